@@ -73,3 +73,45 @@ def test_verdicts_and_reports(stored):
     assert repr(stored["comparison"]).startswith("disagree\n- The location of x")
     assert stored["report"].verdict == "disagree"
     assert "<img" in stored["report"]._repr_html_()
+
+
+@pytest.fixture(scope="module")
+def more():
+    return pickle.loads((FOLDER / "more-results.pickle").read_bytes())
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "parameters"),
+    [
+        ("coin_report", "agree", 1),
+        ("shown_report", "inconclusive", 1),
+        ("normal_report", "disagree", 1),
+        ("network_report", "inconclusive", 6),
+        ("plain_report", None, 1),
+    ],
+)
+def test_reports_of_every_kind_still_draw(more, name, verdict, parameters, tmp_path):
+    page = more[name]
+    assert (page.verdict, len(page.table)) == (verdict, parameters)
+    assert page.reasons[0][:30] in repr(page)
+    page.save(tmp_path / "page.html")
+    assert "<img" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_a_predictive_distribution(more):
+    assert more["predictive"].pmf(5) == pytest.approx(0.2331286)
+
+
+def test_a_posterior_keeps_its_rules(more):
+    fit = more["fit"].update(pd.DataFrame({"a": ["y", None], "b": ["u", "u"]}))
+    assert (fit.rows, fit.dropped_rows) == (4, 2)
+    assert fit.pseudo_counts["b"].tolist() == [[1, 1], [1, 1]]
+    with pytest.raises(pk.TooLargeError):
+        fit.query("a", draws=10**6)
+
+
+def test_the_other_results(more):
+    assert more["markov_engine"].log_partition() == pytest.approx(np.log(7_201_840))
+    assert isinstance(more["error"], pk.UnknownVariableError)
+    assert pk.to_bayesian_network(more["bare_tree"]).number_of_edges() == 7
+    assert more["passed_check"]
