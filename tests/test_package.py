@@ -73,7 +73,7 @@ def test_kernels_work_where_no_cache_can_be_written(tmp_path):
     package = shutil.copytree(
         pk.__path__[0], tmp_path / "pgmkit", ignore=shutil.ignore_patterns("__pycache__")
     )
-    blocked = package / "core" / "__pycache__"
+    blocked = package / "elimination" / "__pycache__"
     blocked.touch()
     script = """if True:
         import networkx as nx, pgmkit as pk

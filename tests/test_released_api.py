@@ -42,3 +42,20 @@ def test_a_released_name(line):
     if parameters:
         then = inspect.signature(eval(f"lambda {parameters[:-1]}: None"))
         assert_still_accepts(inspect.signature(found).parameters, then.parameters)
+
+
+def test_an_old_path_is_the_module_itself():
+    import pgmkit.display.graphs
+
+    from pgmkit.display.diagrams import graphs
+
+    assert pgmkit.display.graphs is graphs
+    with pytest.raises(ImportError):
+        importlib.import_module("pgmkit.bayes.never_there")
+
+
+def test_a_pickle_from_a_later_release_is_refused():
+    state = pk.beta_posterior([1]).__getstate__()
+    assert state["version"] == 2
+    with pytest.raises(pk.FormatError, match="Upgrade pgmkit"):
+        object.__new__(pk.BetaPosterior).__setstate__(state | {"version": 3})

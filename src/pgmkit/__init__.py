@@ -4,7 +4,12 @@ The public names are listed in ``__init__.pyi`` and load on first use, so import
 imports none of its heavy dependencies.
 """
 
+import sys
+
 import lazy_loader
+
+from pgmkit.moved import MovedModules
 
 __version__ = "0.1.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+sys.meta_path.append(MovedModules())

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 
 from pgmkit.adapters.from_pgmpy import has_tables, read_dag, read_graph, read_model
 from pgmkit.adapters.to_pgmpy import build_bare_network, build_model
-from pgmkit.core.elimination import eliminate
 from pgmkit.core.graph import with_edges
 from pgmkit.core.labels import find_order
-from pgmkit.core.limits import memory_limit
+from pgmkit.core.memory import memory_limit
 from pgmkit.core.model import Model
+from pgmkit.elimination.orders import eliminate
 from pgmkit.errors import InvalidModelError
 from pgmkit.inference.evidence import Evidence, impossible
 from pgmkit.structure.clique_trees import Chordal, CliqueTree, make_chordal
@@ -87,7 +87,7 @@ def _in_order(source: Any, order: Any) -> Chordal:
 
 
 def _factorise(chordal: Chordal, model: Model, limit: float) -> Model:
-    from pgmkit.core.circuit import Circuit  # numba is slow to import
+    from pgmkit.circuit.circuit import Circuit  # numba is slow to import
 
     order = chordal.elimination.order[::-1]
     turn = {node: i for i, node in enumerate(order)}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from pgmkit.adapters.from_pgmpy import read_model
 from pgmkit.adapters.labelled import axis_labels, in_state_order, with_axes_in_order
 from pgmkit.adapters.to_pgmpy import build_model
+from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import (
     Label,
     are_numbers_from_zero,
@@ -17,7 +18,7 @@ from pgmkit.core.labels import (
     is_collection,
     listing,
 )
-from pgmkit.core.model import Floats, as_table, checked_states, make_model, table_name
+from pgmkit.core.model import as_table, checked_states, make_model, table_name
 from pgmkit.errors import InvalidModelError
 
 if TYPE_CHECKING:

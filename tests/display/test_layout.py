@@ -9,9 +9,9 @@ from matplotlib.path import Path
 from matplotlib.transforms import Bbox
 from strategies import randoms
 
-from pgmkit.display.layers import make_layers
-from pgmkit.display.layout import lay_out
-from pgmkit.display.routing import place_layers
+from pgmkit.display.diagrams.layers import make_layers
+from pgmkit.display.diagrams.layout import lay_out
+from pgmkit.display.diagrams.routing import place_layers
 
 PAGE = np.array([600.0, 600.0])
 

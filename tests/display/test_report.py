@@ -13,8 +13,8 @@ from scipy import stats
 
 import pgmkit as pk
 from pgmkit.adapters.arviz_results import read_run
-from pgmkit.bayes.findings import examine, level_of_shape_tests
 from pgmkit.display.report_figures import draw_ecdf_difference, draw_finding
+from pgmkit.verdicts.findings import examine, level_of_shape_tests
 
 pytestmark = pytest.mark.filterwarnings("error")
 NORMAL = stats.norm(0, 1)

@@ -12,8 +12,8 @@ import numpy as np
 
 from pgmkit.adapters.arviz_quiet import quietly
 from pgmkit.adapters.from_pgmpy import is_a
+from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import listing
-from pgmkit.core.model import Floats
 from pgmkit.errors import InvalidDataError
 
 _BOOKKEEPING = {"creation_library", "creation_library_language", "sample_dims"}

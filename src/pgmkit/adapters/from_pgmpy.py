@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from pgmkit.core.arrays import Floats
 from pgmkit.core.graph import Graph, Links, is_acyclic, make_graph
 from pgmkit.core.labels import Label, listing
-from pgmkit.core.model import Floats, Model, make_model
+from pgmkit.core.model import Model, make_model
 from pgmkit.errors import InvalidModelError
 
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from pgmkit.adapters.from_pgmpy import align, is_a
+from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import Label, listing
-from pgmkit.core.model import Floats, checked_states
+from pgmkit.core.model import checked_states
 from pgmkit.errors import InvalidModelError
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pgmkit.adapters.arviz_quiet import quietly
-from pgmkit.core.model import Floats
+from pgmkit.core.arrays import Floats
 
 COIN_VARIABLE = "p"
 # The numbers of a coin are data, so that one compiled model serves every data set. They are floats,

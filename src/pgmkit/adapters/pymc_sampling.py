@@ -16,7 +16,7 @@ from scipy.special import expit
 
 from pgmkit.adapters.arviz_quiet import quietly
 from pgmkit.adapters.pymc_models import COIN_DATA, coin_model, log_odds_model
-from pgmkit.core.model import Floats
+from pgmkit.core.arrays import Floats
 from pgmkit.errors import InvalidDataError
 
 Statistics = dict[str, np.ndarray]

@@ -8,10 +8,11 @@ snapshot cannot have.
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from pgmkit.core.arrays import Floats
 from pgmkit.core.bulk import collector_paused
 from pgmkit.core.graph import Graph, join_scopes
 from pgmkit.core.labels import Label
-from pgmkit.core.model import Floats, Model
+from pgmkit.core.model import Model
 
 Edges = Iterable[tuple[int, int]]
 

@@ -1,1 +1,1 @@
-"""Closed-form posteriors, and samplers checked against them."""
+"""The posteriors and their priors."""

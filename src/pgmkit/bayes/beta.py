@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pgmkit.adapters.pymc_models import coin_model
-from pgmkit.bayes.arguments import one_of, positive, probability
 from pgmkit.bayes.flips import count_flips
 from pgmkit.bayes.special import (
     beta_quantile,
@@ -23,7 +22,8 @@ from pgmkit.bayes.special import (
     equal_density_interval,
     log_sequence_probability,
 )
-from pgmkit.core.limits import whole_number
+from pgmkit.core.arguments import one_of, positive, probability, whole_number
+from pgmkit.core.versioned import Versioned
 from pgmkit.errors import InvalidDataError, InvalidModelError
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False)
-class BetaPosterior:
+class BetaPosterior(Versioned):
     """What is known of a coin after some flips. ``beta_posterior`` makes one."""
 
     heads: int

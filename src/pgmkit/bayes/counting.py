@@ -9,7 +9,7 @@ import pandas as pd
 
 from pgmkit.adapters.frames import EMPTY, columns_of, encode_column, factorize, is_blank, row_name
 from pgmkit.core.labels import Label, in_canonical_order, listing, suggestion
-from pgmkit.core.limits import check_memory
+from pgmkit.core.memory import check_memory
 from pgmkit.errors import InvalidDataError, UnknownVariableError
 
 States = Mapping[Label, tuple[Label, ...]]

@@ -6,7 +6,7 @@ A parameter of zero stands for a state that is ruled out: its probability is exa
 import numpy as np
 
 from pgmkit.bayes.special import beta_quantile, beta_sd, log_rising
-from pgmkit.core.model import Floats
+from pgmkit.core.arrays import Floats
 
 
 def row_means(alpha: Floats) -> Floats:

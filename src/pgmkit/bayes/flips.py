@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pgmkit.bayes.arguments import LARGEST, is_number
+from pgmkit.core.arguments import LARGEST, is_number
 from pgmkit.errors import InvalidDataError
 
 
-def read_flips(flips: Any) -> NDArray[np.bool_]:
+def as_outcomes(flips: Any) -> NDArray[np.bool_]:
     """True for heads. A lone 0 or 1 is one flip."""
     if flips is None or isinstance(flips, str | bytes | Mapping | Set):
         raise InvalidDataError(f"Flips must be a sequence of 0 and 1, not {flips!r:.60}.")
@@ -41,7 +41,7 @@ def count_flips(flips: Any, heads: Any, tails: Any) -> tuple[int, int]:
         return _count(heads, "heads"), _count(tails, "tails")
     if heads is not None or tails is not None:
         raise InvalidDataError("Pass either the flips or heads= and tails=, not both.")
-    outcomes = read_flips(flips)
+    outcomes = as_outcomes(flips)
     heads = int(np.count_nonzero(outcomes))
     return heads, len(outcomes) - heads
 

@@ -20,13 +20,15 @@ from pgmkit.adapters.from_pgmpy import read_dag, read_factor
 from pgmkit.adapters.pymc_models import network_model
 from pgmkit.adapters.to_pgmpy import build_model
 from pgmkit.bayes import counting, dirichlet
-from pgmkit.bayes.arguments import probability
 from pgmkit.bayes.counting import Families, States
 from pgmkit.bayes.dimensions import name_dimensions
 from pgmkit.bayes.priors import Prior, read_prior
+from pgmkit.core.arguments import probability, random_generator, whole_number
+from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import Label, find_node, listing
-from pgmkit.core.limits import memory_limit, random_generator, whole_number
-from pgmkit.core.model import Floats, Model, checked_states, make_model
+from pgmkit.core.memory import memory_limit
+from pgmkit.core.model import Model, checked_states, make_model
+from pgmkit.core.versioned import Versioned
 from pgmkit.errors import ImpossibleEvidenceError, InvalidDataError, InvalidModelError
 
 if TYPE_CHECKING:
@@ -45,7 +47,7 @@ class _Rules:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NetworkPosterior:
+class NetworkPosterior(Versioned):
     """A Dirichlet distribution for each CPD row. ``network_posterior`` makes one.
 
     The axes of ``counts[node]`` and ``pseudo_counts[node]`` are ``parents[node]`` and then the

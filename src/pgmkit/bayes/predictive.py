@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from pgmkit.bayes.special import log_sequence_probability
-from pgmkit.core.model import Floats
+from pgmkit.core.arrays import Floats
 
 
 class BetaBinomial(type(stats.betabinom)):  # type: ignore[misc]

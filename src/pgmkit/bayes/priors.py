@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from pgmkit.adapters.from_pgmpy import has_tables, read_factor, read_model
-from pgmkit.bayes.arguments import is_number, positive
 from pgmkit.bayes.counting import Families, States, rearrange
+from pgmkit.core.arguments import is_number, positive
+from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import Label, listing
-from pgmkit.core.model import Floats, Model
+from pgmkit.core.model import Model
 from pgmkit.errors import InvalidModelError
 
 

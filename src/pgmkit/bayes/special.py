@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from pgmkit.core.model import Floats
+from pgmkit.core.arrays import Floats
 
 
 def log_rising(a: Any, n: Any) -> Floats:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pgmkit as pk
 from pgmkit.cli.arguments import UsageError
 from pgmkit.core.labels import Label, in_canonical_order, unknown_variable
-from pgmkit.core.limits import format_bytes, memory_limit
+from pgmkit.core.memory import format_bytes, memory_limit
 from pgmkit.core.model import Model
 from pgmkit.formats.files import format_of, load_snapshot
 from pgmkit.formats.source import MAX_SIZE

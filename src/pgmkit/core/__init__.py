@@ -1,1 +1,1 @@
-"""Integers and arrays: snapshots, elimination orders and numeric kernels."""
+"""Snapshots, labels, array types, argument checks and the memory limit."""

@@ -3,19 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from pgmkit.core.arrays import Floats, Scope
+from pgmkit.core.cached import cached
 from pgmkit.core.graph import Graph, join_scopes, make_graph, reverse, sort_dag
 from pgmkit.core.labels import Label, find_node, listing
 from pgmkit.errors import InvalidModelError
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Scope = tuple[int, ...]
 
 # What pgmpy's check_model allows: numpy.allclose with atol=0.01 and the default rtol.
 ROW_TOLERANCE = 0.01 + 1e-5
@@ -35,19 +31,19 @@ class Model:
     tables: tuple[Floats, ...]
     directed: bool
 
-    @cached_property
+    @cached
     def index(self) -> dict[Label, int]:
         return {label: node for node, label in enumerate(self.nodes)}
 
-    @cached_property
+    @cached
     def state_index(self) -> list[dict[Label, int]]:
         return [{state: code for code, state in enumerate(states)} for states in self.states]
 
-    @cached_property
+    @cached
     def cards(self) -> tuple[int, ...]:
         return tuple(map(len, self.states))
 
-    @cached_property
+    @cached
     def parents(self) -> list[Scope]:
         """Meaningful in a directed model only."""
         return [scope[:-1] for scope in self.scopes]

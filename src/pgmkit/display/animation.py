@@ -15,12 +15,11 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
-from pgmkit.bayes.arguments import check_truth
 from pgmkit.bayes.beta import BetaPosterior, beta_posterior
-from pgmkit.bayes.flips import read_flips
+from pgmkit.bayes.flips import as_outcomes
 from pgmkit.bayes.special import beta_cdf
-from pgmkit.core.limits import whole_number
-from pgmkit.core.model import Floats
+from pgmkit.core.arguments import check_truth, whole_number
+from pgmkit.core.arrays import Floats
 from pgmkit.display.style import BLACK, BLUE, SKY_BLUE, axes_or_new
 
 if TYPE_CHECKING:
@@ -119,7 +118,7 @@ def animate_updates(
 
     Cost: linear in the flips and in the frames. Reference: Suyama (2017).
     """
-    start, outcomes = beta_posterior(prior=prior), read_flips(flips)
+    start, outcomes = beta_posterior(prior=prior), as_outcomes(flips)
     check_truth(truth, 0, 1)
     frames = min(len(outcomes) + 1, whole_number(max_frames, "max_frames", 2))
     cuts = np.linspace(0, len(outcomes), frames).round().astype(int)

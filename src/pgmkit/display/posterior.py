@@ -8,13 +8,13 @@ import numpy as np
 from scipy import stats
 
 from pgmkit.adapters.arviz_results import read_run
-from pgmkit.bayes.arguments import check_truth
 from pgmkit.bayes.beta import BetaPosterior
-from pgmkit.bayes.exact import read_exact
 from pgmkit.bayes.network import NetworkPosterior
-from pgmkit.bayes.parameters import pair_parameters
+from pgmkit.core.arguments import check_truth
 from pgmkit.display.style import BLACK, BLUE, ORANGE, VERMILION, axes_or_new, plain_text
 from pgmkit.errors import InvalidDataError, InvalidModelError
+from pgmkit.verdicts.exact import read_exact
+from pgmkit.verdicts.parameters import pair_parameters
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

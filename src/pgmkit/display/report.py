@@ -7,7 +7,6 @@ import os
 import platform
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from html import escape
 from importlib.metadata import version
 from pathlib import Path
@@ -17,12 +16,13 @@ import numpy as np
 import pandas as pd
 
 from pgmkit.adapters.arviz_results import read_run
-from pgmkit.bayes.arguments import probability
-from pgmkit.bayes.comparison import Verdict, judge
-from pgmkit.bayes.findings import Finding, examine, level_of_shape_tests
-from pgmkit.bayes.reasons import alarms
-from pgmkit.bayes.tables import as_html, as_text, tabulate, worst_order
-from pgmkit.core.limits import whole_number
+from pgmkit.core.arguments import probability, whole_number
+from pgmkit.core.cached import cached
+from pgmkit.core.versioned import Versioned
+from pgmkit.verdicts.comparison import Verdict, judge
+from pgmkit.verdicts.findings import Finding, examine, level_of_shape_tests
+from pgmkit.verdicts.reasons import alarms
+from pgmkit.verdicts.tables import as_html, as_text, tabulate, worst_order
 
 _MOST_ROWS = 100
 _NO_ALARM = (
@@ -62,7 +62,7 @@ _TEST_KEY = (
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Report:
+class Report(Versioned):
     """It prints as text, shows in a notebook, and saves as one self-contained HTML file.
 
     ``verdict`` is None where there was no exact posterior to compare with.
@@ -96,7 +96,7 @@ class Report:
     def _heading(self) -> str:
         return f"Verdict: {self.verdict}" if self.verdict else "Sampler diagnostics"
 
-    @cached_property
+    @cached
     def _html(self) -> str:
         tone = self.verdict or ("plain" if self.reasons == (_NO_ALARM,) else "alarm")
         reasons = "".join(f"<li>{escape(reason)}</li>" for reason in self.reasons)

@@ -7,11 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pgmkit.adapters.arviz_plots import plot_chains
-from pgmkit.bayes.findings import Finding
-from pgmkit.bayes.statistics import LEVELS, Mixing, share_p_value, shares_below
-from pgmkit.core.model import Floats
+from pgmkit.core.arrays import Floats
 from pgmkit.display.posterior import draw_density
 from pgmkit.display.style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, SKY_BLUE, VERMILION
+from pgmkit.verdicts.findings import Finding
+from pgmkit.verdicts.statistics import LEVELS, Mixing, share_p_value, shares_below
 
 _CHAIN_COLORS = (BLUE, ORANGE, GREEN, PURPLE, SKY_BLUE, VERMILION)
 _MOST_CHAINS = 8

@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import listing, unknown_state
-from pgmkit.core.model import Floats, Model
+from pgmkit.core.model import Model
 from pgmkit.formats.draft import Draft, Shape, rows_as_text
 from pgmkit.formats.names import NOT_IN_QUOTES, NOTICE, has_notice, spell
 from pgmkit.formats.scanner import Scanner, blank_comments

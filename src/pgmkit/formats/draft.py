@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import suggestion
-from pgmkit.core.model import ROW_TOLERANCE, Floats, Model, checked_states, make_model, table_name
+from pgmkit.core.model import ROW_TOLERANCE, Model, checked_states, make_model, table_name
 from pgmkit.errors import FormatError, InvalidModelError
 from pgmkit.formats.names import unescape
 from pgmkit.formats.source import Source

@@ -71,7 +71,7 @@ def load_evidence(path: FilePath, *, max_size: int = MAX_SIZE) -> dict[int, int]
 
     Cost: linear in the file. Reference: docs/files.md.
     """
-    return uai.read_evidence(Source(path, max_size))
+    return uai.read_observations(Source(path, max_size))
 
 
 def save(model: Any, path: FilePath, *, format: str | None = None) -> None:

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmkit.core.labels import listing, suggestion
-from pgmkit.formats.source import FilePath, Source, excerpt, is_number
+from pgmkit.formats.source import FilePath, Source, excerpt, spells_number
 
 # The words for heads, and the words for tails.
 _VOCABULARIES = {
@@ -128,7 +128,7 @@ def _vocabularies(cell: str) -> frozenset[str]:
 def _is_text(cell: str) -> bool:
     """Not flips, not numbers, and no sign that a value is missing."""
     parts = re.findall(r"[^\s,;]+", cell)
-    is_data = all(_vocabularies(part) or is_number(part) for part in parts)
+    is_data = all(_vocabularies(part) or spells_number(part) for part in parts)
     return not (is_data or cell.lower() in _MISSING)
 
 
@@ -164,14 +164,14 @@ def _split_header(rows: list[_Row]) -> tuple[_Row | None, list[_Row]]:
 def _is_header(first: _Row, below: list[_Row]) -> bool:
     if below and not first.cells[0] and below[0].cells[0] == "0" and _counts_rows(below, 0):
         return True  # as pandas writes it, where even 0 can be a column's name
-    if any(map(is_number, first.cells)):
+    if any(map(spells_number, first.cells)):
         return False
     if not any(map(_vocabularies, first.cells)):
         return any(map(_is_text, first.cells))
     # A name such as "n", "y" or "heads" is also a flip, so the cells below must decide.
     for column, name in enumerate(first.cells if below else ()):
         cell = below[0].cell(column)
-        if _is_text(name) and (_vocabularies(cell) or is_number(cell)):
+        if _is_text(name) and (_vocabularies(cell) or spells_number(cell)):
             return True
         if _SIDE.fullmatch(name):
             return not any("heads/tails" in _vocabularies(row.cell(column)) for row in below)
@@ -196,7 +196,7 @@ def _named_column(source: Source, rows: list[_Row], name: str) -> tuple[_Row, li
     header, _ = _split_header(_without_titles(rows))
     for at, row in enumerate(rows):
         has_flips = any(map(_vocabularies, row.cells))
-        if has_flips and row is not header and (header or any(map(is_number, row.cells))):
+        if has_flips and row is not header and (header or any(map(spells_number, row.cells))):
             break
         found = [column for column, cell in enumerate(row.cells) if cell == name] or [
             column for column, cell in enumerate(row.cells) if cell.lower() == name.lower()

@@ -6,8 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import listing
-from pgmkit.core.model import Floats, Model
+from pgmkit.core.model import Model
 from pgmkit.formats.draft import Draft, rows_as_text, rows_sum_to_one
 from pgmkit.formats.names import NOT_IN_IDENTIFIER, NOT_IN_QUOTES, NOTICE, has_notice, spell
 from pgmkit.formats.scanner import Scanner, blank_comments

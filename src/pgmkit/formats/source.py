@@ -6,13 +6,14 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from itertools import chain
 
 import numpy as np
 
-from pgmkit.core.limits import format_bytes, whole_number
-from pgmkit.core.model import Floats
+from pgmkit.core.arguments import whole_number
+from pgmkit.core.arrays import Floats
+from pgmkit.core.cached import cached
+from pgmkit.core.memory import format_bytes
 from pgmkit.errors import FormatError, TooLargeError
 
 FilePath = str | os.PathLike[str]
@@ -45,7 +46,7 @@ class Source:
         if self.data.startswith(b"\x1f\x8b"):
             self.data = self._unpack(self.data)
 
-    @cached_property
+    @cached
     def text(self) -> str:
         """Bytes that are not UTF-8 pass, as they do no harm in a comment; see ``check_name``."""
         text = self.data.decode("utf-8-sig", "surrogateescape")
@@ -78,7 +79,7 @@ class Source:
         try:
             return parse_numbers(text)
         except ValueError:
-            word = next(word for word in re.finditer(r"\S+", text) if not is_number(word[0]))
+            word = next(word for word in re.finditer(r"\S+", text) if not spells_number(word[0]))
             raise self.error_on_line(
                 self.line(place) + text.count("\n", 0, word.start()),
                 f"Expected a number, but found {excerpt(word[0])}.",
@@ -131,7 +132,7 @@ def parse_numbers(text: str) -> Floats:
     return np.fromiter(map(float, words), np.float64)
 
 
-def is_number(word: str) -> bool:
+def spells_number(word: str) -> bool:
     try:
         float(word)
     except ValueError:

@@ -10,8 +10,9 @@ from itertools import islice
 
 import numpy as np
 
+from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import Label, are_numbers_from_zero
-from pgmkit.core.model import Floats, Model
+from pgmkit.core.model import Model
 from pgmkit.formats.draft import Draft, rows_as_text, rows_sum_to_one
 from pgmkit.formats.scanner import Scanner
 from pgmkit.formats.source import Source
@@ -109,7 +110,7 @@ def _fall_back_to_markov(draft: Draft) -> None:
             return
 
 
-def read_evidence(source: Source) -> dict[int, int]:
+def read_observations(source: Source) -> dict[int, int]:
     numbers = _Numbers(source, 0)
     _refuse_several_samples(numbers)
     # A count and its pairs are an odd number of words, so an even number starts with one more.

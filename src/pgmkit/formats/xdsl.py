@@ -6,8 +6,9 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
+from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import unknown_state
-from pgmkit.core.model import Floats, Model
+from pgmkit.core.model import Model
 from pgmkit.formats.draft import Draft, Shape, rows_as_text, rows_sum_to_one
 from pgmkit.formats.names import NOT_IN_IDENTIFIER, NOTICE, spell
 from pgmkit.formats.source import Source

@@ -12,9 +12,10 @@ from itertools import product
 from typing import Any
 
 from pgmkit.adapters.from_pgmpy import has_tables, read_graph
-from pgmkit.core.elimination import cardinality_order, eliminate, find_chordless_cycle
 from pgmkit.core.graph import Graph, with_edges
 from pgmkit.core.labels import Label
+from pgmkit.core.versioned import Versioned
+from pgmkit.elimination.orders import cardinality_order, eliminate, find_chordless_cycle
 from pgmkit.imaps.numeric import MAX_CELLS, RTOL, Distribution
 from pgmkit.structure.assertions import Statement, as_assertion, local_statements, subsets
 from pgmkit.structure.equivalence import on_nodes_of
@@ -26,7 +27,7 @@ _FEW = 10  # variables whose joint table is surely small
 
 
 @dataclass(frozen=True, repr=False)
-class Check:
+class Check(Versioned):
     """The outcome of a check, which is true if the property holds.
 
     Otherwise ``counterexample`` is an independence that holds only in the "graph" or only in the

@@ -5,9 +5,9 @@ from typing import Any
 
 from pgmkit.adapters.from_pgmpy import is_a
 from pgmkit.adapters.to_pgmpy import build_graph
-from pgmkit.core.elimination import cardinality_order
 from pgmkit.core.graph import Graph, with_edges
 from pgmkit.core.labels import find_order
+from pgmkit.elimination.orders import cardinality_order
 from pgmkit.errors import InvalidDataError
 from pgmkit.imaps.checks import (
     Target,

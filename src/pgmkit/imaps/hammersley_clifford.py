@@ -14,12 +14,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pgmkit.adapters.to_pgmpy import build_graph, build_model
+from pgmkit.core.arrays import Floats, Scope
 from pgmkit.core.graph import Graph
-from pgmkit.core.model import Floats, Model, Scope, spread
+from pgmkit.core.model import Model, spread
+from pgmkit.core.versioned import Versioned
 from pgmkit.errors import InvalidModelError, TooLargeError
 from pgmkit.imaps.checks import Check, check_all, imap_check, read_candidate
 from pgmkit.imaps.numeric import MAX_CELLS, RTOL, Distribution
-from pgmkit.imaps.shortcuts import log_product
+from pgmkit.imaps.shortcuts import joint_logs
 from pgmkit.inference.evidence import Evidence, impossible
 from pgmkit.structure.assertions import local_statements, pairwise_statements
 
@@ -30,7 +32,7 @@ _FIT_ACCURACY = 1e-10  # what iterated least squares can be held to
 
 
 @dataclass(frozen=True, repr=False)
-class HammersleyClifford:
+class HammersleyClifford(Versioned):
     """A ``Check`` for each condition; true if all hold.
 
     ``network`` has clique potentials that give the distribution, or is None if there are none.
@@ -107,7 +109,7 @@ def _factorise(graph: Graph, target: Distribution) -> tuple[Check, Model | None]
     nodes = list(range(len(graph)))
     target.check_room(nodes, "Recovering potentials")
     source = target.model
-    log_joint = log_product(
+    log_joint = joint_logs(
         source, list(zip(source.scopes, source.tables, strict=True)), target.in_model
     )
     possible = log_joint > -np.inf

@@ -7,15 +7,16 @@ shortcuts are tried first.
 
 import math
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from pgmkit.adapters.from_pgmpy import read_model
+from pgmkit.core.arguments import number_below, whole_number
+from pgmkit.core.arrays import Floats
+from pgmkit.core.cached import cached
 from pgmkit.core.labels import find_disjoint_sets
-from pgmkit.core.limits import check_memory, memory_limit, number_below, whole_number
-from pgmkit.core.model import Floats
+from pgmkit.core.memory import check_memory, memory_limit
 from pgmkit.errors import InvalidDataError, TooLargeError
 from pgmkit.imaps.shortcuts import coupling, possible_assignments
 from pgmkit.inference.evidence import Evidence
@@ -74,7 +75,7 @@ class Distribution:
         self._solver = Solver(self.model, memory_limit(max_memory))
         self._lattice: dict[frozenset[int], Floats] = {}
 
-    @cached_property
+    @cached
     def positive(self) -> bool:
         return all(table.all() for table in self.model.tables)
 
@@ -97,7 +98,7 @@ class Distribution:
                     return fault
         return self._fault((xs, ys, given), {})
 
-    @cached_property
+    @cached
     def _assignments(self) -> list[dict[int, int]]:
         return possible_assignments(self._solver)
 

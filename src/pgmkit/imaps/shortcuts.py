@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from pgmkit.core.circuit import logarithm
-from pgmkit.core.model import Floats, Model, spread
+from pgmkit.core.arrays import Floats, logarithm
+from pgmkit.core.model import Model, spread
 from pgmkit.errors import TooLargeError
 from pgmkit.inference.draws import draw_codes
 from pgmkit.inference.evidence import Evidence
@@ -53,13 +53,13 @@ def coupling(
     nodes = list(dict.fromkeys([*xs, *ys, *(node for scope, _ in joining for node in scope)]))
     if math.prod(model.cards[node] for node in nodes) > most_cells:
         return None
-    logs = log_product(model, joining, nodes)
+    logs = joint_logs(model, joining, nodes)
     logs = logs.reshape(*(math.prod(model.cards[node] for node in side) for side in (xs, ys)), -1)
     top = logs.max(axis=(0, 1))
     return np.exp(logs - np.where(np.isfinite(top), top, 0))
 
 
-def log_product(
+def joint_logs(
     model: Model, factors: Collection[tuple[tuple[int, ...], Floats]], nodes: list[int]
 ) -> Floats:
     """On the axes ``nodes``; in logarithms, so that a small entry is not taken for a zero."""

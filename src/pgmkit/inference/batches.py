@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from pgmkit.adapters.frames import columns_of, encode_column, labelled_index, row_name
-from pgmkit.core.circuit import logarithm
+from pgmkit.core.arrays import Floats, logarithm
 from pgmkit.core.labels import find_node
-from pgmkit.core.limits import check_memory
-from pgmkit.core.model import Floats, Model
+from pgmkit.core.memory import check_memory
+from pgmkit.core.model import Model
 from pgmkit.errors import ImpossibleEvidenceError
 from pgmkit.inference.evidence import Evidence, impossible, read_evidence, read_targets
 from pgmkit.inference.pruning import LIKELIHOOD, selector

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pgmkit.adapters.frames import decode_column, plain_index
-from pgmkit.core.limits import check_memory
+from pgmkit.core.memory import check_memory
 from pgmkit.inference.evidence import Evidence, impossible
 from pgmkit.inference.pruning import conditioned
 from pgmkit.inference.solver import Solver

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from pgmkit.adapters.from_pgmpy import read_model
 from pgmkit.adapters.to_pgmpy import build_factor
+from pgmkit.core.arguments import random_generator, whole_number
 from pgmkit.core.labels import Label, find_nodes
-from pgmkit.core.limits import memory_limit, random_generator, whole_number
+from pgmkit.core.memory import memory_limit
 from pgmkit.core.model import Model
 from pgmkit.inference.evidence import read_evidence, read_targets
 from pgmkit.inference.marginals import Marginals

@@ -7,6 +7,7 @@ import numpy as np
 
 from pgmkit.adapters.from_pgmpy import align, is_a, read_factor
 from pgmkit.adapters.labelled import axis_labels, in_state_order
+from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import (
     find_node,
     find_nodes,
@@ -15,7 +16,7 @@ from pgmkit.core.labels import (
     position,
     unknown_state,
 )
-from pgmkit.core.model import Floats, Model
+from pgmkit.core.model import Model
 from pgmkit.errors import ImpossibleEvidenceError, InvalidDataError, InvalidModelError, PgmkitError
 
 

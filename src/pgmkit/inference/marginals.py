@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import Label, position, unknown_variable
-from pgmkit.core.model import Floats
+from pgmkit.core.versioned import Versioned
 from pgmkit.errors import UnknownVariableError
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ class _MissingNodeError(UnknownVariableError, KeyError):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Marginals(Mapping[Any, Floats]):
+class Marginals(Versioned, Mapping[Any, Floats]):
     """A mapping from each node to its probabilities, in the order of its states."""
 
     _index: Mapping[Label, int]

@@ -9,8 +9,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from pgmkit.core.arrays import Floats, Scope
 from pgmkit.core.graph import closure
-from pgmkit.core.model import Floats, Model, Scope
+from pgmkit.core.model import Model
 from pgmkit.inference.evidence import Evidence
 
 LIKELIHOOD = -1

@@ -1,14 +1,16 @@
 """Questions about a model, in integers: each is pruned, given a cached plan, and run."""
 
 import math
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
-from pgmkit.core.circuit import BoundCircuit, Circuit
-from pgmkit.core.model import Floats, Model, Scope
+from pgmkit.circuit.circuit import BoundCircuit, Circuit
+from pgmkit.core.arrays import Floats, Scope
+from pgmkit.core.cached import cached
+from pgmkit.core.model import Model
 from pgmkit.errors import TooLargeError
 from pgmkit.inference.evidence import Evidence, impossible
 from pgmkit.inference.pruning import (
@@ -112,15 +114,15 @@ class Solver:
         best = dict(zip(circuit.variables, codes[:, 0].tolist(), strict=True))
         return [best[node] for node in targets]
 
-    @cached_property
+    @cached
     def log_partition(self) -> float:
         return self.log_mass(conditioned(self.model, Evidence({}, [])))
 
-    @cached_property
+    @cached
     def slots(self) -> Slots:
         return Slots(self.model, tuple(range(len(self.model.nodes))))
 
-    @cached_property
+    @cached
     def _whole_plan(self) -> BoundCircuit | None:
         return _shared_plan(self.model, self.limit, self.slots.nodes)
 

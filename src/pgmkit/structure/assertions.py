@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from pgmkit.adapters.from_pgmpy import read_graph
 from pgmkit.adapters.to_pgmpy import build_assertion, build_independencies
+from pgmkit.core.arguments import whole_number
 from pgmkit.core.graph import Graph, closure
 from pgmkit.core.labels import suggestion
-from pgmkit.core.limits import whole_number
 from pgmkit.errors import InvalidDataError, TooLargeError
 from pgmkit.structure.separation import connected_to
 

@@ -14,20 +14,23 @@ import numpy as np
 
 from pgmkit.adapters import to_pgmpy
 from pgmkit.adapters.from_pgmpy import has_tables, is_a, read_graph, read_model
+from pgmkit.core.arguments import number_below, whole_number
+from pgmkit.core.arrays import Floats
 from pgmkit.core.bulk import collector_paused
-from pgmkit.core.elimination import (
+from pgmkit.core.graph import Graph, with_edges
+from pgmkit.core.labels import Label, find_order, listing
+from pgmkit.core.memory import check_memory, memory_limit
+from pgmkit.core.model import Model, spread
+from pgmkit.core.versioned import Versioned
+from pgmkit.elimination.forest import Forest, clique_forest
+from pgmkit.elimination.orders import (
     Elimination,
     cardinality_order,
     drop_redundant_fill,
     eliminate,
     find_chordless_cycle,
 )
-from pgmkit.core.forest import Forest, clique_forest
-from pgmkit.core.graph import Graph, with_edges
-from pgmkit.core.labels import Label, find_order, listing
-from pgmkit.core.limits import check_memory, memory_limit, number_below, whole_number
-from pgmkit.core.model import Floats, Model, spread
-from pgmkit.core.search import search_order
+from pgmkit.elimination.search import search_order
 from pgmkit.errors import InvalidModelError
 
 if TYPE_CHECKING:
@@ -38,7 +41,7 @@ _USES = 5_000
 
 
 @dataclass(frozen=True)
-class Triangulation:
+class Triangulation(Versioned):
     """A chordal ``graph``, the edges added to make it so, and an order that adds just those."""
 
     graph: Any = field(repr=False)
@@ -56,7 +59,7 @@ class Chordal:
 
 
 @dataclass(frozen=True, repr=False)
-class CliqueTree:
+class CliqueTree(Versioned):
     """The maximal cliques of a triangulated graph, joined into a forest.
 
     Each edge is a (parent, child) pair of positions in ``cliques``, and has the separator at its

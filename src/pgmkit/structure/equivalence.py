@@ -16,6 +16,7 @@ from pgmkit.adapters.from_pgmpy import read_dag
 from pgmkit.core.bulk import collector_paused
 from pgmkit.core.graph import Graph, with_edges
 from pgmkit.core.labels import Label, in_canonical_order, listing
+from pgmkit.core.versioned import Versioned
 from pgmkit.errors import InvalidModelError, TooLargeError
 from pgmkit.structure.assertions import as_assertion
 from pgmkit.structure.separation import find_separator, find_trail
@@ -29,7 +30,7 @@ MAX_COLLIDERS = 5_000_000
 
 
 @dataclass(frozen=True, repr=False)
-class StructureComparison:
+class StructureComparison(Versioned):
     """How two DAGs differ. True if they are I-equivalent.
 
     The ``witness`` holds only in the DAG that ``holds_in`` names, "a" or "b"; ``trail`` is an

@@ -16,8 +16,8 @@ import cliquepicking
 from pgmkit.adapters.from_pgmpy import read_dag
 from pgmkit.adapters.to_pgmpy import build_graph, build_pdag
 from pgmkit.core.bulk import collector_paused
-from pgmkit.core.elimination import positions_in
 from pgmkit.core.graph import Graph, closure, with_edges
+from pgmkit.elimination.orders import positions_in
 
 if TYPE_CHECKING:
     from pgmpy.base import DAG, PDAG

@@ -1,0 +1,1 @@
+"""The arithmetic of inference: plan from scopes, bind tables, run rows."""

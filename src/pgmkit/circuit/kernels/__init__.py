@@ -1,0 +1,1 @@
+"""All the code of inference that numba compiles."""

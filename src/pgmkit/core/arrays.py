@@ -1,0 +1,18 @@
+"""The array types that the package shares."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+Codes = NDArray[np.signedinteger]  # the positions of states, or EMPTY
+Scope = tuple[int, ...]
+
+EMPTY = -1
+
+
+def logarithm(values: Floats) -> Floats:
+    """The natural log, with no warning that the log of zero is -inf."""
+    with np.errstate(divide="ignore"):
+        return np.log(values)

@@ -1,0 +1,137 @@
+"""The search for a cheap elimination order: reductions, greedy rules, then annealed restarts.
+
+Effort is counted in steps of the annealer, each about as costly as one table entry is to
+inference, and never in seconds. The budget shrinks with the best total table size found, so the
+search does not cost more than it can save.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from pgmkit.elimination.greedy import least_fill_first, peel_simplicial, smallest_table_first
+from pgmkit.elimination.orders import Elimination, Neighbors, eliminate
+
+_MOST_STEPS = 700_000_000
+_STEPS_PER_NODE_AND_RUN = 150_000  # a few thousand sweeps, past which restarts do better
+_MOST_RUNS = 40
+_MIN_FILL_STEPS_PER_NODE = 30_000
+_MOST_MIN_FILL_PAIRS = 10_000_000
+# Without state counts the width is what matters, so wide cliques are made to look dear.
+_CARD_FOR_WIDTH = 4
+# A table this many times too large under the quickest rule is not worth a search.
+_BEST_CASE_GAIN = 2**30
+
+
+class HopelessError(Exception):
+    """Even the quickest rule met a table far past what the caller could use."""
+
+    def __init__(self, entries: int) -> None:
+        super().__init__(entries)
+        self.entries = entries
+
+
+def search_order(
+    neighbors: Neighbors,
+    cards: Sequence[int] | None,
+    *,
+    uses: float,
+    effort: float = 1,
+    seed: int = 0,
+    stages: Sequence[int] | None = None,
+    room: float = math.inf,
+) -> list[int]:
+    """An order with small tables, or with a small width if there are no ``cards``.
+
+    ``uses`` is the number of steps that one table entry is worth. Tables that would not fit in
+    ``room`` entries are worth the most steps. Stages go in rising order.
+    """
+    stages = stages or [0] * len(neighbors)
+    remaining = [set(others) for others in neighbors]
+    peeled = peel_simplicial(remaining, stages)
+    core = [node for node in range(len(neighbors)) if node not in peeled]
+    if not core:
+        return list(peeled)
+    number = {node: i for i, node in enumerate(core)}
+    graph = [{number[other] for other in remaining[node]} for node in core]
+    core_cards = [cards[node] if cards else _CARD_FOR_WIDTH for node in core]
+    core_stages = [stages[node] for node in core]
+    # A clique that a peeled node already covers is free, so a stand-in for that node stays.
+    covered = {
+        tuple(sorted(number[other] for other in others))
+        for others in peeled.values()
+        if len(others) > 2 and all(other in number for other in others)
+    }
+    for clique in sorted(covered):
+        for node in clique:
+            graph[node].add(len(graph))
+        graph.append(set(clique))
+        core_cards.append(1)
+        core_stages.append(-1)
+    search = _Search(graph, core_cards, core_stages, by_width=cards is None, room=room)
+    search.run(uses * effort, _MOST_STEPS * effort, round(_MOST_RUNS * effort), seed)
+    return [*peeled, *(core[node] for node in search.best.order if node < len(core))]
+
+
+class _Search:
+    def __init__(
+        self, graph: Neighbors, cards: list[int], stages: list[int], by_width: bool, room: float
+    ) -> None:
+        self.graph, self.cards, self.stages, self.by_width = graph, cards, stages, by_width
+        self.room = room
+        first = smallest_table_first(graph, cards, stages, room * _BEST_CASE_GAIN)
+        if isinstance(first, int):
+            raise HopelessError(first)
+        self.best, self.size = first, first.table_size(cards)
+
+    def offer(self, candidate: Elimination) -> None:
+        size = candidate.table_size(self.cards)
+        wider = candidate.width() - self.best.width() if self.by_width else 0
+        if (wider, size) < (0, self.size):
+            self.best, self.size = candidate, size
+
+    def run(self, uses: float, most_steps: float, most_runs: int, seed: int) -> None:
+        count, room = len(self.graph), min(self.room, 10**30)
+
+        def budget() -> float:
+            return min(most_steps, self.size * uses) if self.size < room else most_steps
+
+        if budget() < min(_MIN_FILL_STEPS_PER_NODE * count, _MOST_STEPS):
+            return
+        rng = np.random.default_rng(seed)
+        starts = self._greedy_starts(rng)
+        for _ in range(2):
+            next(starts)
+        if self.size > 10**250 or budget() < 2_000 * count:
+            return  # past what a float holds, or too few sweeps to matter
+        from pgmkit.elimination.annealing import Schedule, anneal  # numba is slow to import
+
+        spent = 0
+        for run in range(most_runs):
+            steps = int(min(_STEPS_PER_NODE_AND_RUN * count, budget() / 6))
+            spent += steps + _MIN_FILL_STEPS_PER_NODE * count // 10
+            if run % 3 == 2:
+                start, schedules = self.best, [Schedule(20.0, 0.02, False, steps)]
+            else:
+                start = next(starts) if run % 3 else self.best
+                schedules = [
+                    Schedule(0.75, 0.25, True, steps * 4 // 5),
+                    Schedule(1.0, 0.01, False, steps // 5),
+                ]
+            order = anneal(self.graph, self.cards, self.stages, start, schedules, rng)
+            self.offer(eliminate(self.graph, order))
+            if spent >= budget():
+                break
+
+    def _greedy_starts(self, rng: np.random.Generator) -> Iterator[Elimination]:
+        """Min-fill and weighted min-fill by turns, with fresh ties, while they are affordable."""
+        pairs = sum(len(later) ** 2 for later in self.best.later) + 200 * len(self.graph)
+        for turn in range(_MOST_MIN_FILL_PAIRS // pairs):
+            weights = self.cards if turn % 2 else [1] * len(self.graph)
+            ties = rng.random(len(self.graph)).tolist()
+            start = least_fill_first(self.graph, weights, self.stages, ties)
+            self.offer(start)
+            yield start
+        while True:
+            yield self.best

@@ -1,0 +1,38 @@
+"""Where the modules of earlier releases are now, so that old imports and pickles keep working."""
+
+import importlib
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+MOVED = {
+    "pgmkit.bayes.comparison": "pgmkit.verdicts.comparison",
+    "pgmkit.bayes.exact": "pgmkit.verdicts.exact",
+    "pgmkit.bayes.findings": "pgmkit.verdicts.findings",
+    "pgmkit.bayes.parameters": "pgmkit.verdicts.parameters",
+    "pgmkit.bayes.sampling": "pgmkit.sampling.sample",
+    "pgmkit.bayes.statistics": "pgmkit.verdicts.statistics",
+    "pgmkit.core.elimination": "pgmkit.elimination.orders",
+    "pgmkit.display.graphs": "pgmkit.display.diagrams.graphs",
+    "pgmkit.display.layers": "pgmkit.display.diagrams.layers",
+}
+
+
+class MovedModules:
+    """Imports an old path as the very module that replaced it, so its constants stay settable."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self) if name in MOVED else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[module.__name__] = importlib.import_module(MOVED[module.__name__])
+
+
+def old_attribute(package: str, name: str) -> ModuleType:
+    """For a package's ``__getattr__``: a module that it used to hold."""
+    if f"{package}.{name}" not in MOVED:
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+    return importlib.import_module(f"{package}.{name}")

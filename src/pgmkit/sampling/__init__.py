@@ -1,0 +1,1 @@
+"""Samplers for the posteriors, and a network as a PyMC likelihood."""

@@ -1,0 +1,142 @@
+"""MCMC draws from the models whose posteriors are known exactly."""
+
+import time
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from pgmkit.adapters.arviz_results import build_result
+from pgmkit.adapters.pymc_models import COIN_VARIABLE, counts_name
+from pgmkit.adapters.pymc_sampling import Settings, sample_coins
+from pgmkit.bayes.beta import BetaPosterior
+from pgmkit.bayes.dimensions import name_dimensions
+from pgmkit.bayes.network import NetworkPosterior
+from pgmkit.core.arguments import (
+    is_number,
+    one_of,
+    positive,
+    probability,
+    random_generator,
+    whole_number,
+)
+from pgmkit.core.memory import check_memory, memory_limit
+from pgmkit.core.progress import progress_bar
+from pgmkit.errors import InvalidDataError, InvalidModelError
+from pgmkit.sampling.sticks import break_sticks, join_sticks
+
+
+def sample(
+    posterior: BetaPosterior | NetworkPosterior,
+    *,
+    method: str = "nuts",
+    draws: int = 1000,
+    chains: int = 4,
+    seed: int | np.random.Generator | None = None,
+    step_size: float | None = None,
+    n_steps: int | None = None,
+    tune: int = 1000,
+    target_accept: float | None = None,
+    nuts_sampler: str | None = None,
+    max_memory: float | None = None,
+) -> Any:
+    """Sample prior times likelihood by MCMC, and return an ArviZ result as ``pm.sample`` does.
+
+    ``method="nuts"`` is PyMC's NUTS, or nutpie's with ``nuts_sampler="nutpie"``; ``target_accept``
+    defaults to 0.8. ``method="hmc"`` is plain HMC on the log odds: exactly ``n_steps`` leapfrog
+    steps of ``step_size``, with identity mass and no adaptation. Each chain starts near the mode
+    and discards its first ``tune`` iterations. The variables are those of ``posterior.to_pymc()``.
+
+    >>> draws = pk.sample(pk.beta_posterior(heads=52, tails=48), draws=100, tune=100, seed=1)
+    >>> draws.posterior["p"].shape
+    (4, 100)
+
+    Cost: a compilation of some seconds at first, then linear in the iterations and the parameters,
+    whatever the amount of data. References: Neal (2011); Hoffman and Gelman (2014).
+    """
+    settings = Settings(
+        one_of(method, "method", "nuts", "hmc"),
+        whole_number(draws, "draws", 1),
+        whole_number(tune, "tune"),
+        whole_number(chains, "chains", 1),
+        **_method_settings(method, step_size, n_steps, target_accept, nuts_sampler),
+    )
+    rng = random_generator(seed)
+    numbers = _coins_of(posterior)
+    # Each draw has some twenty statistics, and a coin stands for up to two entries of a table.
+    needed = 8 * settings.chains * settings.draws * (40 + 6 * numbers[0].size)
+    check_memory(needed, memory_limit(max_memory), "Sampling", ", or ask for fewer draws")
+    started = time.perf_counter()
+    with progress_bar("Sampling", settings.chains * (settings.tune + settings.draws)) as advance:
+        values, statistics = sample_coins(numbers, settings, rng, advance)
+    if isinstance(posterior, BetaPosterior):
+        groups = {"posterior": {COIN_VARIABLE: values}, "observed_data": {"seen": numbers[2]}}
+        result = build_result({**groups, "sample_stats": statistics}, {}, {})
+    else:
+        result = _network_result(posterior, values, statistics)
+    library = settings.nuts_sampler or "pymc"
+    recorded = asdict(settings) | {
+        "seed": str(seed) if is_number(seed) else None,
+        "inference_library": library,
+        "inference_library_version": version(library),
+        "sampling_time": time.perf_counter() - started,
+    }
+    result["posterior"].attrs.update({k: v for k, v in recorded.items() if v is not None})
+    return result
+
+
+def _method_settings(
+    method: str, step_size: Any, n_steps: Any, target_accept: Any, nuts_sampler: Any
+) -> dict[str, Any]:
+    if method == "hmc":
+        if target_accept is not None or nuts_sampler is not None:
+            raise InvalidDataError("target_accept and nuts_sampler are for method='nuts' only.")
+        if step_size is None or n_steps is None:
+            raise InvalidDataError("method='hmc' needs step_size and n_steps, such as 0.05 and 10.")
+        return {
+            "step_size": positive(step_size, "step_size"),
+            "n_steps": whole_number(n_steps, "n_steps", 1),
+        }
+    if step_size is not None or n_steps is not None:
+        raise InvalidDataError(
+            "NUTS chooses its own steps: step_size and n_steps need method='hmc'."
+        )
+    accept = 0.8 if target_accept is None else probability(target_accept, "target_accept")
+    sampler = "pymc" if nuts_sampler is None else nuts_sampler
+    return {
+        "target_accept": accept,
+        "nuts_sampler": one_of(sampler, "nuts_sampler", "pymc", "nutpie"),
+    }
+
+
+def _coins_of(posterior: Any) -> list[np.ndarray]:
+    if isinstance(posterior, BetaPosterior):
+        return [np.array(float(n)) for n in (*posterior.prior, posterior.heads, posterior.tails)]
+    if not isinstance(posterior, NetworkPosterior):
+        raise InvalidModelError(
+            "sample takes what beta_posterior or network_posterior returns, not this "
+            f"{type(posterior).__name__}. For a PyMC model, call pm.sample."
+        )
+    coins = np.hstack(
+        [break_sticks(posterior.pseudo_counts[node], own) for node, own in posterior.counts.items()]
+    )
+    if not coins.size:
+        raise InvalidModelError("There is nothing to sample: every row has one possible state.")
+    return list(coins)
+
+
+def _network_result(posterior: NetworkPosterior, log_odds: np.ndarray, statistics: Any) -> Any:
+    names = name_dimensions(posterior.states, posterior.parents)
+    draws, observed, dims = {}, {}, {}
+    start = 0
+    for node, counts in posterior.counts.items():
+        prior, own = posterior.pseudo_counts[node], names.of_table[node]
+        if counts.shape[-1] > 1:
+            stop = start + break_sticks(prior, counts).shape[1]
+            draws[names.variable(node)] = join_sticks(prior, log_odds[..., start:stop])
+            observed[counts_name(own[-1])] = counts.copy()
+            dims[names.variable(node)] = dims[counts_name(own[-1])] = own
+            start = stop
+    groups = {"posterior": draws, "sample_stats": statistics, "observed_data": observed}
+    return build_result(groups, names.coords, dims)

@@ -1,0 +1,1 @@
+"""Draws, what they are judged against, the tests and the reasons."""

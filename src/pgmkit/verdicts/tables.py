@@ -1,0 +1,94 @@
+"""Findings as a table, and that table as text or HTML."""
+
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from pgmkit.adapters.arviz_results import effective_size
+from pgmkit.verdicts.findings import Finding
+from pgmkit.verdicts.statistics import LEAST_ESS, MOST_R_HAT
+
+INTERVAL = (0.03, 0.97)
+_ROWS_IN_TEXT = 6
+_ROWS_IN_HTML = 10
+_LONGEST_HEADING = 12
+
+
+def tabulate(findings: Sequence[Finding]) -> pd.DataFrame:
+    names = pd.Index([finding.parameter.name for finding in findings], name="parameter")
+    with np.errstate(all="ignore"):
+        return pd.DataFrame([_table_row(finding) for finding in findings], names)
+
+
+def worst_order(table: pd.DataFrame) -> np.ndarray:
+    """Clear differences, then alarms, then the rest by p-value and by effective draws."""
+    p_value = table["p_value"] if "p_value" in table else np.ones(len(table))
+    r_hat = table["r_hat"].fillna(np.inf)
+    alarm = (r_hat > MOST_R_HAT) | (table["ess_least"] < LEAST_ESS)
+    return np.lexsort([table["ess_least"], p_value, ~alarm, np.minimum(p_value, 0.01)])
+
+
+def _formatted(table: pd.DataFrame) -> pd.DataFrame:
+    """The table as text, with as many digits of a position as its spread makes meaningful."""
+    with np.errstate(all="ignore"):
+        digits = np.ceil(np.log10(table["mean"].abs() / table["sd"])) + 3
+    digits = np.clip(np.nan_to_num(digits, posinf=4), 4, 15).astype(int)
+    fixed = {"error_in_mcse": "+.1f", "r_hat": ".3f", "p_value": ".2g", "mcse": ".2g"}
+    text = {}
+    for name, column in table.items():
+        spec = ",.0f" if name.startswith("ess") else "#.3g" if "sd" in name else fixed.get(name)
+        text[name] = [format(v, spec or f"#.{d}g") for v, d in zip(column, digits, strict=True)]
+    return pd.DataFrame(text, table.index).mask(table.isna(), "n/a")
+
+
+def as_text(heading: str, reasons: Sequence[str], table: pd.DataFrame) -> str:
+    shown, note = _worst_rows(table, _ROWS_IN_TEXT)
+    lines = [
+        textwrap.fill(reason, 100, initial_indent="- ", subsequent_indent="  ")
+        for reason in reasons
+    ]
+    return "\n".join([heading, *lines, *_text_table(shown), note]).rstrip()
+
+
+def _text_table(shown: pd.DataFrame) -> list[str]:
+    """A column a parameter, so that it fits a terminal. Long names go in a key below."""
+    if len(shown) == 1 or shown.index.str.len().max() <= _LONGEST_HEADING:
+        return [shown.T.to_string()]
+    marks = [f"[{number}]" for number in range(1, len(shown) + 1)]
+    key = [f"{mark} {name}" for mark, name in zip(marks, shown.index, strict=True)]
+    return [shown.set_axis(marks).T.to_string(), *key]
+
+
+def as_html(table: pd.DataFrame, most: int = _ROWS_IN_HTML) -> str:
+    shown, note = _worst_rows(table, most)
+    shown.columns = shown.columns.str.replace("_", " ")  # so that a heading can wrap
+    return shown.to_html(border=0) + (f"<p>{note}</p>" if note else "")
+
+
+def _worst_rows(table: pd.DataFrame, most: int) -> tuple[pd.DataFrame, str]:
+    note = f"These are the worst {most} of the {len(table):,} parameters in .table."
+    shown = _formatted(table.iloc[worst_order(table)[:most]]).rename_axis(None)
+    return shown, note if len(table) > most else ""
+
+
+def _table_row(finding: Finding) -> dict[str, float]:
+    values, exact = finding.parameter.values.astype(np.float64), finding.parameter.exact
+    mean, sd = values.mean(), values.std(ddof=1)
+    lower, upper = np.quantile(values, INTERVAL)
+    # Standardised, because ArviZ takes draws within 1e-15 of each other for a constant.
+    mcse = sd / np.sqrt(effective_size((values - mean) / sd)) if np.ptp(values) and sd else np.nan
+    row = {"mean": mean, "sd": sd, "lower": lower, "upper": upper}
+    if exact is not None:
+        truth = [exact.mean(), exact.std(), *exact.ppf(INTERVAL)]
+        sampled, row = row, {}
+        for (name, value), true in zip(sampled.items(), truth, strict=True):
+            row |= {f"exact_{name}": float(true), name: value}
+        row |= {"error_in_mcse": (mean - truth[0]) / mcse, "p_value": finding.p_value}
+    return row | {
+        "mcse": mcse,
+        "ess_bulk": finding.mixing.location_ess,
+        "ess_least": finding.mixing.least_ess,
+        "r_hat": finding.mixing.r_hat,
+    }
