@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING, Any
 
 from pgmkit.adapters.from_pgmpy import has_tables, read_dag, read_graph, read_model
 from pgmkit.adapters.to_pgmpy import build_bare_network, build_model
+from pgmkit.circuit.plan import Goal, Plan
 from pgmkit.core.graph import with_edges
 from pgmkit.core.labels import find_order
-from pgmkit.core.memory import memory_limit
+from pgmkit.core.memory import Budget, memory_limit
 from pgmkit.core.model import Model
 from pgmkit.elimination.orders import eliminate
 from pgmkit.errors import InvalidModelError
-from pgmkit.inference.evidence import Evidence, impossible
+from pgmkit.inference.evidence import NO_MASS
 from pgmkit.structure.clique_trees import Chordal, CliqueTree, make_chordal
 
 if TYPE_CHECKING:
@@ -87,8 +88,6 @@ def _in_order(source: Any, order: Any) -> Chordal:
 
 
 def _factorise(chordal: Chordal, model: Model, limit: float) -> Model:
-    from pgmkit.circuit.circuit import Circuit  # numba is slow to import
-
     order = chordal.elimination.order[::-1]
     turn = {node: i for i, node in enumerate(order)}
     families = [
@@ -96,17 +95,15 @@ def _factorise(chordal: Chordal, model: Model, limit: float) -> Model:
         for node in order
     ]
     old = [model.index[label] for label in chordal.moral.labels(order)]
-    circuit = Circuit(
-        model.cards,
-        model.scopes,
-        probes=[tuple(old[node] for node in family) for family in families],
-        order=old[::-1],
-        limit=limit,
-        advice=" or choose another order",
+    goal = Goal(reported=tuple(tuple(old[node] for node in family) for family in families))
+    plan = Plan(model.cards, model.scopes, goal, order=old[::-1])
+    # The new tables are held once more, as pgmpy's.
+    plan.memory += 8 * sum(math.prod(model.cards[node] for node in s) for s in goal.reported)
+    mass, beliefs, _ = (
+        plan.compile(Budget(limit), " or choose another order").bind(model.tables).run_row()
     )
-    mass, beliefs = circuit.run(circuit.pack(model.tables))
     if mass == -math.inf:
-        raise impossible(model, Evidence({}, []))
+        raise InvalidModelError(NO_MASS)
     tables, start = [], 0
     for family in families:
         shape = [model.cards[old[node]] for node in family]

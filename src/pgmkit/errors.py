@@ -1,5 +1,9 @@
 """The errors that pgmkit raises, and its one warning category."""
 
+import os
+import sys
+import warnings
+
 
 class PgmkitError(Exception):
     """Base of every error that pgmkit raises on purpose."""
@@ -34,4 +38,12 @@ class TooLargeError(PgmkitError, ValueError):
 
 
 class PgmkitWarning(UserWarning):
-    """Something was read or written differently from how it was given."""
+    """The call went ahead, but its input or its result is probably not what was meant."""
+
+
+def warn(message: str) -> None:
+    """Issue a PgmkitWarning that points at the caller's own line."""
+    package, frame, level = os.path.dirname(__file__) + os.sep, sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, PgmkitWarning, stacklevel=level)

@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from pgmkit.adapters.from_pgmpy import read_model
-from pgmkit.adapters.labelled import axis_labels, in_state_order, with_axes_in_order
+from pgmkit.adapters.labelled import LabelledTable, read_table
 from pgmkit.adapters.to_pgmpy import build_model
-from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import (
     Label,
-    are_numbers_from_zero,
     find_node,
     find_nodes,
     is_collection,
-    listing,
 )
-from pgmkit.core.model import as_table, checked_states, make_model, table_name
+from pgmkit.core.model import checked_states, make_model
+from pgmkit.core.states import StateIndex
 from pgmkit.errors import InvalidModelError
 
 if TYPE_CHECKING:
@@ -60,8 +58,8 @@ def bayesian_network(
         if isinstance(above, set | frozenset) and len(above) > 1 and frozenset(above) not in index:
             raise InvalidModelError(f"List the parents of {label!r} in the order of its axes.")
         scope = [*(nodes[parent] for parent in find_nodes(index, above)), label]
-        factors.append(_read_table(tables[label], scope, directed=True))
-    names = {factor.scope[-1]: factor.default_states(-1) for factor in factors}
+        factors.append(read_table(tables[label], scope, directed=True))
+    names = {factor.scope[-1]: factor.own_states(-1) for factor in factors}
     return _build({**names, **states}, factors, directed=True)
 
 
@@ -93,9 +91,9 @@ def markov_network(
         scope = [*given] if is_collection(given) else [given]
         if not all(isinstance(label, Hashable) for label in scope):
             raise InvalidModelError(f"The nodes in the scope {given!r} must be hashable.")
-        factors.append(_read_table(values, scope, directed=False))
+        factors.append(read_table(values, scope, directed=False))
         for axis, label in enumerate(scope):
-            names.setdefault(label, factors[-1].default_states(axis))
+            names.setdefault(label, factors[-1].own_states(axis))
     return _build({**names, **(states or {})}, factors, directed=False)
 
 
@@ -118,35 +116,10 @@ def _require_mapping(name: str, argument: Any) -> None:
         raise InvalidModelError(f"{name} must be a dict by node, not {type(argument).__name__}.")
 
 
-class _Table(NamedTuple):
-    scope: Sequence[Label]
-    values: Floats
-    labels: list[list[Label]]
-
-    def default_states(self, axis: int) -> Sequence[Label]:
-        if self.labels and not are_numbers_from_zero(self.labels[axis]):
-            return self.labels[axis]
-        return range(self.values.shape[axis])
-
-
-def _build(states: States, tables: list[_Table], *, directed: bool) -> Any:
+def _build(states: States, tables: list[LabelledTable], *, directed: bool) -> Any:
     if None in states:
         raise InvalidModelError("None cannot be a node, because networkx does not allow it.")
     names = {node: checked_states(node, own) for node, own in states.items()}
-    factors = []
-    for scope, values, labels in tables:
-        for axis, own in enumerate(labels):
-            values = in_state_order(values, axis, own, scope[axis], names[scope[axis]])
-        factors.append((scope, values))
+    indexes = {node: StateIndex(node, own) for node, own in names.items()}
+    factors = [(t.scope, t.aligned([indexes[node] for node in t.scope])) for t in tables]
     return build_model(make_model(names, factors, directed=directed))
-
-
-def _read_table(values: Any, scope: Sequence[Label], *, directed: bool) -> _Table:
-    values = with_axes_in_order(values, scope)
-    table = as_table(values, scope, directed)
-    if table.ndim != len(scope):
-        raise InvalidModelError(
-            f"{table_name(scope, directed)} has shape {table.shape}, but needs one axis for each "
-            f"of {listing(scope)}, in that order."
-        )
-    return _Table(scope, table, axis_labels(values))

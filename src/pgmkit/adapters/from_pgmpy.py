@@ -4,6 +4,7 @@ Classes are recognised by name, because importing pgmpy takes seconds and a netw
 snapshot read from a file does not need it.
 """
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import combinations
@@ -14,7 +15,8 @@ import numpy as np
 from pgmkit.core.arrays import Floats
 from pgmkit.core.graph import Graph, Links, is_acyclic, make_graph
 from pgmkit.core.labels import Label, listing
-from pgmkit.core.model import Model, make_model
+from pgmkit.core.model import Model, checked_states, make_model
+from pgmkit.core.states import StateIndex
 from pgmkit.errors import InvalidModelError
 
 
@@ -38,7 +40,9 @@ def read_graph(source: Any) -> Graph:
     if isinstance(source, Model):
         return source.graph()
     if not is_a(source, "Graph"):
-        raise InvalidModelError(f"Expected a pgmpy or networkx graph, not {_kind(source)}.")
+        raise InvalidModelError(
+            f"Expected a pgmpy or networkx graph, not {_kind(source)}.{_way_in(source)}"
+        )
     if is_a(source, "ClusterGraph"):
         return _graph_of_cliques(source.nodes)
     if is_a(source, "FactorGraph"):
@@ -90,7 +94,9 @@ def read_model(source: Any, *, rescale: bool = True) -> Model:
     if is_a(source, "DiscreteFactor"):
         return _read_factors(source.variables, [source])
     if not is_a(source, "Graph"):
-        raise InvalidModelError(f"Expected a pgmpy model or joint table, not {_kind(source)}.")
+        raise InvalidModelError(
+            f"Expected a pgmpy model or joint table, not {_kind(source)}.{_way_in(source)}"
+        )
     if not has_tables(source):
         raise InvalidModelError(f"This {type(source).__name__} has no tables, and they are needed.")
     if source.is_directed():
@@ -128,19 +134,19 @@ def read_factor(factor: Any) -> tuple[list[Label], list[list[Label]], Floats]:
     return factor.variables, states, values
 
 
-def align(
+def _align(
     node: Label, own: Sequence[Label], wanted: Sequence[Label], values: Floats, axis: int
 ) -> Floats:
-    """Reorder one axis from a table's own states to the wanted ones, by name."""
+    """Reorder one axis from a table's own states to those of another table."""
     if own == wanted:
         return values
-    if len(own) != len(wanted) or set(own) != set(wanted):
+    order = StateIndex(node, checked_states(node, wanted)).order_of(own)
+    if order is None:
         raise InvalidModelError(
             f"The tables disagree on the states of {node!r}: "
             f"{listing(wanted)} in one, and {listing(own)} in another."
         )
-    at = {state: code for code, state in enumerate(own)}
-    return values.take([at[state] for state in wanted], axis=axis)
+    return values.take(order, axis=axis)
 
 
 def _read_bayesian_network(network: Any, rescale: bool) -> Model:
@@ -161,7 +167,7 @@ def _read_bayesian_network(network: Any, rescale: bool) -> Model:
                 f"but the graph gives it ({listing(in_graph)})."
             )
         for axis, parent in enumerate(parents, start=1):
-            values = align(parent, states[axis], declared[parent], values, axis)
+            values = _align(parent, states[axis], declared[parent], values, axis)
         factors.append(([*parents, node], values.transpose(*range(1, values.ndim), 0)))
     in_order = {node: declared[node] for node in network}
     return make_model(in_order, factors, directed=True, rescale=rescale)
@@ -172,7 +178,7 @@ def _read_factors(nodes: Sequence[Label], factors: Iterable[Any]) -> Model:
     aligned = []
     for scope, states, values in map(read_factor, factors):
         for axis, (node, own) in enumerate(zip(scope, states, strict=True)):
-            values = align(node, own, declared.setdefault(node, own), values, axis)
+            values = _align(node, own, declared.setdefault(node, own), values, axis)
         aligned.append((scope, values))
     missing = [node for node in nodes if node not in declared]
     if missing:
@@ -215,3 +221,16 @@ def _graph_of_cliques(cliques: Iterable[Sequence[Label]]) -> Graph:
 
 def _kind(source: Any) -> str:
     return "None" if source is None else f"this {type(source).__name__}"
+
+
+def _way_in(source: Any) -> str:
+    """What to call for the things that people mistake for a model."""
+    if is_a(source, "IBayesNet"):
+        return " For a pyAgrum network, call its saveBIF(path) and then pk.load(path)."
+    if is_a(source, "IMarkovRandomField"):
+        return " For a pyAgrum field, pass its factors to pk.markov_network."
+    if is_a(source, "NetworkPosterior"):
+        return " Pass its mean_network()."
+    if is_a(source, "NetworkFit"):
+        return " Pass its .network."
+    return " To read a file, call pk.load." if isinstance(source, str | os.PathLike) else ""

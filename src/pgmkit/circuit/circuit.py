@@ -1,205 +1,203 @@
-"""A planned propagation: made once from scopes alone, and run on any tables that fit them.
+"""A compiled plan, which is bound to tables and then run on rows.
 
-Queries, the partition function, sampling and conversion all go through this class.
+Every exact answer in the package comes through ``Bound``.
 """
 
-import math
-from collections.abc import Collection, Sequence
-from itertools import accumulate, chain
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgmkit.circuit.joins import JoinTree, plan_joins
-from pgmkit.circuit.kernels.decoding import Codes, decode_step
-from pgmkit.circuit.kernels.program import DENSE, MAXIMISE, Program
-from pgmkit.circuit.kernels.propagation import propagate, upward
-from pgmkit.circuit.kernels.sparsity import compress
-from pgmkit.core.arrays import Floats, Scope
-from pgmkit.core.graph import join_scopes
-from pgmkit.core.memory import check_memory, format_bytes
-from pgmkit.elimination.search import HopelessError, search_order
-from pgmkit.errors import TooLargeError
+from pgmkit.circuit.kernels.arithmetic import Lanes, Logs, Row, Workspace, blank_workspace
+from pgmkit.circuit.kernels.passes import measure_ranges, run_jobs
+from pgmkit.circuit.kernels.program import Jobs, Numbers, Program, Results, RowCodes
+from pgmkit.circuit.kernels.vectors import LANES
+from pgmkit.circuit.layout import end_to_end
+from pgmkit.circuit.schedule import Schedule, Share, schedule
+from pgmkit.core.arrays import EMPTY, Floats, logarithm
+from pgmkit.core.cached import cached
+from pgmkit.core.jit import Entry
+from pgmkit.core.memory import Budget
+from pgmkit.core.threads import run_tasks
 
-_ADVICE = ", observe more variables or ask about fewer"
-_COMPRESSION_BYTES_PER_ENTRY = 128
-_MOST_ENTRIES_TO_COMPRESS = 20_000_000
+_ONE_JOB = Jobs(np.zeros(1, np.int64), np.zeros(1, np.int64), np.ones(1))
+# Work past this takes long enough for someone to press Ctrl-C.
+_LONG = 100_000_000
 
 
 class Circuit:
-    """The product of ``factors``, summed down to ``keep`` or to the belief on each of ``probes``.
+    """It never changes, and each run has a work space of its own, so threads may share it.
 
-    A run's input is one flat row: a table for each probe, then one for each factor. ``uses`` says
-    how much a smaller plan is worth (see ``search_order``), unless ``order`` dictates the plan.
+    One that is ``reused`` keeps its work spaces between runs.
     """
 
     def __init__(
-        self,
-        cards: Sequence[int],
-        factors: Sequence[Scope],
-        *,
-        limit: float,
-        keep: Scope = (),
-        probes: Sequence[Scope] = (),
-        maximised: Collection[int] = (),
-        decoded: bool = False,
-        uses: float = 1,
-        order: Sequence[int] | None = None,
-        advice: str = _ADVICE,
+        self, program: Program, slots: int, has_gradient: bool, budget: Budget, reused: bool = False
     ) -> None:
-        self.variables = sorted(set(chain(*factors)))
-        number = {variable: i for i, variable in enumerate(self.variables)}.__getitem__
-        cards = [cards[variable] for variable in self.variables]
-        factors, probes = ([tuple(map(number, s)) for s in scopes] for scopes in (factors, probes))
-        keep, maximised = tuple(map(number, keep)), set(map(number, maximised))
-        if order is None:
-            order = _search(cards, [*factors, keep], {*keep, *maximised}, uses, limit)
+        self.program, self.slots, self.budget, self.reused = program, slots, budget, reused
+        self.has_gradient = has_gradient
+        self.gradient_size = program.layout.size if has_gradient else 0
+        trees = program.trees
+        self.most_tables = int((trees["end"] - trees["first"]).max(initial=0))
+        self.entries = int(trees["entries"].max(initial=0))
+        self.operations = int(trees["operations"].max(initial=0))
+        self.idle: dict[type, list[tuple[object, Workspace]]] = {Row: [], Lanes: [], Logs: []}
+
+    def bind(self, tables: Sequence[np.ndarray]) -> Bound:
+        """Each table has the shape of its scope. This costs one copy of them."""
+        return Bound(self, end_to_end(tables))
+
+    def schedule(self, jobs: Jobs, kind: type[Workspace] | None = None) -> Schedule:
+        return schedule(self.program, jobs, self.budget.memory, kind)
+
+    def schedule_rows(self, weights: Floats, kind: type[Workspace] | None = None) -> Schedule:
+        """The one tree, on each row."""
+        count = len(weights)
+        return self.schedule(Jobs(np.zeros(count, np.int64), np.arange(count), weights), kind)
+
+    def unobserved(self, rows: int = 1) -> RowCodes:
+        return np.full((rows, len(self.program.layout.cards)), EMPTY, np.int32)
+
+    def workspace(self, kind: type[Workspace], entries: int, binding: object) -> Workspace:
+        """``binding`` stands for the tables, so that those already in place can be kept."""
+        lanes = LANES if kind is Lanes else 1
+        try:
+            last_used, work = self.idle[kind].pop()  # pop and append are atomic
+        except IndexError:
+            pass
         else:
-            order = list(map(number, order))
-        tree = plan_joins(cards, order, factors, probes, keep, maximised)
-        sizes = [math.prod(map(cards.__getitem__, scope)) for scope in tree.scopes]
-        leaves = len(sizes) - len(tree.steps)
-        starts, scratch = _place(tree, sizes, reuse=not (probes or decoded))
-        spare = max(sizes[a] + sizes[b] for a, b, _ in tree.steps) if probes else 0
+            if last_used is not binding:
+                work.loaded[0] = -1
+            if len(work.values) >= entries * lanes:
+                return work
+        return kind(*blank_workspace(lanes, entries, self.most_tables))
 
-        self.work, self.limit = tree.work, limit
-        self.entries = scratch + spare
-        self.probe_width = sum(sizes[: len(probes)])
-        self.output_width = self.probe_width or sizes[-1]
-        self.ones = leaves - len(probes) - len(factors)
-        self.input_width = sum(sizes[:leaves])
-        needed = 8 * (self.entries + self.input_width + 2 * self.output_width)
-        check_memory(needed, limit, "This exact computation", advice)
-        self.program = _assemble(tree, cards, sizes, starts, len(probes), scratch)
-
-    def pack(self, tables: Sequence[Floats], likelihoods: Floats | None = None) -> Floats:
-        """One run's input row. The probes are ones, unless ``likelihoods`` holds them."""
-        probes = np.ones(self.probe_width) if likelihoods is None else likelihoods
-        row = np.concatenate([probes, *tables, np.ones(self.ones)], axis=None)
-        # The kernels read bits, and -0.0 has one that 0.0 lacks.
-        return np.abs(row, out=row)
-
-    def run(self, row: Floats) -> tuple[float, Floats]:
-        """The log of the mass, and the normalised answer, which is meaningless without mass."""
-        mass, answer = self.run_rows(row[None], logs=False)
-        if math.isnan(mass[0]):
-            mass, answer = self.run_rows(logarithm(row)[None], logs=True)
-        return float(mass[0]), answer[0]
-
-    def run_rows(self, rows: Floats, *, logs: bool) -> tuple[Floats, Floats]:
-        """Many runs. Without ``logs``, one that needs them has the mass NaN."""
-        masses, answers = np.empty(len(rows)), np.empty((len(rows), self.output_width))
-        propagate(self.program, np.empty(self.entries), rows, answers, masses, logs)
-        return masses, answers
-
-    def decode(self, row: Floats, draws: int, rng: np.random.Generator | None) -> Codes | None:
-        """Exact draws, or without ``rng`` the best states of the maximised variables.
-
-        The result has a row for each of ``variables``, and is None if there is no mass.
-        """
-        values = np.empty(self.entries)
-        for logs in (True,) if rng is None else (False, True):
-            values[: len(row)] = logarithm(row) if logs else row
-            scale = upward(self.program, values, logs)
-            if not math.isnan(scale):
-                break
-        if scale == -math.inf:
-            return None
-        codes = np.zeros((len(self.variables), draws), np.int32)
-        for step in reversed(range(len(self.program.steps))):
-            if rng is not None or self.program.steps[step, MAXIMISE]:
-                chances = np.empty(0) if rng is None else rng.random(draws)
-                decode_step(self.program, values, step, codes, chances, logs)
-        return codes
+    def release(self, work: Workspace, binding: object) -> None:
+        if self.reused and not work.stop[0] and work.values.nbytes <= self.budget.memory / 8:
+            self.idle[type(work)].append((binding, work))
 
 
-class BoundCircuit:
-    """A circuit with its factors fixed, to be run many times on new likelihoods for its probes."""
-
-    def __init__(self, circuit: Circuit, tables: Sequence[Floats]) -> None:
-        self.circuit, self.tables = circuit, tables
-        self.compressed = None
-        self.idle: list[Floats] = []  # work space; pop and append are atomic
-        affordable = circuit.limit / _COMPRESSION_BYTES_PER_ENTRY
-        if circuit.entries <= min(affordable, _MOST_ENTRIES_TO_COMPRESS):
-            values = np.zeros(circuit.entries)
-            values[: circuit.input_width] = circuit.pack(tables)
-            self.compressed = compress(circuit.program, values)
-
-    def run_rows(self, likelihoods: Floats) -> tuple[Floats, Floats]:
-        """For each row, the log of the mass and the probes' beliefs."""
-        masses, beliefs = np.empty(len(likelihoods)), np.empty_like(likelihoods)
-        if self.compressed is None:
-            masses.fill(math.nan)
-        else:
-            program, template, scale = self.compressed
-            try:
-                values = self.idle.pop()
-            except IndexError:
-                values = template.copy()
-            propagate(program, values, likelihoods, beliefs, masses, False)
-            self.idle.append(values)
-            masses += scale
-        for row in np.isnan(masses).nonzero()[0]:
-            packed = self.circuit.pack(self.tables, likelihoods[row])
-            masses[row], beliefs[row] = self.circuit.run(packed)
-        return masses, beliefs
+class Answer(NamedTuple):
+    log_mass: float
+    values: Floats  # the slots, which mean nothing without mass
+    gradient: Floats
 
 
-def logarithm(values: Floats) -> Floats:
-    with np.errstate(divide="ignore"):
-        return np.log(values)
+class Bound:
+    """A circuit with its factors' entries, which are logarithms if ``in_logs``."""
 
+    def __init__(self, circuit: Circuit, entries: Floats, *, in_logs: bool = False) -> None:
+        self.circuit, self.entries, self.in_logs = circuit, entries, in_logs
+        self._token = object()
 
-def _search(
-    cards: list[int], scopes: list[Scope], last: set[int], uses: float, limit: float
-) -> list[int]:
-    stages = [int(variable in last) for variable in range(len(cards))]
-    room = min(limit, 2**50) / 16
-    try:
-        return search_order(
-            join_scopes(len(cards), scopes), cards, uses=uses, stages=stages, room=room
+    @cached
+    def _scaled(self) -> Numbers:
+        layout = self.circuit.program.layout
+        ones, work = np.ones(layout.cards.sum()), len(self.entries) + 5 * len(layout.factors)
+        return Numbers(
+            self.entries, ones, measure_ranges(layout, self.entries, ones, operations=work)
         )
-    except HopelessError as error:
-        raise TooLargeError(
-            "A first plan for this exact computation needs over "
-            f"{format_bytes(8 * error.entries)}, but the limit is {format_bytes(limit)}. "
-            f"Raise max_memory{_ADVICE}."
-        ) from None
 
+    @cached
+    def _logs(self) -> Numbers:
+        layout = self.circuit.program.layout
+        logs = self.entries if self.in_logs else logarithm(self.entries)
+        return Numbers(logs, np.zeros(layout.cards.sum()), np.ones((len(layout.factors) + 1, 2)))
 
-def _place(tree: JoinTree, sizes: list[int], *, reuse: bool) -> tuple[list[int], int]:
-    """Each table's start, and the total. With ``reuse``, a message that has been read gives way."""
-    leaves = len(sizes) - len(tree.steps)
-    *starts, end = accumulate(sizes[:leaves] if reuse else sizes, initial=0)
-    vacant: dict[int, list[int]] = {}
-    for result, (a, b, _) in enumerate(tree.steps if reuse else (), start=leaves):
-        if vacant.get(sizes[result]):
-            starts.append(vacant[sizes[result]].pop())
+    def numbers(self, kind: type[Workspace], likelihoods: Floats | None = None) -> Numbers:
+        if likelihoods is None:
+            return self._logs if kind is Logs else self._scaled
+        if kind is Logs:
+            return self._logs._replace(likelihoods=logarithm(likelihoods))
+        ranges = self._scaled.ranges.copy()
+        ranges[-1] = likelihoods.min(where=likelihoods > 0, initial=1), likelihoods.max(initial=1)
+        return Numbers(self.entries, likelihoods, ranges)
+
+    def run_row(self, codes: RowCodes | None = None, likelihoods: Floats | None = None) -> Answer:
+        """One row, which by default observes nothing. ``likelihoods`` weighs the probes' states."""
+        answer, work = self.propagate(codes, likelihoods)
+        self.circuit.release(work, self._token)
+        return answer
+
+    def propagate(
+        self, codes: RowCodes | None = None, likelihoods: Floats | None = None
+    ) -> tuple[Answer, Workspace]:
+        """The same, and the work space as the passes left it."""
+        circuit = self.circuit
+        codes = circuit.unobserved() if codes is None else codes
+        results = self._blank_results(1, 1)
+        for kind in (Logs,) if self.in_logs else (Row, Logs):
+            numbers = self.numbers(kind, likelihoods)
+            work = circuit.workspace(kind, circuit.entries, self._token)
+            arguments = work, circuit.program, numbers, codes, _ONE_JOB, results
+            call(run_jobs, arguments, circuit.operations)
+            if not results.spilled[0]:
+                break
+            circuit.release(work, self._token)
+            del work, arguments  # before the next is allocated
+        answer = Answer(float(results.log_masses[0]), results.answers[0], results.gradient)
+        return answer, work
+
+    def run(self, codes: RowCodes, plan: Schedule) -> Results:
+        """Many jobs. Their log masses are in the order in which the jobs were first given."""
+        results = self._blank_results(len(plan.jobs.rows), len(codes))
+        self._run_shares(codes, plan, results)
+        if results.spilled.any():
+            again = np.flatnonzero(results.spilled)
+            retry = self.circuit.schedule(Jobs(*(column[again] for column in plan.jobs)), Logs)
+            second = results._replace(
+                log_masses=np.empty(len(again)), spilled=results.spilled[again]
+            )
+            self._run_shares(codes, retry, second)
+            results.log_masses[again] = second.log_masses[retry.places]
+        return results._replace(log_masses=results.log_masses[plan.places])
+
+    def _blank_results(self, jobs: int, rows: int) -> Results:
+        answers, gradient = (
+            np.empty((rows, self.circuit.slots)),
+            np.zeros(self.circuit.gradient_size),
+        )
+        return Results(np.empty(jobs), np.empty(jobs, bool), answers, gradient)
+
+    def _run_shares(self, codes: RowCodes, plan: Schedule, results: Results) -> None:
+        circuit, stop = self.circuit, np.zeros(1, bool)
+        totals = dict.fromkeys([Lanes, Row, Logs], 0.0)
+        for share in plan.shares:
+            totals[share.kind] += share.operations
+
+        def run_share(share: Share) -> Floats:
+            numbers = self.numbers(share.kind)
+            work = circuit.workspace(share.kind, share.entries, self._token)._replace(stop=stop)
+            span, gradient = share.span, np.zeros(circuit.gradient_size)
+            own = Results(
+                results.log_masses[span], results.spilled[span], results.answers, gradient
+            )
+            jobs = Jobs(plan.jobs.trees[span], plan.jobs.rows[span], plan.jobs.weights[span])
+            arguments = work, circuit.program, numbers, codes, jobs, own
+            run_jobs(*arguments, operations=totals[share.kind])
+            circuit.release(work._replace(stop=stop.copy()), self._token)
+            return gradient
+
+        add = partial(np.add, results.gradient, out=results.gradient)
+        largest = max(
+            (s.entries * (LANES if s.kind is Lanes else 1) for s in plan.shares), default=1
+        )
+        spare = circuit.budget.memory - 32 * len(self.entries) - results.answers.nbytes
+        threads = int(max(1, min(circuit.budget.threads, len(plan.shares), spare / (8 * largest))))
+        if (threads == 1 or plan.cost < 2_000_000) and plan.cost < _LONG:
+            for share in plan.shares:
+                add(run_share(share))
         else:
-            starts.append(end)
-            end += sizes[result]
-        for operand in (a, b):
-            vacant.setdefault(sizes[operand], []).append(starts[operand])
-    return starts, end
+            run_tasks((partial(run_share, share) for share in plan.shares), threads, stop, add)
 
 
-def _assemble(
-    tree: JoinTree, cards: list[int], sizes: list[int], starts: list[int], probes: int, scratch: int
-) -> Program:
-    leaves = len(sizes) - len(tree.steps)
-    probed = [table < probes for table in range(leaves)]
-    for a, b, _ in tree.steps:
-        probed.append(probed[a] or probed[b])
-    ranks = list(map(len, tree.scopes))
-    first_axes = list(accumulate(ranks, initial=0))[:-1]
-    steps = [(a, b, result, top, DENSE, 0) for result, (a, b, top) in enumerate(tree.steps, leaves)]
-    return Program(
-        np.array([starts, sizes, first_axes, ranks, probed], np.int64).T.copy(),
-        np.array(steps, np.int64),
-        np.fromiter(chain(*tree.scopes), np.int64),
-        np.array(cards, np.int64),
-        np.empty((0, 3), np.uint32),
-        probes,
-        leaves,
-        scratch,
-    )
+def call(entry: Entry, arguments: tuple[Any, ...], operations: float) -> None:
+    """Run a kernel whose first argument is a work space, so that Ctrl-C can stop it."""
+    function: Callable[..., Any] = entry.choose(arguments, operations)
+    if operations < _LONG:
+        function(*arguments)
+    else:
+        run_tasks([partial(function, *arguments)], 1, arguments[0].stop, lambda _: None)

@@ -25,7 +25,11 @@ class JoinTree:
 
     scopes: list[Scope]
     steps: list[tuple[int, int, bool]]  # two operands, and whether the step maximises
-    work: int  # multiplications in one upward pass
+    terms: list[int]  # the multiplications of each step
+
+    @property
+    def work(self) -> int:
+        return sum(self.terms)
 
 
 def plan_joins(
@@ -38,7 +42,7 @@ def plan_joins(
 ) -> JoinTree:
     """Eliminate all but ``keep`` in ``order``, where sums come before any ``maximised``.
 
-    A probe is one more factor, whose belief the downward pass will report.
+    A probe is one more factor, which carries evidence or whose belief is wanted.
     """
     tree = _Builder(cards, [*probes, *factors], keep, maximised)
     # A probe on one variable is joined last, wherever that is cheapest.
@@ -180,5 +184,5 @@ class _Builder:
                 (number[a], number[b], table in self.maximising)
                 for table, (a, b) in zip(steps, pairs, strict=True)
             ],
-            sum(self.size(self.scopes[a] | self.scopes[b]) for a, b in pairs),
+            [self.size(self.scopes[a] | self.scopes[b]) for a, b in pairs],
         )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pgmkit as pk
 from pgmkit.cli.arguments import UsageError
 from pgmkit.core.labels import Label, in_canonical_order, unknown_variable
-from pgmkit.core.memory import format_bytes, memory_limit
+from pgmkit.core.memory import format_bytes
 from pgmkit.core.model import Model
 from pgmkit.formats.files import format_of, load_snapshot
 from pgmkit.formats.source import MAX_SIZE
@@ -53,20 +53,17 @@ def info(arguments: Namespace) -> Outcome:
 
 
 def query(arguments: Namespace) -> Outcome:
-    from pgmkit.inference.evidence import read_evidence
-    from pgmkit.inference.solver import Slots, Solver
-
     model = _load(arguments.model, arguments)
-    named = [model.index[node] for node in _nodes(model, arguments.variables)]
-    targets = tuple(dict.fromkeys(named or range(len(model.nodes))))
-    evidence = read_evidence(model, _observations(model, arguments))
-    beliefs = Solver(model, memory_limit(arguments.max_memory)).beliefs(targets, evidence)
+    nodes = dict.fromkeys(_nodes(model, arguments.variables) or model.nodes)
+    observed = _observations(model, arguments)
+    engine = pk.CliqueTreeInference(model, max_memory=arguments.max_memory)
+    marginals = engine.marginals(observed, variables=nodes)
     data, lines = {}, []
-    for node, span in zip(targets, Slots(model, targets).spans, strict=True):
-        marginal = dict(zip(map(str, model.states[node]), beliefs[span].tolist(), strict=True))
-        data[str(model.nodes[node])] = marginal
+    for node, values in marginals.items():
+        states = model.states[model.index[node]]
+        data[str(node)] = marginal = dict(zip(map(str, states), values.tolist(), strict=True))
         width = max(map(len, marginal))
-        lines.append(f"{model.nodes[node]}{' (observed)' if node in evidence.observed else ''}")
+        lines.append(f"{node}{' (observed)' if node in observed else ''}")
         lines += [f"  {state:{width}}  {p:.6g}" for state, p in marginal.items()]
     return Outcome("\n".join(lines), {"marginals": data})
 

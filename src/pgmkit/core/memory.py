@@ -1,24 +1,50 @@
-"""The memory limit, and its check before the work that it guards."""
+"""The limits on a computation, and their check before the work that they guard."""
 
 import math
+import os
+import sys
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
+from pgmkit.core.arguments import is_number, whole_number
 from pgmkit.errors import InvalidDataError, TooLargeError
 
-# A container sees all of its host's memory but may use only its control group's share.
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+# A container sees all of its host's memory but may use only its control group's share. The first
+# file is that of cgroup v2, and the second that of v1.
+_CONTAINER_LIMITS = [
+    Path("/sys/fs/cgroup/memory.max"),
+    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
+]
+
+MAX_WORK = 10**11  # multiplications: about a minute's worth
+
+
+class Budget(NamedTuple):
+    """What one computation may use."""
+
+    memory: float  # bytes
+    threads: int = 1
+    work: float = math.inf  # multiplications, where they are traded for memory
+
+
+def read_budget(max_memory: Any, threads: Any = None, max_work: Any = math.inf) -> Budget:
+    if not (is_number(max_work) and max_work > 0):
+        raise InvalidDataError(
+            f"max_work must be a positive number of multiplications, not {max_work!r}."
+        )
+    if threads is None:
+        threads = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return Budget(memory_limit(max_memory), whole_number(threads, "threads", 1), max_work)
 
 
 def memory_limit(max_memory: Any) -> float:
     """The caller's limit in bytes, or else half of the machine's memory."""
     if max_memory is None:
-        total = psutil.virtual_memory().total
-        share = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
-        return (min(total, int(share)) if share.isdigit() else total) // 2
+        shares = [path.read_text().strip() for path in _CONTAINER_LIMITS if path.exists()]
+        return min([psutil.virtual_memory().total, *map(int, filter(str.isdigit, shares))]) // 2
     if not (isinstance(max_memory, Real) and float(max_memory) > 0):
         raise InvalidDataError(
             f"max_memory must be a positive number of bytes, not {max_memory!r}."

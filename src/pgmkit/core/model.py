@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from pgmkit.core.arrays import Floats, Scope
 from pgmkit.core.cached import cached
 from pgmkit.core.graph import Graph, join_scopes, make_graph, reverse, sort_dag
 from pgmkit.core.labels import Label, find_node, listing
+from pgmkit.core.states import StateIndex
 from pgmkit.errors import InvalidModelError
 
 # What pgmpy's check_model allows: numpy.allclose with atol=0.01 and the default rtol.
@@ -36,8 +37,8 @@ class Model:
         return {label: node for node, label in enumerate(self.nodes)}
 
     @cached
-    def state_index(self) -> list[dict[Label, int]]:
-        return [{state: code for code, state in enumerate(states)} for states in self.states]
+    def state_index(self) -> list[StateIndex]:
+        return list(map(StateIndex, self.nodes, self.states))
 
     @cached
     def cards(self) -> tuple[int, ...]:
@@ -47,6 +48,21 @@ class Model:
     def parents(self) -> list[Scope]:
         """Meaningful in a directed model only."""
         return [scope[:-1] for scope in self.scopes]
+
+    @cached
+    def tables_on(self) -> dict[frozenset[int], list[int]]:
+        """For each set of nodes that is a scope, the positions of its tables."""
+        found: dict[frozenset[int], list[int]] = {}
+        for at, scope in enumerate(self.scopes):
+            found.setdefault(frozenset(scope), []).append(at)
+        return found
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Pickles of pgmkit 0.1 also hold what was cached, in the forms of that release.
+        vars(self).update({field.name: state[field.name] for field in fields(self)})
 
     def labels(self, nodes: Iterable[int]) -> list[Label]:
         return [self.nodes[node] for node in nodes]
@@ -87,9 +103,7 @@ def make_model(
     tables: list[Floats] = []
     for labels, values in factors:
         scope = tuple([find_node(index, label) for label in labels])
-        table = _checked_table(labels, [names[node] for node in scope], values, directed)
-        if directed:
-            _check_rows(labels, [names[node] for node in scope], table, rescale)
+        table = checked_table(labels, [names[node] for node in scope], values, directed, rescale)
         scopes.append(scope)
         tables.append(table)
     if directed:
@@ -136,8 +150,12 @@ def as_table(values: Any, scope: Sequence[Label], directed: bool) -> Floats:
         ) from None
 
 
-def _checked_table(
-    scope: Sequence[Label], states: Sequence[Sequence[Label]], values: Any, directed: bool
+def checked_table(
+    scope: Sequence[Label],
+    states: Sequence[Sequence[Label]],
+    values: Any,
+    directed: bool,
+    rescale: bool = True,
 ) -> Floats:
     if len(set(scope)) < len(scope):
         repeated = Counter(scope).most_common(1)[0][0]
@@ -156,6 +174,8 @@ def _checked_table(
             f"{table_name(scope, directed)} holds {table[at]} at {_cell(scope, states, at)}; "
             "entries must be finite and not negative."
         )
+    if directed:
+        _check_rows(scope, states, table, rescale)
     return table
 
 

@@ -9,23 +9,23 @@ _PATIENCE_SECONDS = 2
 
 
 @contextmanager
-def progress_bar(description: str, total: int) -> Iterator[Callable[[], None]]:
-    """Give a function to call after each of ``total`` steps."""
+def progress_bar(description: str, total: int | None) -> Iterator[Callable[..., None]]:
+    """Give a function to call after each of ``total`` steps, or with how many were made."""
     from rich.console import Console
     from rich.progress import Progress
 
     console = Console(stderr=True)
     # In a notebook rich draws with ipywidgets, and warns if that is missing.
     if not (importlib.util.find_spec("ipywidgets") if console.is_jupyter else console.is_terminal):
-        yield lambda: None
+        yield lambda steps=1: None
         return
     bar = Progress(console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
     task = bar.add_task(description, total=total)
     due = time.monotonic() + _PATIENCE_SECONDS
     with ExitStack() as shown:
 
-        def advance() -> None:
-            bar.advance(task)
+        def advance(steps: int = 1) -> None:
+            bar.advance(task, steps)
             if not bar.live.is_started and time.monotonic() > due:
                 shown.enter_context(bar)
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmkit.core.arrays import Floats, Ints
-from pgmkit.core.jit import kernel
+from pgmkit.core.jit import Entry, kernel
 from pgmkit.elimination.orders import Elimination, Neighbors
 
 _HEADROOM = 8  # how far a clique may outgrow the widest one at the start
@@ -51,7 +51,7 @@ def anneal(
 ) -> list[int]:
     """The order reached from ``start``. Stages keep their order, and stage -1 does not move."""
     count = len(neighbors)
-    tree = _plant(start, cards)
+    tree = _elimination_tree(start, cards)
     starts = np.cumsum([0, *map(len, neighbors)])
     adjacent = np.fromiter(chain.from_iterable(neighbors), np.int64)
     stage = np.array(stages)
@@ -62,6 +62,7 @@ def anneal(
             (hot, cold, local, steps),
             np.zeros((3, count), np.int64),
             rng.integers(1, 2**63, dtype=np.uint64),
+            operations=steps / 4,
         )
     children: list[list[int]] = [[] for _ in range(count + 1)]
     for node, above in enumerate(tree.parent.tolist()):
@@ -73,7 +74,7 @@ def anneal(
     return sorted(downward, key=stages.__getitem__)
 
 
-def _plant(start: Elimination, cards: Sequence[int]) -> _Tree:
+def _elimination_tree(start: Elimination, cards: Sequence[int]) -> _Tree:
     count = len(cards)
     parents, first_child, sibling = start.tree(), [-1] * count, [-1] * count
     later = np.zeros((count, start.width() + _HEADROOM), np.int64)
@@ -90,7 +91,7 @@ def _plant(start: Elimination, cards: Sequence[int]) -> _Tree:
     return _Tree(links[0], links[1], links[2], later, degree, size, cost)
 
 
-@kernel
+@Entry
 def _cool(
     tree: _Tree,
     graph: tuple[Ints, Ints, Floats, Ints, Ints],
@@ -132,7 +133,7 @@ def _cool(
                 child = first_child[owner]
                 while child >= 0:
                     touches = owner == high
-                    for i in range(0 if touches else degree[child]):
+                    for i in range(degree[child]):
                         touches |= later[child, i] == high
                     if not touches:
                         widest_staying = max(widest_staying, degree[child])

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from pgmkit.elimination.annealing import Schedule, anneal
 from pgmkit.elimination.greedy import least_fill_first, peel_simplicial, smallest_table_first
 from pgmkit.elimination.orders import Elimination, Neighbors, eliminate
 
@@ -105,8 +106,6 @@ class _Search:
             next(starts)
         if self.size > 10**250 or budget() < 2_000 * count:
             return  # past what a float holds, or too few sweeps to matter
-        from pgmkit.elimination.annealing import Schedule, anneal  # numba is slow to import
-
         spent = 0
         for run in range(most_runs):
             steps = int(min(_STEPS_PER_NODE_AND_RUN * count, budget() / 6))

@@ -16,7 +16,7 @@ from pgmkit.core.arguments import number_below, whole_number
 from pgmkit.core.arrays import Floats
 from pgmkit.core.cached import cached
 from pgmkit.core.labels import find_disjoint_sets
-from pgmkit.core.memory import check_memory, memory_limit
+from pgmkit.core.memory import Budget, check_memory, memory_limit
 from pgmkit.errors import InvalidDataError, TooLargeError
 from pgmkit.imaps.shortcuts import coupling, possible_assignments
 from pgmkit.inference.evidence import Evidence
@@ -72,7 +72,7 @@ class Distribution:
         self.graph = self.model.graph()
         self.in_model = [self.model.index[label] for label in self.graph.nodes]
         self.cards = [self.model.cards[node] for node in self.in_model]
-        self._solver = Solver(self.model, memory_limit(max_memory))
+        self._solver = Solver(self.model, Budget(memory_limit(max_memory)))
         self._lattice: dict[frozenset[int], Floats] = {}
 
     @cached
@@ -169,7 +169,9 @@ class Distribution:
         return self._lattice[frozenset(nodes)]
 
     def check_room(self, nodes: list[int], work: str) -> None:
-        check_memory(8 * self._cells(nodes) * _COPIES_OF_A_MARGINAL, self._solver.limit, work)
+        check_memory(
+            8 * self._cells(nodes) * _COPIES_OF_A_MARGINAL, self._solver.budget.memory, work
+        )
 
     def prepare_to_enumerate(self, task: str) -> None:
         """Refuse if the marginals of all subsets are too many; else keep each once it is made."""

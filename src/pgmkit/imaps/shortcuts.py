@@ -26,7 +26,7 @@ def possible_assignments(solver: Solver) -> list[dict[int, int]]:
     tables = [(table > 0).astype(np.float64) for table in model.tables]
     if model.directed:
         tables = [table / table.sum(axis=-1, keepdims=True) for table in tables]
-    flat = Solver(replace(model, tables=tuple(tables)), solver.limit)
+    flat = Solver(replace(model, tables=tuple(tables)), solver.budget)
     try:
         codes = draw_codes(flat, _CONTEXTS, Evidence({}, []), np.random.default_rng(0))
     except TooLargeError:

@@ -9,12 +9,13 @@ from pgmkit.adapters.from_pgmpy import read_model
 from pgmkit.adapters.to_pgmpy import build_factor
 from pgmkit.core.arguments import random_generator, whole_number
 from pgmkit.core.labels import Label, find_nodes
-from pgmkit.core.memory import memory_limit
+from pgmkit.core.memory import MAX_WORK, read_budget
 from pgmkit.core.model import Model
-from pgmkit.inference.evidence import read_evidence, read_targets
+from pgmkit.core.versioned import VERSION, check_version
+from pgmkit.inference.evidence import Evidence, read_evidence, read_targets
 from pgmkit.inference.marginals import Marginals
 from pgmkit.inference.pruning import conditioned
-from pgmkit.inference.solver import Slots, Solver
+from pgmkit.inference.solver import Solver, spans_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,19 +40,32 @@ class CliqueTreeInference:
     Shenoy-Shafer architecture" (1997).
     """
 
-    def __init__(self, model: Any, *, max_memory: float | None = None) -> None:
+    def __init__(
+        self,
+        model: Any,
+        *,
+        max_memory: float | None = None,
+        max_work: float = MAX_WORK,
+        threads: int | None = None,
+    ) -> None:
         self._model = read_model(model)
-        self._max_memory = max_memory
-        self._solver = Solver(self._model, memory_limit(max_memory))
+        self._limits: dict[str, Any] = {
+            "max_memory": max_memory,
+            "max_work": max_work,
+            "threads": threads,
+        }
+        self._solver = Solver(self._model, read_budget(**self._limits))
 
     def __getstate__(self) -> dict[str, Any]:
-        # Plans are left behind, and the default limit follows the machine that unpickles.
+        # Plans are left behind, and the default limits follow the machine that unpickles.
         model = self._model
         parts = model.nodes, model.states, model.scopes, model.tables, model.directed
-        return {"version": 1, "model": parts, "max_memory": self._max_memory}
+        return {"version": VERSION, "model": parts, **self._limits}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        CliqueTreeInference.__init__(self, Model(*state["model"]), max_memory=state["max_memory"])
+        check_version(state["version"], type(self))
+        limits = {name: state[name] for name in state.keys() - {"version", "model"}}
+        CliqueTreeInference.__init__(self, Model(*state["model"]), **limits)
 
     def __repr__(self) -> str:
         kind = "Bayesian" if self._model.directed else "Markov"
@@ -84,7 +98,7 @@ class CliqueTreeInference:
         beliefs = self._solver.beliefs(targets, given)
         return {
             model.nodes[node]: build_factor(model, [node], beliefs[span])
-            for node, span in zip(targets, Slots(model, targets).spans, strict=True)
+            for node, span in zip(targets, spans_of(model, targets), strict=True)
         }
 
     def map_query(
@@ -114,7 +128,9 @@ class CliqueTreeInference:
         best = zip(targets, self._solver.best_states(targets, given), strict=True)
         return {model.nodes[node]: model.states[node][code] for node, code in best}
 
-    def marginals(self, evidence: Any = None, virtual_evidence: Any = None) -> Marginals:
+    def marginals(
+        self, evidence: Any = None, virtual_evidence: Any = None, *, variables: Any = None
+    ) -> Marginals:
         """Every node's distribution, observed nodes included, as arrays in state order.
 
         >>> pk.CliqueTreeInference(student).marginals({"I": 1, "D": 0})["L"]
@@ -124,8 +140,13 @@ class CliqueTreeInference:
         Reference: Koller and Friedman (2009), algorithm 10.2.
         """
         model, solver = self._model, self._solver
-        beliefs = solver.all_beliefs(read_evidence(model, evidence, virtual_evidence))
-        return Marginals(model.index, model.states, solver.slots.spans, beliefs)
+        given = read_evidence(model, evidence, virtual_evidence)
+        if variables is None:
+            return Marginals(model.index, model.states, solver.spans, solver.all_beliefs(given))
+        targets = read_targets(model, variables, Evidence({}, []))
+        index = {model.nodes[node]: at for at, node in enumerate(targets)}
+        states = [model.states[node] for node in targets]
+        return Marginals(index, states, spans_of(model, targets), solver.beliefs(targets, given))
 
     def log_partition(self, evidence: Any = None, virtual_evidence: Any = None) -> float:
         """The natural log of the mass that fits the evidence; -inf if there is none.
@@ -152,7 +173,7 @@ class CliqueTreeInference:
             return mass
         return mass - self._solver.log_partition
 
-    def predict_proba(self, frame: pd.DataFrame, variables: Any) -> pd.DataFrame:
+    def predict_proba(self, frame: Any, variables: Any, *, errors: str = "raise") -> pd.DataFrame:
         """Each variable's marginal given each row, in columns (variable, state).
 
         Every column of ``frame`` must be a node. An empty cell is unobserved.
@@ -163,9 +184,15 @@ class CliqueTreeInference:
 
         Cost: two passes for each distinct row. Reference: that of ``marginals``.
         """
-        from pgmkit.inference.batches import predict_rows  # pandas is slow to import
+        from pgmkit.inference.scoring import predict_rows  # pandas is slow to import
 
-        return predict_rows(self._solver, frame, variables)
+        return predict_rows(self._solver, frame, variables, errors)
+
+    def log_likelihood(self, frame: Any) -> pd.Series:
+        """Each row's natural log probability."""
+        from pgmkit.inference.scoring import log_likelihoods  # pandas is slow to import
+
+        return log_likelihoods(self._solver, frame)
 
     def sample(
         self, n: int, evidence: Any = None, virtual_evidence: Any = None, *, seed: Any = None

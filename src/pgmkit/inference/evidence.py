@@ -1,23 +1,20 @@
 """Evidence, from users' labels to state numbers and likelihood vectors."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgmkit.adapters.from_pgmpy import align, is_a, read_factor
-from pgmkit.adapters.labelled import axis_labels, in_state_order
-from pgmkit.core.arrays import Floats
-from pgmkit.core.labels import (
-    find_node,
-    find_nodes,
-    is_collection,
-    listing,
-    position,
-    unknown_state,
-)
+from pgmkit.adapters.from_pgmpy import is_a, read_factor
+from pgmkit.adapters.labelled import read_table
+from pgmkit.core.arguments import is_number
+from pgmkit.core.arrays import Codes, Floats
+from pgmkit.core.labels import find_node, find_nodes, is_collection, listing
 from pgmkit.core.model import Model
-from pgmkit.errors import ImpossibleEvidenceError, InvalidDataError, InvalidModelError, PgmkitError
+from pgmkit.core.states import MISSING_TO_PANDAS, StateIndex, is_missing
+from pgmkit.errors import InvalidDataError, InvalidModelError, UnknownStateError, warn
+
+NO_MASS = "The model gives every assignment a probability of zero."
 
 
 class Evidence(NamedTuple):
@@ -27,32 +24,48 @@ class Evidence(NamedTuple):
     def nodes(self) -> list[int]:
         return [*self.observed, *(node for node, _ in self.likelihoods)]
 
+    def findings(self, model: Model) -> list[str]:
+        """Each in words: the observations, and then the likelihoods."""
+        parts = [
+            f"{model.nodes[node]!r}={model.states[node][code]!r}"
+            for node, code in self.observed.items()
+        ]
+        for node, likelihood in self.likelihoods:
+            allowed = [model.states[node][code] for code in np.flatnonzero(likelihood)]
+            parts.append(f"{model.nodes[node]!r} in {{{listing(allowed)}}}")
+        return parts
+
+
+def evidence_of(row: Codes) -> Evidence:
+    return Evidence({node: code for node, code in enumerate(row.tolist()) if code >= 0}, [])
+
 
 def read_evidence(model: Model, evidence: Any, virtual_evidence: Any = None) -> Evidence:
     result = Evidence({}, [])
-    if evidence is not None and not hasattr(evidence, "items"):
-        raise InvalidDataError(f"evidence must be a dict from node to state, not {evidence!r}.")
-    if getattr(evidence, "ndim", 1) == 2:
-        raise InvalidDataError(
-            "evidence must be a dict from node to state, not a DataFrame. Pass one of its rows, "
-            "or call predict_proba to answer for each row."
-        )
+    if evidence is not None and not isinstance(evidence, dict):
+        if is_a(evidence, "DataFrame"):
+            raise InvalidDataError(
+                "evidence must be a dict from node to state, not a DataFrame. Pass one of its "
+                "rows, or call predict_proba to answer for each row."
+            )
+        if not hasattr(evidence, "items"):
+            raise InvalidDataError(f"evidence must be a dict from node to state, not {evidence!r}.")
     index, state_index = model.index, model.state_index
-    for label, state in () if evidence is None else evidence.items():
+    for label, value in () if evidence is None else evidence.items():
         try:
             node = index[label]
-            result.observed[node] = state_index[node][state]
+            result.observed[node] = state_index[node].exact[value]
         except (KeyError, TypeError):
             node = find_node(index, label)
-            result.likelihoods.append((node, _indicator(model, node, state)))
+            _add_finding(result, node, state_index[node], value)
     if isinstance(virtual_evidence, Mapping):
         for label, values in virtual_evidence.items():
             node = find_node(index, label)
-            result.likelihoods.append((node, _likelihood_by_name(model, node, values)))
+            result.likelihoods.append((node, _read_likelihood(state_index[node], values)))
     elif virtual_evidence is not None:
         several = isinstance(virtual_evidence, Iterable)
         for factor in virtual_evidence if several else [virtual_evidence]:
-            result.likelihoods.append(_read_likelihood(model, factor))
+            result.likelihoods.append(_read_factor_on_one_node(model, factor))
     return result
 
 
@@ -71,66 +84,64 @@ def read_targets(model: Model, variables: Any, evidence: Evidence) -> tuple[int,
     return tuple(targets)
 
 
-def impossible(model: Model, evidence: Evidence, where: str = "") -> PgmkitError:
-    if not evidence.nodes():
-        return InvalidModelError("The model gives every assignment a probability of zero.")
-    parts = [
-        f"{model.nodes[node]!r}={model.states[node][code]!r}"
-        for node, code in evidence.observed.items()
-    ]
-    for node, likelihood in evidence.likelihoods:
-        allowed = [model.states[node][code] for code in np.flatnonzero(likelihood)]
-        parts.append(f"{model.nodes[node]!r} in {{{listing(allowed)}}}")
-    if len(parts) > 12:
-        parts[10:] = [f"and {len(parts) - 10:,} more"]
-    return ImpossibleEvidenceError(f"{where}The evidence has probability zero: {', '.join(parts)}.")
+def _add_finding(evidence: Evidence, node: int, states: StateIndex, value: Any) -> None:
+    """For a value that is not itself a state: one spelt alike, nothing at all, or several."""
+    if is_missing(value):
+        if lost := sorted(MISSING_TO_PANDAS.intersection(states.exact)):
+            warn(
+                f"{states.node!r} is given as {value!r}, so it is unobserved. For its state "
+                f"{lost[0]!r}, pass that text."
+            )
+    elif is_collection(value) and not (isinstance(value, tuple) and states.find(value) is not None):
+        evidence.likelihoods.append((node, _indicator(states, value)))
+    else:
+        evidence.observed[node] = states.require(value)
 
 
-def _indicator(model: Model, node: int, states: Any) -> Floats:
-    several = is_collection(states) and not isinstance(states, Mapping)
-    indicator = np.zeros(model.cards[node])
-    for state in states if several else [states]:
-        code = position(model.state_index[node], state)
+def _indicator(states: StateIndex, several: Any) -> Floats:
+    advice = f"For a likelihood, pass virtual_evidence={{{states.node!r}: ...}}."
+    if isinstance(several, Mapping):
+        raise UnknownStateError(f"{states.unknown(several)} {advice}")
+    values = list(several)
+    could_be_likelihood = not isinstance(several, Set) and len(values) == len(states.states)
+    could_be_likelihood &= all(is_number(value) and value >= 0 for value in values)
+    indicator = np.zeros(len(states.states))
+    for value in values:
+        code = states.find(value)
         if code is None:
-            raise unknown_state(state, model.nodes[node], model.states[node])
+            error = states.unknown(value)
+            raise UnknownStateError(f"{error} {advice}") if could_be_likelihood else error
         indicator[code] = 1
+    if could_be_likelihood and len(values) > 1 and max(values) <= 1:
+        warn(
+            f"The evidence {several!r} on {states.node!r} was read as any one of those states. "
+            f"{advice} To say that you mean states, pass a set."
+        )
     return indicator
 
 
-def _read_likelihood(model: Model, factor: Any) -> tuple[int, Floats]:
+def _read_factor_on_one_node(model: Model, factor: Any) -> tuple[int, Floats]:
     if not (is_a(factor, "DiscreteFactor") and len(factor.variables) == 1):
         raise InvalidDataError(
             f"Virtual evidence must be a TabularCPD or DiscreteFactor on one node, not {factor!r}."
         )
-    (label,), (states,), values = read_factor(factor)
+    (label,), (labels,), _ = read_factor(factor)
     node = find_node(model.index, label)
-    for state in states:
-        if state not in model.state_index[node]:
-            raise unknown_state(state, label, model.states[node], "In the virtual evidence, ")
-    if len(states) == model.cards[node]:
-        values = align(label, states, model.states[node], values, 0)
-    return node, _checked_likelihood(model, node, values)
+    for state in labels:
+        model.state_index[node].require(state, "In the virtual evidence, ")
+    return node, _read_likelihood(model.state_index[node], factor)
 
 
-def _likelihood_by_name(model: Model, node: int, values: Any) -> Floats:
-    labels = axis_labels(values)
-    if isinstance(values, Mapping):
-        labels, values = [list(values)], list(values.values())
-    likelihood = _checked_likelihood(model, node, values)
-    for own in labels:
-        likelihood = in_state_order(likelihood, 0, own, model.nodes[node], model.states[node])
-    return likelihood
-
-
-def _checked_likelihood(model: Model, node: int, values: Any) -> Floats:
+def _read_likelihood(states: StateIndex, values: Any) -> Floats:
     try:
-        likelihood = np.asarray(values, np.float64)
-    except (TypeError, ValueError):
-        likelihood = np.empty(0)
-    usable = np.isfinite(likelihood) & (likelihood >= 0)
-    if likelihood.shape != (model.cards[node],) or not usable.all():
+        table = read_table(values, [states.node], directed=True)
+        is_usable = len(table.values) == len(states.states)
+        is_usable &= bool((np.isfinite(table.values) & (table.values >= 0)).all())
+    except InvalidModelError:
+        is_usable = False
+    if not is_usable:
         raise InvalidDataError(
-            f"The virtual evidence on {model.nodes[node]!r} must be {model.cards[node]} finite "
+            f"The virtual evidence on {states.node!r} must be {len(states.states)} finite "
             f"numbers, none negative, not {values!r}."
         )
-    return np.abs(likelihood)  # -0.0 passes the test above, but the kernels read its sign bit
+    return np.abs(table.aligned([states]))  # so that no answer is -0.0

@@ -77,7 +77,7 @@ class Marginals(Versioned, Mapping[Any, Floats]):
         """
         import pandas as pd
 
-        from pgmkit.adapters.frames import plain_index
+        from pgmkit.adapters.to_pandas import plain_index
 
         nodes = [node for node, states in zip(self, self._states, strict=True) for _ in states]
         states = [state for states in self._states for state in states]

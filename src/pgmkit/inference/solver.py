@@ -1,18 +1,26 @@
 """Questions about a model, in integers: each is pruned, given a cached plan, and run."""
 
 import math
+from collections.abc import Iterator
 from functools import lru_cache, partial
 from itertools import accumulate, pairwise
-from typing import Any
 
 import numpy as np
 
-from pgmkit.circuit.circuit import BoundCircuit, Circuit
+from pgmkit.circuit.circuit import Bound
+from pgmkit.circuit.decoding import Assignment
+from pgmkit.circuit.kernels.program import RowCodes
+from pgmkit.circuit.plan import Goal, Plan
+from pgmkit.circuit.rows import RowPlanner
+from pgmkit.circuit.sparsity import compile_for_reuse
 from pgmkit.core.arrays import Floats, Scope
 from pgmkit.core.cached import cached
+from pgmkit.core.memory import Budget, check_memory
 from pgmkit.core.model import Model
-from pgmkit.errors import TooLargeError
-from pgmkit.inference.evidence import Evidence, impossible
+from pgmkit.errors import PgmkitError
+from pgmkit.inference.clashes import impossible
+from pgmkit.inference.computation import Computation, Planner
+from pgmkit.inference.evidence import Evidence
 from pgmkit.inference.pruning import (
     Factor,
     conditioned,
@@ -22,127 +30,144 @@ from pgmkit.inference.pruning import (
     split,
 )
 
-# Steps of search that a table entry is worth in a plan that serves any evidence.
-_USES_OF_A_SHARED_PLAN = 200
+_RUNS_OF_A_SHARED_PLAN = 200
 # Past this many multiplications, slicing out the evidence saves more than a new plan costs.
 _MOST_SHARED_WORK = 200_000_000
+_COPIES_OF_A_JOINT = 3  # in the work space, in the answer, and in pgmpy's factor
 
 
-class Slots:
-    """The states of some nodes, laid end to end."""
-
-    def __init__(self, model: Model, nodes: Scope) -> None:
-        cards = [model.cards[node] for node in nodes]
-        starts = list(accumulate(cards, initial=0))
-        self.nodes = nodes
-        self.spans = [slice(start, end) for start, end in pairwise(starts)]
-        self.owner = np.repeat(np.arange(len(nodes)), cards)
-        self.state = np.arange(starts[-1]) - np.repeat(starts[:-1], cards)
-
-    def indicators(self, codes: np.ndarray) -> Floats:
-        """From a state for each node, or -1 if unobserved: 1 for each state still possible."""
-        observed = codes.take(self.owner, axis=-1)
-        return ((observed < 0) | (observed == self.state)).astype(np.float64)
+def spans_of(model: Model, nodes: Scope) -> list[slice]:
+    """Where each node's states are, when those of all these nodes lie end to end."""
+    starts = accumulate((model.cards[node] for node in nodes), initial=0)
+    return [slice(start, end) for start, end in pairwise(starts)]
 
 
 class Solver:
     """Safe to share between threads: plans never change, and each run has its own work space."""
 
-    def __init__(self, model: Model, limit: float) -> None:
-        self.model, self.limit = model, limit
-        self._plan = lru_cache(128)(partial(Circuit, model.cards, limit=limit))
-        self.shared_plan = lru_cache(4)(partial(_shared_plan, model, limit))
+    def __init__(self, model: Model, budget: Budget) -> None:
+        self.model, self.budget = model, budget
+        self.planner = Planner(model.cards, budget)
+        self.row_planner = lru_cache(4)(partial(_row_planner, model, budget))
+        self._spent_on_planning = 0
 
-    def plan(self, factors: list[Factor], **goal: Any) -> Circuit:
-        return self._plan(tuple([factor.scope for factor in factors]), **goal)
-
-    def run(self, factors: list[Factor], **goal: Any) -> tuple[float, Floats]:
-        circuit = self.plan(factors, **goal)
-        return circuit.run(circuit.pack([factor.table for factor in factors]))
+    def compute(self, factors: list[Factor], goal: Goal) -> Computation:
+        return self.planner.prepare(factors, goal)
 
     def log_mass(self, factors: list[Factor]) -> float:
-        return self.run(factors)[0] if factors else 0.0
+        return self.compute(factors, Goal()).answer().log_mass if factors else 0.0
 
-    def relevant(self, targets: Scope, evidence: Evidence) -> list[Factor]:
-        """The factors that shape the targets' distribution, once the others prove possible."""
+    def impossible(self, evidence: Evidence, where: str = "") -> PgmkitError:
+        return impossible(self.model, evidence, self.budget, where)
+
+    def relevant(self, targets: Scope, evidence: Evidence) -> list[Factor] | None:
+        """The factors that shape the targets' distribution; None if the others are impossible."""
         near, far = split(conditioned(self.model, evidence, targets), targets)
         binding = constraints(self.model, evidence, far)
         if not has_easy_solution(binding) and self.log_mass(binding) == -math.inf:
-            raise impossible(self.model, evidence)
+            return None
         return near
 
     def joint(self, targets: Scope, evidence: Evidence) -> Floats:
-        table = self._answer(targets, evidence, keep=targets)
-        return table.reshape([self.model.cards[node] for node in targets])
+        shape = [self.model.cards[node] for node in targets]
+        work = f"The joint distribution of {len(targets):,} variables"
+        advice = ", ask about fewer, or pass joint=False for their marginals"
+        check_memory(8 * _COPIES_OF_A_JOINT * math.prod(shape), self.budget.memory, work, advice)
+        if len(targets) == 1:
+            return self.beliefs(targets, evidence)
+        table = self._answer(targets, evidence, Goal(keep=targets))
+        if table is None:
+            raise self.impossible(evidence)
+        return table.reshape(shape)
 
     def beliefs(self, targets: Scope, evidence: Evidence) -> Floats:
-        """The targets' marginals, end to end, from a plan made for this evidence."""
-        slots = Slots(self.model, targets)
-        codes = np.array([evidence.observed.get(node, -1) for node in targets])
-        beliefs = slots.indicators(codes)
+        """The targets' marginals, end to end."""
+        beliefs = self.beliefs_if_possible(targets, evidence)
+        if beliefs is None:
+            raise self.impossible(evidence)
+        return beliefs
+
+    def beliefs_if_possible(self, targets: Scope, evidence: Evidence) -> Floats | None:
+        """From a plan made for this evidence."""
         free = tuple([node for node in targets if node not in evidence.observed])
-        probes = tuple([(node,) for node in free])
-        if free:
-            beliefs[codes[slots.owner] < 0] = self._answer(free, evidence, probes=probes)
-        else:
-            self.relevant(free, evidence)
+        goal = Goal(keep=free) if len(free) == 1 else Goal(reported=tuple(zip(free)))
+        found = self._answer(free, evidence, goal)
+        if found is None or len(free) == len(targets):
+            return found
+        spans = spans_of(self.model, targets)
+        beliefs, is_free = np.zeros(spans[-1].stop), np.ones(spans[-1].stop, bool)
+        for node, span in zip(targets, spans, strict=True):
+            if node in evidence.observed:
+                beliefs[span.start + evidence.observed[node]], is_free[span] = 1, False
+        beliefs[is_free] = found
         return beliefs
 
     def all_beliefs(self, evidence: Evidence) -> Floats:
         """Every node's marginal, end to end."""
-        shared, slots, weighted = self._whole_plan, self.slots, dict(evidence.likelihoods)
+        shared, weighted = self._shared, dict(evidence.likelihoods)
         # Two likelihoods on one node stay apart, since their product could underflow.
         if shared is None or len(weighted) < len(evidence.likelihoods):
-            return self.beliefs(slots.nodes, evidence)
-        codes = [-1] * len(slots.nodes)
-        for node, code in evidence.observed.items():
-            codes[node] = code
-        row = slots.indicators(np.fromiter(codes, np.int64, len(codes)))
+            return self.beliefs(tuple(range(len(self.model.nodes))), evidence)
+        likelihoods = np.ones(self.spans[-1].stop) if weighted else None
         for node, likelihood in weighted.items():
-            row[slots.spans[node]] *= likelihood
-        masses, beliefs = shared.run_rows(row[None])
-        if masses[0] == -math.inf:
-            raise impossible(self.model, evidence)
-        return beliefs[0]
+            likelihoods[self.spans[node]] = likelihood  # type: ignore[index]
+        answer = shared.run_row(self.row_of(evidence), likelihoods)
+        if answer.log_mass == -math.inf:
+            raise self.impossible(evidence)
+        return answer.values
+
+    def best_first(self, targets: Scope, evidence: Evidence) -> Iterator[Assignment]:
+        """The targets' assignments from the best down, with masses up to one constant."""
+        factors = self.relevant(targets, evidence)
+        if factors is None:
+            return iter(())
+        if not factors:
+            return iter([Assignment(0.0, self.row_of(evidence)[0])])
+        return self.compute(factors, Goal(maximised=frozenset(targets), decoded=True)).best_first()
 
     def best_states(self, targets: Scope, evidence: Evidence) -> list[int]:
-        factors = self.relevant(targets, evidence)
-        circuit = self.plan(factors, maximised=frozenset(targets), decoded=True)
-        codes = circuit.decode(circuit.pack([factor.table for factor in factors]), 1, None)
-        if codes is None:
-            raise impossible(self.model, evidence)
-        best = dict(zip(circuit.variables, codes[:, 0].tolist(), strict=True))
-        return [best[node] for node in targets]
+        best = next(self.best_first(targets, evidence), None)
+        if best is None:
+            raise self.impossible(evidence)
+        return best.codes[list(targets)].tolist()
+
+    def row_of(self, evidence: Evidence) -> RowCodes:
+        codes = [-1] * len(self.model.nodes)
+        for node, code in evidence.observed.items():
+            codes[node] = code
+        return np.fromiter(codes, np.int32, len(codes))[None]
 
     @cached
     def log_partition(self) -> float:
         return self.log_mass(conditioned(self.model, Evidence({}, [])))
 
     @cached
-    def slots(self) -> Slots:
-        return Slots(self.model, tuple(range(len(self.model.nodes))))
+    def spans(self) -> list[slice]:
+        return spans_of(self.model, tuple(range(len(self.model.nodes))))
 
     @cached
-    def _whole_plan(self) -> BoundCircuit | None:
-        return _shared_plan(self.model, self.limit, self.slots.nodes)
+    def _shared(self) -> Bound | None:
+        """One plan for all marginals under any evidence, or None if that would be too costly."""
+        model, goal = self.model, Goal(reported=tuple(zip(range(len(self.model.nodes)))))
+        plan = Plan(model.cards, model.scopes, goal, runs=_RUNS_OF_A_SHARED_PLAN)
+        if plan.memory > self.budget.memory or plan.work > _MOST_SHARED_WORK:
+            return None
+        support = [table > 0 for table in model.tables]
+        return compile_for_reuse(plan, self.budget, support).bind(model.tables)
 
-    def _answer(self, targets: Scope, evidence: Evidence, **goal: Any) -> Floats:
-        mass, answer = self.run(self.relevant(targets, evidence), **goal)
-        if mass == -math.inf:
-            raise impossible(self.model, evidence)
-        return answer
+    def _answer(self, targets: Scope, evidence: Evidence, goal: Goal) -> Floats | None:
+        factors = self.relevant(targets, evidence)
+        if not factors:
+            return None if factors is None else np.empty(0)
+        answer = self.compute(factors, goal).answer()
+        return None if answer.log_mass == -math.inf else answer.values
 
 
-def _shared_plan(model: Model, limit: float, probed: Scope) -> BoundCircuit | None:
-    """One plan for any evidence on the probed nodes, or None if that would be too costly."""
-    sources = needed_tables(model, probed)
-    scopes, probes = [model.scopes[i] for i in sources], [(node,) for node in probed]
-    try:
-        circuit = Circuit(
-            model.cards, scopes, probes=probes, limit=limit, uses=_USES_OF_A_SHARED_PLAN
-        )
-    except TooLargeError:
-        return None
-    if circuit.work > _MOST_SHARED_WORK:
-        return None
-    return BoundCircuit(circuit, [model.tables[i] for i in sources])
+def _row_planner(model: Model, budget: Budget, targets: Scope, columns: Scope) -> RowPlanner:
+    among, support = (
+        needed_tables(model, [*targets, *columns]),
+        [table > 0 for table in model.tables],
+    )
+    return RowPlanner(
+        model.cards, model.scopes, budget, reported=targets, support=support, among=among
+    )

@@ -1,170 +1,182 @@
-"""The one dense operation: z = x times y, summed over the variables that z lacks.
+"""The dense operation: add x times y into z, summing over the variables that z lacks.
 
-Both passes use it, with the three tables of a step in different roles. Entries are found through
-short lists of offsets, an inner and an outer one, so no index is as large as a table.
+Both passes use it, with the three tables of a step in different roles. It works a tile at a time,
+so no index is as large as a table, and a request to stop is seen soon.
 """
 
 import math
+from typing import Any
 
 import numpy as np
-from numba import int64, uint64
 
-from pgmkit.circuit.kernels.program import FIRST_AXIS, RANK, Program
-from pgmkit.core.arrays import Floats, Ints
-from pgmkit.core.jit import kernel
+from pgmkit.circuit.kernels.arithmetic import Logs, Row, Workspace, multiply_add, plus
+from pgmkit.circuit.kernels.axes import (
+    KEPT,
+    OF_X,
+    OF_Y,
+    SUMMED,
+    TILE,
+    Place,
+    X,
+    Y,
+    Z,
+    advance,
+    joint_states,
+    split_tile,
+    step_axes,
+)
+from pgmkit.circuit.kernels.program import MAXIMISED, Program, Record
+from pgmkit.core.arrays import Bools, Floats, Ints
+from pgmkit.core.jit import allocating_kernel, generic_allocating_kernel, inlined_kernel, unsigned
 
-# A step's axes are rows of: the state count, the stride in x, y and z, the variable, a group.
-CARD, X, Y, Z, VARIABLE, GROUP = range(6)
-KEPT_INNER, KEPT_OUTER, SUMMED_INNER, SUMMED_OUTER = range(4)
-_ROWS, _COLUMNS, _DEPTH, _BATCH = range(4)
-_TILE = 256
-
-
-@kernel
-def step_axes(program: Program, x: int, y: int, z: int) -> Ints:
-    """The variables of three tables: z's first, and each table's from fastest to slowest."""
-    tables = program.tables
-    axes = np.empty((tables[x, RANK] + tables[y, RANK] + tables[z, RANK], 6), np.int64)
-    count = 0
-    for table, role in ((z, Z), (x, X), (y, Y)):
-        stride = 1
-        for i in range(tables[table, RANK] - 1, -1, -1):
-            variable = program.axes[tables[table, FIRST_AXIS] + i]
-            row = 0
-            while row < count and axes[row, VARIABLE] != variable:
-                row += 1
-            if row == count:
-                axes[row, CARD], axes[row, VARIABLE] = program.cards[variable], variable
-                axes[row, X] = axes[row, Y] = axes[row, Z] = 0
-                count += 1
-            axes[row, role] = stride
-            stride *= axes[row, CARD]
-    return axes[:count]
+# As variables, since numba would compile a callee anew for each constant that it is given.
+_KEPT, _SUMMED, _OF_X, _OF_Y, _ANY = np.array([KEPT, SUMMED, OF_X, OF_Y, KEPT | SUMMED])
 
 
-@kernel
-def offsets(axes: Ints, group: int) -> Ints:
-    """For each joint state of a group's axes, its offset in x, y and z (rows X, Y and Z)."""
-    size = 1
-    for row in range(len(axes)):
-        size *= axes[row, CARD] if axes[row, GROUP] == group else 1
-    found = np.empty((4, size), np.int64)
-    for role in range(X, Z + 1):
-        found[role, 0], filled = 0, 1
-        for row in range(len(axes)):
-            if axes[row, GROUP] == group:
-                for i in range(filled, filled * axes[row, CARD]):
-                    found[role, i] = found[role, i - filled] + axes[row, role]
-                filled *= axes[row, CARD]
-    return found
+@generic_allocating_kernel
+def add_product(
+    work: Workspace, program: Program, x: Record, y: Record, z: Record, target: int
+) -> None:
+    """The sum goes to ``target``, in the shape of z."""
+    axes, place = _larger_first(program, x, y, z, target)
+    kept, rest = split_tile(axes, _KEPT)
+    summed, outer = split_tile(rest, _SUMMED)
+    for _ in range(joint_states(outer, _ANY)):
+        _add_term_by_term(work, kept, summed, place)
+        if work.stop[0]:
+            return
+        place = advance(outer, place)
 
 
-@kernel
-def tiles(axes: Ints) -> tuple[Ints, Ints, Ints, Ints]:
-    """Offsets of z's axes and of the summed ones, each split into an inner and an outer part."""
-    kept = summed = 1
-    for row in range(len(axes)):
-        if axes[row, Z]:
-            axes[row, GROUP] = KEPT_INNER if kept < _TILE else KEPT_OUTER
-            kept *= axes[row, CARD]
+@add_product.register(Row)
+def _add_by_the_fastest_way(
+    work: Any, program: Program, x: Record, y: Record, z: Record, target: int
+) -> None:
+    axes, place = _larger_first(program, x, y, z, target)
+    if is_matrix_product(axes):
+        _add_matrix_products(work.values, work.stop, axes, place)
+        return
+    kept, rest = split_tile(axes, _KEPT)
+    summed, outer = split_tile(rest, _SUMMED)
+    for _ in range(joint_states(outer, _ANY)):
+        # The longer list is the inner loop.
+        if kept.shape[1] >= summed.shape[1]:
+            _add_term_by_term(work, kept, summed, place)
         else:
-            axes[row, GROUP] = SUMMED_INNER if summed < _TILE else SUMMED_OUTER
-            summed *= axes[row, CARD]
-    zero = int64(0)  # numba would compile offsets() anew for each literal
-    return (
-        offsets(axes, zero + KEPT_INNER),
-        offsets(axes, zero + KEPT_OUTER),
-        offsets(axes, zero + SUMMED_INNER),
-        offsets(axes, zero + SUMMED_OUTER),
-    )
+            _add_sum_by_sum(work.values, kept, summed, place)
+        if work.stop[0]:
+            return
+        place = advance(outer, place)
 
 
-@kernel
+@add_product.register(Logs)
+def _add_or_maximise(
+    work: Any, program: Program, x: Record, y: Record, z: Record, target: int
+) -> None:
+    axes, place = _larger_first(program, x, y, z, target)
+    kept, rest = split_tile(axes, _KEPT)
+    summed, outer = split_tile(rest, _SUMMED)
+    for _ in range(joint_states(outer, _ANY)):
+        if z["kind"] == MAXIMISED:
+            _keep_largest_terms(work.values, kept, summed, place)
+        else:
+            _add_with_one_log_a_sum(work, kept, summed, place)
+        if work.stop[0]:
+            return
+        place = advance(outer, place)
+
+
+@allocating_kernel
+def _larger_first(
+    program: Program, x: Record, y: Record, z: Record, target: int
+) -> tuple[Ints, Place]:
+    """Summed axes follow the first operand's layout, which should be the larger table's."""
+    if x["size"] < y["size"]:
+        x, y = y, x
+    return step_axes(program, x, y, z), Place(x["start"], y["start"], target)
+
+
+@inlined_kernel
 def is_matrix_product(axes: Ints) -> bool:
     """Whether each entry is used often enough to repay copying it into a matrix."""
-    rows = columns = depth = 1
-    for row in range(len(axes)):
-        card = axes[row, CARD]
-        axes[row, GROUP] = _BATCH
-        if not axes[row, Z]:
-            if depth < _TILE:
-                axes[row, GROUP], depth = _DEPTH, depth * card
-        elif not axes[row, Y]:
-            if rows < _TILE:
-                axes[row, GROUP], rows = _ROWS, rows * card
-        elif not axes[row, X] and columns < _TILE:
-            axes[row, GROUP], columns = _COLUMNS, columns * card
-    copied = rows * depth + depth * columns + rows * columns
-    return rows * columns * depth > copied + 200
+    rows, columns = min(joint_states(axes, _OF_X), TILE), min(joint_states(axes, _OF_Y), TILE)
+    depth = min(joint_states(axes, _SUMMED), TILE)
+    return rows * columns * depth > rows * depth + depth * columns + rows * columns + 200
 
 
-@kernel
-def sum_product(axes: Ints, x: Floats, y: Floats, z: Floats) -> None:
-    """Add the product into z."""
-    if is_matrix_product(axes):
-        _matrix_product(axes, x, y, z)
-        return
-    kept, kept_outer, summed, summed_outer = tiles(axes)
-    for block in range(kept_outer.shape[1]):
-        z0 = kept_outer[Z, block]
-        for part in range(summed_outer.shape[1]):
-            x0 = kept_outer[X, block] + summed_outer[X, part]
-            y0 = kept_outer[Y, block] + summed_outer[Y, part]
-            # The longer list is the inner loop.
-            if kept.shape[1] >= summed.shape[1]:
-                for j in range(summed.shape[1]):
-                    x1, y1 = x0 + summed[X, j], y0 + summed[Y, j]
-                    for i in range(kept.shape[1]):
-                        z[uint64(z0 + i)] += x[uint64(x1 + kept[X, i])] * y[uint64(y1 + kept[Y, i])]
-            else:
-                for i in range(kept.shape[1]):
-                    x1, y1, total = x0 + kept[X, i], y0 + kept[Y, i], 0.0
-                    for j in range(summed.shape[1]):
-                        total += x[uint64(x1 + summed[X, j])] * y[uint64(y1 + summed[Y, j])]
-                    z[z0 + i] += total
-
-
-@kernel
-def _matrix_product(axes: Ints, x: Floats, y: Floats, z: Floats) -> None:
-    zero = int64(0)
-    rows, columns = offsets(axes, zero + _ROWS), offsets(axes, zero + _COLUMNS)
-    depth, batch = offsets(axes, zero + _DEPTH), offsets(axes, zero + _BATCH)
-    left = np.empty((rows.shape[1], depth.shape[1]))
-    right = np.empty((depth.shape[1], columns.shape[1]))
-    product = np.empty((rows.shape[1], columns.shape[1]))
-    for block in range(batch.shape[1]):
-        for i in range(rows.shape[1]):
-            start = batch[X, block] + rows[X, i]
-            for k in range(depth.shape[1]):
-                left[i, k] = x[uint64(start + depth[X, k])]
-        for k in range(depth.shape[1]):
-            start = batch[Y, block] + depth[Y, k]
-            for j in range(columns.shape[1]):
-                right[k, j] = y[uint64(start + columns[Y, j])]
-        np.dot(left, right, product)
-        for i in range(rows.shape[1]):
-            start = batch[Z, block] + rows[Z, i]
-            for j in range(columns.shape[1]):
-                z[uint64(start + columns[Z, j])] += product[i, j]
-
-
-@kernel
-def log_product(axes: Ints, x: Floats, y: Floats, z: Floats, maximise: bool) -> None:
-    """The same on logarithms, overwriting z; or the largest term in place of the sum."""
-    kept, kept_outer, summed, summed_outer = tiles(axes)
-    for block in range(kept_outer.shape[1]):
+@inlined_kernel
+def _add_term_by_term(work: Workspace, kept: Ints, summed: Ints, place: Place) -> None:
+    for j in range(summed.shape[1]):
+        x, y = place.x + summed[X, j], place.y + summed[Y, j]
         for i in range(kept.shape[1]):
-            x0, y0 = kept_outer[X, block] + kept[X, i], kept_outer[Y, block] + kept[Y, i]
-            peak, total = -math.inf, 1.0  # the sum so far is total * exp(peak)
-            for part in range(summed_outer.shape[1]):
-                x1, y1 = x0 + summed_outer[X, part], y0 + summed_outer[Y, part]
-                for j in range(summed.shape[1]):
-                    term = x[uint64(x1 + summed[X, j])] + y[uint64(y1 + summed[Y, j])]
-                    # A term this far from the peak is lost in rounding; NaN is two zeros.
-                    if not maximise and abs(term - peak) < 80:
-                        ratio = math.exp(-abs(term - peak))
-                        total = total * ratio + 1 if term > peak else total + ratio
-                    elif term > peak:
-                        total = 1.0
-                    peak = max(peak, term)
-            z[kept_outer[Z, block] + i] = peak if total == 1.0 else peak + math.log(total)
+            multiply_add(work, place.z + kept[Z, i], x + kept[X, i], y + kept[Y, i])
+
+
+@inlined_kernel
+def _add_sum_by_sum(values: Floats, kept: Ints, summed: Ints, place: Place) -> None:
+    for i in range(kept.shape[1]):
+        x, y, total = place.x + kept[X, i], place.y + kept[Y, i], 0.0
+        for j in range(summed.shape[1]):
+            total += values[unsigned(x + summed[X, j])] * values[unsigned(y + summed[Y, j])]
+        values[unsigned(place.z + kept[Z, i])] += total
+
+
+@inlined_kernel
+def _keep_largest_terms(logs: Floats, kept: Ints, summed: Ints, place: Place) -> None:
+    for i in range(kept.shape[1]):
+        x, y, z = place.x + kept[X, i], place.y + kept[Y, i], unsigned(place.z + kept[Z, i])
+        peak = logs[z]
+        for j in range(summed.shape[1]):
+            peak = max(peak, logs[unsigned(x + summed[X, j])] + logs[unsigned(y + summed[Y, j])])
+        logs[z] = peak
+
+
+@inlined_kernel
+def _add_with_one_log_a_sum(work: Any, kept: Ints, summed: Ints, place: Place) -> None:
+    values = work.values
+    for i in range(kept.shape[1]):
+        x, y, z = place.x + kept[X, i], place.y + kept[Y, i], unsigned(place.z + kept[Z, i])
+        peak, total = -math.inf, 1.0  # the sum so far is total * exp(peak)
+        for j in range(summed.shape[1]):
+            term = values[unsigned(x + summed[X, j])] + values[unsigned(y + summed[Y, j])]
+            if term > peak:
+                total = total * math.exp(peak - term) + 1 if peak > term - 80 else 1.0
+                peak = term
+            elif term > peak - 80:
+                total += math.exp(term - peak)
+        values[z] = plus(work, values[z], peak + math.log(total) if total > 1 else peak)
+
+
+@allocating_kernel
+def _add_matrix_products(values: Floats, stop: Bools, axes: Ints, place: Place) -> None:
+    depth, rest = split_tile(axes, _SUMMED)
+    rows, rest = split_tile(rest, _OF_X)
+    columns, outer = split_tile(rest, _OF_Y)
+    # A variable with many states makes a long list, which is taken a block at a time.
+    block = 2 * TILE
+    m, n, k = min(rows.shape[1], block), min(columns.shape[1], block), min(depth.shape[1], block)
+    lefts, rights, products = np.empty(m * k), np.empty(k * n), np.empty(m * n)
+    for _ in range(joint_states(outer, _ANY)):
+        for i0 in range(0, rows.shape[1], block):
+            for k0 in range(0, depth.shape[1], block):
+                m, k = min(rows.shape[1] - i0, block), min(depth.shape[1] - k0, block)
+                left = lefts[: m * k].reshape((m, k))
+                for i in range(m):
+                    start = place.x + rows[X, i0 + i]
+                    for d in range(k):
+                        left[i, d] = values[unsigned(start + depth[X, unsigned(k0 + d)])]
+                for j0 in range(0, columns.shape[1], block):
+                    n = min(columns.shape[1] - j0, block)
+                    right = rights[: k * n].reshape((k, n))
+                    for d in range(k):
+                        start = place.y + depth[Y, k0 + d]
+                        for j in range(n):
+                            right[d, j] = values[unsigned(start + columns[Y, unsigned(j0 + j)])]
+                    product = np.dot(left, right, products[: m * n].reshape((m, n)))
+                    for i in range(m):
+                        start = place.z + rows[Z, i0 + i]
+                        for j in range(n):
+                            values[unsigned(start + columns[Z, unsigned(j0 + j)])] += product[i, j]
+                    if stop[0]:
+                        return
+        place = advance(outer, place)

@@ -1,0 +1,172 @@
+"""The one rule by which users' values and labels are matched to a node's states.
+
+A value is the state that it equals. Failing that, it is the state that is spelt like it, if there
+is exactly one: 1, 1.0 and "1"; True and "TRUE"; an interval and its text. Labels are names, and
+never positions.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from pgmkit.core.cached import cached
+from pgmkit.core.labels import Label, in_canonical_order, listing, position, unknown_state
+from pgmkit.errors import InvalidModelError, UnknownStateError, warn
+
+_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|[+-]?inf"
+_INTERVAL = re.compile(rf"([(\[])\s*({_NUMBER})\s*,\s*({_NUMBER})\s*([)\]])", re.ASCII)
+_IS_NUMBER = re.compile(_NUMBER, re.ASCII)
+# The plausible state names among the default na_values of pandas.read_csv.
+MISSING_TO_PANDAS = {"None", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A"}
+
+
+class _MislabelledError(InvalidModelError, UnknownStateError):
+    """A table has a label that is not a state, which is a fault of both kinds."""
+
+
+class StateIndex:
+    """Finds the position of a value among one node's states."""
+
+    def __init__(self, node: Label, states: Sequence[Label]) -> None:
+        self.node, self.states = node, states
+        self.exact = {state: code for code, state in enumerate(states)}
+
+    @cached
+    def _by_spelling(self) -> dict[Any, list[int]]:
+        found: dict[Any, list[int]] = {}
+        for code, state in enumerate(self.states):
+            found.setdefault(spelling(state), []).append(code)
+        return found
+
+    def find(self, value: Any) -> int | None:
+        code = position(self.exact, value)
+        if code is not None or is_missing(value) or not isinstance(value, Hashable):
+            return code
+        alike = [
+            code
+            for code in self._by_spelling.get(spelling(value), ())
+            if not _are_different_names(value, self.states[code])
+        ]
+        return alike[0] if len(alike) == 1 else None
+
+    def require(self, value: Any, where: str = "") -> int:
+        code = self.find(value)
+        if code is None:
+            raise self.unknown(value, where)
+        return code
+
+    def unknown(self, value: Any, where: str = "") -> UnknownStateError:
+        return unknown_state(value, self.node, self.states, where)
+
+    def order_of(self, labels: Sequence[Label]) -> list[int] | None:
+        """For each state, which of the labels names it; None unless they pair off."""
+        at = {self.find(label): i for i, label in enumerate(labels)}
+        if None in at or not len(at) == len(labels) == len(self.states):
+            return None
+        return [at[code] for code in range(len(self.states))]
+
+    def align(self, table: np.ndarray, axis: int, labels: Sequence[Label]) -> np.ndarray:
+        """A user's labelled axis, in the order of the states."""
+        order = self.order_of(labels)
+        if order is not None:
+            return table.take(order, axis)
+        codes = list(map(self.find, labels))
+        counts_up = all(type(label) is int and label == i for i, label in enumerate(labels))
+        if counts_up and codes == [None] * len(self.states):
+            warn(
+                f"A table labels the states of {self.node!r} as {listing(labels)}, which were taken "
+                f"as the positions of {listing(self.states)}. Use the states' names, or a plain array."
+            )
+            return table
+        if None in codes:
+            fault = f"{labels[codes.index(None)]!r} is not a state"
+        elif len(set(codes)) < len(codes):
+            fault = f"{labels[codes.index(Counter(codes).most_common(1)[0][0])]!r} is there more than once"
+        else:
+            fault = (
+                f"{self.states[min(set(range(len(self.states))).difference(codes))]!r} is missing"
+            )
+        raise (_MislabelledError if None in codes else InvalidModelError)(
+            f"A table labels the states of {self.node!r} as {listing(labels)}, but they are "
+            f"{listing(self.states)}: {fault}. Relabel it, or pass a plain array to go by position."
+        )
+
+
+def spelling(value: Any) -> tuple[Any, ...]:
+    """What a value has in common with the others that are written like it."""
+    if isinstance(value, bool | np.bool_):
+        return "truth", bool(value)
+    if isinstance(value, Integral):
+        return "number", int(value)
+    if isinstance(value, Real | Decimal):
+        return "number", _as_written(float(value))
+    text = str(value)
+    if text.lower() in ("true", "false"):
+        return "truth", text.lower() == "true"
+    if _IS_NUMBER.fullmatch(text):
+        is_whole = text.lstrip("+-").isdigit() and len(text) < 100
+        return "number", int(text) if is_whole else _as_written(float(text))
+    if ends := _INTERVAL.fullmatch(text):
+        return "interval", float(ends[2]), float(ends[3]), ends[1] + ends[4]
+    return "text", text
+
+
+def _as_written(number: float) -> float:
+    """0.1 for the 0.10000000149 that a float32 column holds."""
+    if abs(number) < 2**24 and not number.is_integer() and float(np.float32(number)) == number:
+        return float(str(np.float32(number)))
+    return number
+
+
+def _are_different_names(a: Any, b: Any) -> bool:
+    """Two texts may be one number or interval as programs print it, but "01" is not "1"."""
+    if not (isinstance(a, str) and isinstance(b, str)):
+        return False
+    kind, value, *_ = spelling(a)
+    if kind != "number":
+        return kind != "interval"
+    forms = {repr(float(value)), str(int(value)) if float(value).is_integer() else ""}
+    return not {a, b} <= forms
+
+
+def is_missing(value: Any) -> bool:
+    """None, any library's NaN, or blank text."""
+    if isinstance(value, str):
+        return not value.strip()
+    if isinstance(value, float | np.floating):
+        return math.isnan(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def in_natural_order(states: Collection[Label]) -> tuple[Label, ...]:
+    """Numbers and intervals by size, even as text; dates by time; anything else canonically."""
+    ordered: list[Any] = in_canonical_order(states)
+    keys = list(map(spelling, ordered))
+    if {key[0] for key in keys} in ({"number"}, {"interval"}):
+        return tuple(ordered[i] for i in sorted(range(len(keys)), key=keys.__getitem__))
+    if len(set(map(type, ordered))) == 1 and not isinstance(ordered[0], frozenset | tuple):
+        try:
+            return tuple(sorted(ordered))
+        except TypeError:
+            pass
+    return tuple(ordered)
+
+
+def text_twins(states: Iterable[Label]) -> tuple[str, Label] | None:
+    """A text and another kind of value that is spelt like it, if the states hold such a pair."""
+    states = list(states)
+    values = {state: state for state in states if not isinstance(state, str)}
+    spelt = {spelling(state): state for state in values}
+    for text in states if values else ():
+        if isinstance(text, str):
+            key = spelling(text)
+            twin = spelt.get(key, values.get(key[1]) if key[0] in ("number", "truth") else None)
+            if twin is not None:
+                return text, twin
+    return None
