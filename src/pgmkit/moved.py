@@ -10,6 +10,7 @@ MOVED = {
     "pgmkit.bayes.exact": "pgmkit.verdicts.exact",
     "pgmkit.bayes.findings": "pgmkit.verdicts.findings",
     "pgmkit.bayes.parameters": "pgmkit.verdicts.parameters",
+    "pgmkit.bayes.priors": "pgmkit.fitting.priors",
     "pgmkit.bayes.sampling": "pgmkit.sampling.sample",
     "pgmkit.bayes.statistics": "pgmkit.verdicts.statistics",
     "pgmkit.core.elimination": "pgmkit.elimination.orders",

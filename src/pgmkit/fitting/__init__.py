@@ -1,0 +1,1 @@
+"""Tables from data: reading rows, counting, priors, EM, and Markov networks."""

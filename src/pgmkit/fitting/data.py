@@ -1,0 +1,226 @@
+"""From a user's frame to encoded rows, and to the states that were not declared."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pgmkit.adapters.frames import Column, Frame, row_name
+from pgmkit.adapters.from_pgmpy import is_a
+from pgmkit.adapters.partitions import Partitions, partitions_of
+from pgmkit.core.arrays import EMPTY, Bools, Floats
+from pgmkit.core.labels import Label, listing, suggestion
+from pgmkit.core.rows import Rows, blank_codes
+from pgmkit.core.states import StateIndex, in_natural_order, is_missing, text_twins
+from pgmkit.errors import InvalidDataError, UnknownVariableError, warn
+from pgmkit.fitting.structure import States
+
+_PLACEHOLDERS = {"?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "<na>", "missing"}
+_MOST_FRACTIONS, _MOST_SINGLETONS = 20, 100
+
+
+class Reading(NamedTuple):
+    """How to read the rows."""
+
+    nodes: Sequence[Label]
+    states: States  # as far as they are known
+    growing: Collection[Label] | None  # the nodes that take new values as states; None at first
+    hidden: Collection[Label] = ()
+    weights: Any = None
+    usual_weights: Label = None  # a column that gives them, if it is there and they are None
+    gaps: str = "keep"  # or "drop" their rows, or "refuse" them
+
+
+class Piece(NamedTuple):
+    rows: Rows  # all of a weight above zero
+    index: pd.Index
+
+
+class Data(NamedTuple):
+    pieces: Partitions  # of Piece
+    states: dict[Label, tuple[Label, ...]]
+    undeclared: frozenset[Label]
+    hidden: frozenset[Label]
+    dropped: float
+
+
+class _Columns(NamedTuple):
+    columns: dict[Label, Column]
+    weights: Floats
+    is_kept: Bools
+    names: list[Label]
+
+
+class _Survey(NamedTuple):
+    names: list[Label]
+    categories: dict[Label, tuple[Label, ...]]
+    held: dict[Label, list[Label]]  # by the rows that are kept
+    held_by_dropped: dict[Label, list[Label]]
+    rows: int
+    dropped: float
+
+
+def read_data(frame: Any, reading: Reading) -> Data:
+    columns = partitions_of(frame, reading.weights).transformed(partial(_read_columns, reading))
+    surveys = columns.collect(partial(_survey, reading))
+    names = set(surveys[0].names)
+    hidden = frozenset(node for node in reading.nodes if node not in names)
+    states, undeclared = {}, set()
+    for node in reading.nodes:
+        known, categories = reading.states.get(node, ()), {s.categories.get(node) for s in surveys}
+        if not _may_grow(reading, node):
+            states[node] = known
+        elif reading.growing is None and len(categories) == 1 and None not in categories:
+            states[node] = surveys[0].categories[node]
+        else:
+            undeclared.add(node)
+            states[node] = merged(node, known, *(s.held.get(node, ()) for s in surveys))
+            if len(states[node]) > len(known):
+                _warn_of_odd_states(node, states[node], sum(s.rows for s in surveys))
+        if not states[node]:
+            raise InvalidDataError(
+                f"No {'complete ' * (reading.gaps != 'keep')}row has a value of {node!r}, so its "
+                "states are unknown. Declare them with states=."
+            )
+    _warn_of_lost_values(surveys, reading)
+    _warn_of_later_slices(surveys[0].names, reading.nodes)
+    pieces = columns.transformed(partial(_encode, reading.nodes, states, undeclared))
+    return Data(pieces, states, frozenset(undeclared), hidden, sum(s.dropped for s in surveys))
+
+
+def merged(node: Label, *seen: Iterable[Label]) -> tuple[Label, ...]:
+    """The values seen, in order. One value must not be there both as text and as a number."""
+    ordered = in_natural_order({state for some in seen for state in some})
+    if twins := text_twins(ordered):
+        raise InvalidDataError(
+            f"{node!r} has both the text {twins[0]!r} and the value {twins[1]!r}, as when pandas "
+            "guesses a type for each chunk of a file. Read it with dtype=str; or, if the two "
+            "do differ, declare them with states=."
+        )
+    return ordered
+
+
+def _may_grow(reading: Reading, node: Label) -> bool:
+    return node not in reading.states if reading.growing is None else node in reading.growing
+
+
+def _read_columns(reading: Reading, source: Any) -> _Columns:
+    frame = Frame(source)
+    for node in reading.hidden:
+        if frame.has(node):
+            raise InvalidDataError(
+                f"{node!r} is hidden, but the data have a column for it. Drop the column, or do "
+                "not hide the node: its empty cells are summed out anyway."
+            )
+    missing = [node for node in reading.nodes if not frame.has(node) and node not in reading.hidden]
+    if missing:
+        hint = suggestion(missing[0], set(frame.names).difference(reading.nodes))
+        hint = hint or " If it is never observed, name it in hidden=."
+        raise UnknownVariableError(f"The data have no column for {listing(missing)}.{hint}")
+    columns = {node: frame.column(node) for node in reading.nodes if frame.has(node)}
+    named = reading.weights
+    if named is None and reading.usual_weights is not None and frame.has(reading.usual_weights):
+        named = reading.usual_weights
+    weights = (
+        np.ones(len(frame)) if named is None and "_weight" in columns else frame.weights(named)
+    )
+    is_kept = weights > 0
+    for node, column in columns.items() if reading.gaps != "keep" else ():
+        known = reading.states.get(node, ())
+        blanks = [code for code, v in enumerate(column.values) if is_missing(v) and v not in known]
+        if blanks or column.codes.min(initial=0) == EMPTY:
+            is_gap = np.isin(column.codes, [EMPTY, *blanks]) & is_kept
+            if reading.gaps == "refuse" and is_gap.any():
+                raise InvalidDataError(
+                    f"Row {row_name(frame.index, int(is_gap.argmax()))}, column {node!r} is empty. "
+                    "Pass marginalize=True to sum out empty cells, or drop_incomplete=True to "
+                    "leave such rows out."
+                )
+            is_kept &= ~is_gap
+    return _Columns(columns, weights, is_kept, frame.names)
+
+
+def _survey(reading: Reading, piece: _Columns) -> _Survey:
+    is_dropped = ~piece.is_kept & (piece.weights > 0)
+    survey = _Survey(piece.names, {}, {}, {}, len(piece.weights), piece.weights[is_dropped].sum())
+    kept, drops = slice(None) if piece.is_kept.all() else piece.is_kept, is_dropped.any()
+    for node, column in piece.columns.items():
+        grows = _may_grow(reading, node)
+        if column.is_declared and grows:
+            survey.categories[node] = tuple(v for v in column.values if not is_missing(v))
+        if drops or grows:
+            survey.held[node] = column.held(kept)
+        if drops:
+            survey.held_by_dropped[node] = column.held(is_dropped)
+    return survey
+
+
+def _encode(
+    nodes: Sequence[Label], states: States, undeclared: Collection[Label], piece: _Columns
+) -> Piece:
+    kept = slice(None) if piece.is_kept.all() else np.flatnonzero(piece.is_kept)
+    weights, index = piece.weights[kept], pd.RangeIndex(len(piece.weights))
+    codes = blank_codes(len(weights), [len(states[node]) for node in nodes])
+    for at, node in enumerate(nodes):
+        if node not in piece.columns:
+            continue
+        column, own = piece.columns[node], StateIndex(node, states[node])
+        index = column.index
+        if node in undeclared:
+            lookup = [own.exact.get(value, EMPTY) for value in column.values]
+            codes[:, at] = np.array([*lookup, EMPTY], codes.dtype).take(column.codes[kept])
+        else:
+            codes[:, at] = column.encode(own)[kept]
+    return Piece(Rows(codes, weights), index[kept])
+
+
+def _warn_of_odd_states(node: Label, states: Sequence[Label], rows: int) -> None:
+    advice = "If that is meant, declare the states with states=."
+    texts = [state for state in states if isinstance(state, str)]
+    plain = Counter(text.strip().casefold() for text in texts)
+    if alike := [text for text in texts if plain[text.strip().casefold()] > 1]:
+        warn(
+            f"{node!r} has the states {listing(alike)}, which differ only in case or spaces. {advice}"
+        )
+    if marks := [text for text in texts if text.strip().casefold() in _PLACEHOLDERS]:
+        warn(
+            f"{node!r} has the state {marks[0]!r}, which usually marks an empty cell. Read the file "
+            f"with na_values={marks[0]!r} to make it one. {advice}"
+        )
+    fractions = sum(isinstance(state, float) and not state.is_integer() for state in states)
+    if fractions > _MOST_FRACTIONS or len(states) > max(_MOST_SINGLETONS, 0.9 * rows):
+        warn(
+            f"{node!r} has {len(states):,} different values, and each becomes a state. Put "
+            f"measurements in bins first, with pd.cut or pd.qcut. {advice}"
+        )
+
+
+def _warn_of_lost_values(surveys: Sequence[_Survey], reading: Reading) -> None:
+    lost: dict[Label, set[Label]] = {}
+    for node in reading.nodes:
+        dropped = {value for s in surveys for value in s.held_by_dropped.get(node, ())}
+        kept = (s.held.get(node, ()) for s in surveys)
+        earlier = () if reading.growing is None else reading.states[node]
+        if own := dropped.difference(earlier, *kept):
+            lost[node] = own
+    if lost:
+        worst = sorted(lost, key=lambda node: -len(lost[node]))
+        named = [f"{listing(in_natural_order(lost[node]))} of {node!r}" for node in worst[:3]]
+        more = f"; and values of {len(worst) - 3:,} more nodes" * (len(worst) > 3)
+        warn(
+            f"drop_incomplete left out every row that has {'; '.join(named)}{more}. "
+            "Pass marginalize=True, or call pk.fit_network, to use all the rows."
+        )
+
+
+def _warn_of_later_slices(names: Collection[Label], nodes: Sequence[Any]) -> None:
+    stems = {node.node for node in nodes if is_a(node, "DynamicNode")}
+    pairs: Iterable[Any] = (name for name in names if isinstance(name, tuple) and len(name) == 2)
+    if later := [pair for pair in pairs if pair[0] in stems and pair[1] not in (0, 1)]:
+        warn(
+            f"A dynamic network has slices 0 and 1 only, so the columns {listing(later)} are "
+            "ignored. To use them, make a row of each pair of neighbouring slices."
+        )

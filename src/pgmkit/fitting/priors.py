@@ -1,0 +1,162 @@
+"""The kinds of prior on a network's CPDs, each turned into pseudo-counts."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from pgmkit.adapters.from_pgmpy import has_tables, read_model
+from pgmkit.adapters.labelled import LabelledTable, read_table
+from pgmkit.core.arguments import is_number, positive
+from pgmkit.core.arrays import Floats
+from pgmkit.core.labels import Label, are_numbers_from_zero, find_node, listing
+from pgmkit.core.model import Model, checked_states
+from pgmkit.core.states import StateIndex
+from pgmkit.errors import InvalidModelError, warn
+from pgmkit.fitting.structure import Family, States, Structure
+from pgmkit.inference.engine import CliqueTreeInference
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """``weight`` is every entry's pseudo-count, or with ``per_table`` the sum of a table's.
+
+    With a ``network`` that sum is spread as the network's distribution is. A node in ``by_node``
+    has a prior of its own, or its pseudo-counts themselves.
+    """
+
+    weight: float
+    per_table: bool
+    network: Model | None = None
+    by_node: Mapping[Label, "Prior | LabelledTable"] = field(default_factory=dict)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"by_node": {}} | state)
+
+    def states(self, nodes: Sequence[Label]) -> dict[Label, tuple[Label, ...]]:
+        """The states that the prior declares."""
+        if self.network is not None:
+            missing = [node for node in nodes if node not in self.network.index]
+            if missing:
+                raise InvalidModelError(f"The prior network does not have {listing(missing)}.")
+            return {node: self.network.states[self.network.index[node]] for node in nodes}
+        named = {
+            n: own.axes[-1].labels
+            for n, own in self.by_node.items()
+            if isinstance(own, LabelledTable)
+        }
+        return {
+            n: checked_states(n, own)
+            for n, own in named.items()
+            if own and not are_numbers_from_zero(own)
+        }
+
+    def shaped_nodes(self) -> set[Label]:
+        """The nodes whose number of states a table of pseudo-counts has settled."""
+        return {
+            n for own in self.by_node.values() if isinstance(own, LabelledTable) for n in own.scope
+        }
+
+    def pseudo_counts(
+        self, families: Sequence[Family], states: States, max_memory: float
+    ) -> list[Floats]:
+        indexes = {node: StateIndex(node, own) for node, own in states.items()}
+        engine = None
+        if self.network is not None:
+            engine = CliqueTreeInference(self.network, max_memory=max_memory)
+            for node, own in self.states(list(states)).items():
+                if indexes[node].order_of(own) is None:
+                    raise InvalidModelError(
+                        f"The states of {node!r} are {listing(states[node])}, "
+                        f"but in the prior network they are {listing(own)}."
+                    )
+        tables = []
+        for family in families:
+            prior, shape = self.by_node.get(family[-1], self), [len(states[n]) for n in family]
+            if isinstance(prior, LabelledTable):
+                table = prior.aligned([indexes[node] for node in prior.scope])
+                table = table.transpose([prior.scope.index(node) for node in family]).copy()
+                if list(table.shape) != shape:
+                    raise InvalidModelError(
+                        f"The prior of {family[-1]!r} has shape {table.shape}, but the states of "
+                        f"{listing(family)} call for {tuple(shape)}."
+                    )
+            elif engine is not None:
+                # The BDe prior: the counts expected in so many rows drawn from the network.
+                joint = read_table(engine.query(list(family)), family, directed=True)
+                table = prior.weight * joint.aligned([indexes[node] for node in family])
+                # It says nothing of a row whose parents' states it rules out.
+                table[~table.any(axis=-1)] = 1.0
+            else:
+                table = np.full(shape, prior.weight / (math.prod(shape) if prior.per_table else 1))
+            tables.append(np.ascontiguousarray(table))
+        return tables
+
+
+def read_prior(prior: Any, sample_size: Any, structure: Structure, default: float) -> Prior:
+    """``default`` is the pseudo-count of a node that is not named. If it is 0, others may be too."""
+    index = {node: at for at, node in enumerate(structure.nodes)}
+    by_node: dict[Label, Prior | LabelledTable] = {}
+    if isinstance(sample_size, Mapping):
+        for node, size in sample_size.items():
+            find_node(index, node)
+            name = f"The equivalent_sample_size of {node!r}"
+            by_node[node] = Prior(positive(size, name, InvalidModelError), True)
+        sample_size = None
+    elif sample_size is not None:
+        sample_size = positive(sample_size, "equivalent_sample_size", InvalidModelError)
+    if isinstance(prior, Mapping):
+        for node, own in prior.items():
+            family = structure.scopes[find_node(index, node)]
+            if node in by_node:
+                raise InvalidModelError(f"{node!r} is in both prior and equivalent_sample_size.")
+            by_node[node] = _read_own_prior(own, family, structure, default)
+        prior = default
+    if has_tables(prior):
+        unsized = [node for node in structure.nodes if node not in by_node]
+        if sample_size is None and unsized:
+            raise InvalidModelError(
+                "A prior network needs equivalent_sample_size: the number of rows it is worth"
+                + (f", for {listing(unsized)} too." if by_node else ".")
+            )
+        return Prior(sample_size or 0.0, True, read_model(prior), by_node)
+    if not is_number(prior):
+        raise InvalidModelError(
+            "prior must be a pseudo-count or a network with tables, or a dict of pseudo-counts by "
+            f"node, not {prior!r:.80}."
+        )
+    if sample_size is None:
+        return replace(_flat_prior(prior, "prior", default), by_node=by_node)
+    if prior != default:
+        raise InvalidModelError(
+            f"Pass the pseudo-count prior={prior!r} or equivalent_sample_size, not both."
+        )
+    return Prior(sample_size, True, None, by_node)
+
+
+def _flat_prior(count: Any, name: str, default: float) -> Prior:
+    return Prior(0.0 if count == default == 0 else positive(count, name, InvalidModelError), False)
+
+
+def _read_own_prior(
+    given: Any, family: Family, structure: Structure, default: float
+) -> Prior | LabelledTable:
+    node = family[-1]
+    if is_number(given):
+        return _flat_prior(given, f"The prior of {node!r}", default)
+    table = read_table(given, family, directed=True)
+    if not (np.isfinite(table.values) & (table.values >= 0)).all():
+        raise InvalidModelError(f"The pseudo-counts of {node!r} must be finite and not negative.")
+    if default and not table.values.any(axis=-1).all():
+        raise InvalidModelError(f"Each row of the pseudo-counts of {node!r} needs one above zero.")
+    is_plain = any(
+        axis.name != member for axis, member in zip(table.axes[:-1], family, strict=False)
+    )
+    if is_plain and structure.listed_parents.get(node, family[:-1]) != family[:-1]:
+        warn(
+            f"The axes of the prior of {node!r} were taken to be {listing(family)}, with the "
+            "parents sorted and not in the order of the edges. Pass a table with named axes to be sure."
+        )
+    return table
