@@ -19,6 +19,8 @@ from .errors import PgmkitWarning as PgmkitWarning
 from .errors import TooLargeError as TooLargeError
 from .errors import UnknownStateError as UnknownStateError
 from .errors import UnknownVariableError as UnknownVariableError
+from .fitting.fit import NetworkFit as NetworkFit
+from .fitting.fit import fit_network as fit_network
 from .formats.files import load as load
 from .formats.files import load_evidence as load_evidence
 from .formats.files import save as save
@@ -35,6 +37,7 @@ from .inference.marginals import Marginals as Marginals
 from .models import bayesian_network as bayesian_network
 from .models import count_parameters as count_parameters
 from .models import markov_network as markov_network
+from .sampling.likelihood import network_likelihood as network_likelihood
 from .sampling.sample import sample as sample
 from .structure.assertions import independencies as independencies
 from .structure.clique_trees import CliqueTree as CliqueTree

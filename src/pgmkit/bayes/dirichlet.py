@@ -38,14 +38,19 @@ def log_marginal_likelihood(prior: Floats, counts: np.ndarray) -> float:
     return float(log_rising(prior[seen], counts[seen]).sum() - by_row.sum())
 
 
-def draw_log_rows(alpha: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """The natural logs of ``count`` draws of the table."""
-    shape = (count, *alpha.shape)
+def log_gammas(alpha: Floats, count: tuple[int, ...], rng: np.random.Generator) -> Floats:
+    """The natural logs of Gamma draws, with ``count`` as their leading axes."""
     # A Gamma(a) draw underflows for small a. It is a Gamma(a + 1) draw times U^(1/a), whose log
     # does not (Marsaglia and Tsang, 2000).
     small = alpha < 1
-    logs = np.log(rng.standard_gamma(alpha + small, shape))
+    logs = np.log(rng.standard_gamma(alpha + small, (*count, *alpha.shape)))
     with np.errstate(divide="ignore"):
-        logs[:, small] -= rng.standard_exponential((count, small.sum())) / alpha[small]
+        logs[..., small] -= rng.standard_exponential((*count, small.sum())) / alpha[small]
+    return logs
+
+
+def draw_log_rows(alpha: Floats, count: tuple[int, ...], rng: np.random.Generator) -> Floats:
+    """The natural logs of draws of the table, with ``count`` as their leading axes."""
+    logs = log_gammas(alpha, count, rng)
     logs -= logs.max(axis=-1, keepdims=True)
     return logs - np.log(np.exp(logs).sum(axis=-1, keepdims=True))

@@ -1,7 +1,8 @@
 """The posterior of every CPD of a Bayesian network.
 
 With complete data and independent Dirichlet priors, each row of each CPD is a many-sided coin of
-its own: its posterior is the Dirichlet distribution of its pseudo-counts plus its counts.
+its own: its posterior is the Dirichlet distribution of its pseudo-counts plus its counts. Where
+gaps break that closed form, the rows are kept and the posterior is sampled.
 """
 
 from __future__ import annotations
@@ -9,31 +10,45 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from pgmkit.adapters.frames import plain_index
-from pgmkit.adapters.from_pgmpy import read_dag, read_factor
+from pgmkit.adapters.from_pgmpy import is_a
 from pgmkit.adapters.pymc_models import network_model
+from pgmkit.adapters.to_pandas import entry_labels, plain_index
 from pgmkit.adapters.to_pgmpy import build_model
-from pgmkit.bayes import counting, dirichlet
-from pgmkit.bayes.counting import Families, States
-from pgmkit.bayes.dimensions import name_dimensions
-from pgmkit.bayes.priors import Prior, read_prior
+from pgmkit.bayes import dirichlet, intervals, tallies
+from pgmkit.bayes.gibbs import OpenPosterior, effective_sizes_of
+from pgmkit.bayes.tallies import Tally
+from pgmkit.circuit.layout import end_to_end
 from pgmkit.core.arguments import probability, random_generator, whole_number
-from pgmkit.core.arrays import Floats
-from pgmkit.core.labels import Label, find_node, listing
-from pgmkit.core.memory import memory_limit
-from pgmkit.core.model import Model, checked_states, make_model
+from pgmkit.core.arrays import Floats, Scope
+from pgmkit.core.cached import cached
+from pgmkit.core.dimensions import OPEN_ROWS, name_dimensions
+from pgmkit.core.labels import Label, is_collection, listing
+from pgmkit.core.memory import MAX_WORK, Budget, check_memory, memory_limit, read_budget
+from pgmkit.core.model import Model
+from pgmkit.core.rows import Rows, blank_codes
 from pgmkit.core.versioned import Versioned
 from pgmkit.errors import ImpossibleEvidenceError, InvalidDataError, InvalidModelError
+from pgmkit.fitting.counting import rearrange, table_shapes
+from pgmkit.fitting.data import Data, Reading, merged, read_data
+from pgmkit.fitting.expectation import Expectation, Tables
+from pgmkit.fitting.priors import Prior, read_prior
+from pgmkit.fitting.structure import Family, States, declared_states, read_structure, with_latents
+from pgmkit.inference.clashes import impossible
+from pgmkit.inference.evidence import evidence_of, read_evidence, read_targets
+from pgmkit.inference.solver import Solver
 
 if TYPE_CHECKING:
     import pymc
     from pgmpy.models import DiscreteBayesianNetwork
+
+# Counts and pseudo-counts, and working copies of each.
+_COPIES_OF_THE_TABLES = 5
+_BYTES_PER_LINE = 700  # of a summary, most of it labels
 
 
 @dataclass(frozen=True)
@@ -44,11 +59,19 @@ class _Rules:
     undeclared: frozenset[Label]  # the nodes whose states are the values seen so far
     drop_incomplete: bool
     max_memory: float
+    marginalize: bool = False
+    hidden: frozenset[Label] = frozenset()
+    weights: Label = None  # the column that gave them
+    seed: int = 0
+
+    @property
+    def gaps(self) -> str:
+        return "drop" if self.drop_incomplete else "keep" if self.marginalize else "refuse"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NetworkPosterior(Versioned):
-    """A Dirichlet distribution for each CPD row. ``network_posterior`` makes one.
+    """What is known of each CPD row. ``network_posterior`` makes one.
 
     The axes of ``counts[node]`` and ``pseudo_counts[node]`` are ``parents[node]`` and then the
     node, each in the order of ``states``.
@@ -56,101 +79,194 @@ class NetworkPosterior(Versioned):
 
     parents: Mapping[Label, tuple[Label, ...]]
     states: States
-    counts: Mapping[Label, np.ndarray]
     pseudo_counts: Mapping[Label, Floats]
-    dropped_rows: int
+    dropped_rows: float
+    _tally: Tally
     _rules: _Rules
 
+    @staticmethod
+    def _upgrade(state: dict[str, Any], version: int) -> dict[str, Any]:
+        if version == 1:
+            by_node = state.pop("counts")
+            counts = [by_node[node] for node in state["parents"]]
+            no_rows = Rows(blank_codes(0, [own.shape[-1] for own in counts]), np.zeros(0))
+            state["_tally"] = Tally(counts, no_rows, float(counts[0].sum()))
+        return state
+
     @property
-    def rows(self) -> int:
-        """How many rows of data were counted."""
-        return int(next(iter(self.counts.values())).sum())
+    def rows(self) -> float:
+        """How many rows of data were used, each by its weight."""
+        return _whole_if_possible(self._tally.weight)
+
+    @property
+    def has_closed_form(self) -> bool:
+        """True unless some empty cell or hidden node has an observed descendant."""
+        return not len(self._tally.open_rows.weights)
+
+    @cached
+    def counts(self) -> Mapping[Label, np.ndarray]:
+        """By node, how often each entry of its CPD was seen. It needs the closed form."""
+        self._require_closed_form("counts")
+        return dict(zip(self.parents, self._tally.counts, strict=True))
 
     @property
     def log_evidence(self) -> float:
         """The natural log of the prior probability of all the rows: the BD score of the DAG."""
+        self._require_closed_form("log_evidence")
         return math.fsum(
             dirichlet.log_marginal_likelihood(self.pseudo_counts[node], counts)
             for node, counts in self.counts.items()
         )
 
     def mean_network(self) -> DiscreteBayesianNetwork:
-        """The pgmpy network of posterior means, which is the distribution of the next row."""
-        return build_model(self._mean_model())
+        """The network of posterior means. With the closed form, it is the next row's distribution.
+
+        Returns
+        -------
+        DiscreteBayesianNetwork
+        """
+        if self.has_closed_form:
+            return build_model(self._closed_means)
+        means = self._tables.apart(self._open.mixed_draws.mean(axis=(0, 1)))
+        return build_model(replace(self._closed_means, tables=tuple(means)))
 
     def summary(self, prob: float = 0.94) -> pd.DataFrame:
-        """A line for each CPD entry, with its count, mean, sd and exact equal-tailed interval.
+        """A line for each CPD entry, with its mean, sd and equal-tailed interval.
 
-        The column "given" holds the parents' states, in the order of ``parents``.
+        Parameters
+        ----------
+        prob : float
+            The probability that each interval holds.
+
+        Returns
+        -------
+        DataFrame
+            "given" holds the parents' states, in the order of ``parents``. With the closed form the
+            numbers are exact, and there is a "count". Without it they come from draws: "mcse" is the
+            Monte Carlo standard error of the mean, and "ess" the effective sample size.
         """
-        prob = probability(prob, "prob")
-        names = name_dimensions(self.states, self.parents)
-        parts = []
-        for node, family in _families(self.parents).items():
-            cells = list(product(*(self.states[member] for member in family)))
-            labels = {
-                "variable": [node] * len(cells),
-                "state": [cell[-1] for cell in cells],
-                "given": [cell[:-1] for cell in cells],
-            }
-            part = pd.DataFrame(labels, names.entries(node), dtype=object)
-            numbers = dirichlet.summarize_entries(self._alpha(node), prob)
-            parts.append(part.assign(count=self.counts[node].ravel(), **numbers))
-        return pd.concat(parts)
+        prob, model = probability(prob, "prob"), self._closed_means
+        lines = sum(table.size for table in model.tables)
+        check_memory(
+            _BYTES_PER_LINE * lines, self._rules.max_memory, f"A summary of {lines:,} entries"
+        )
+        if self.has_closed_form:
+            parts = [dirichlet.summarize_entries(alpha, prob) for alpha in self._alphas]
+            numbers = {"count": np.concatenate(self._tally.counts, axis=None)}
+            numbers |= {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        else:
+            draws = self._open.mixed_draws
+            numbers = intervals.summarize_draws(draws.reshape(-1, lines), prob)
+            sizes = effective_sizes_of(np.moveaxis(draws, -1, 0))
+            numbers |= {"mcse": numbers["sd"] / np.sqrt(sizes), "ess": sizes}
+        return entry_labels(model).assign(**numbers)
 
     def query(
         self,
         variable: Label,
         evidence: Mapping[Any, Any] | None = None,
         *,
+        new_case: bool = False,
         prob: float = 0.94,
         seed: int | np.random.Generator | None = None,
         draws: int = 4000,
     ) -> pd.DataFrame:
         """How well the data pin down P(variable | evidence): its mean, sd and interval, by state.
 
-        Each of ``draws`` networks is drawn from the posterior and answers the query exactly. The
-        interval is equal-tailed. The evidence is part of the question, and not one more row.
+        Parameters
+        ----------
+        variable : node
+        evidence : dict, optional
+            As ``CliqueTreeInference`` takes it.
+        new_case : bool
+            True if the evidence was seen in a new case, as in diagnosis. It then informs the tables
+            too, and the mean is the probability for that case. False if it is only supposed.
+        prob : float
+            The probability that each equal-tailed interval holds.
+        seed : int or Generator, optional
+        draws : int
+            How many networks are drawn, each to answer exactly. Without the closed form they are
+            those of ``summary``, of which there are 4,000.
 
-        >>> frame = pd.DataFrame({node: [0, 1] * 50 for node in "DIGSL"})
-        >>> answer = pk.network_posterior(student, frame).query("I", {"S": 1}, seed=1)
+        Returns
+        -------
+        DataFrame
+            A line for each state: mean, sd, lower and upper; and without the closed form, mcse.
+
+        Raises
+        ------
+        ImpossibleEvidenceError
+            If zeros in the prior rule out the evidence.
+
+        Examples
+        --------
+        >>> import networkx as nx, pandas as pd, pgmkit as pk
+        >>> frame = pd.DataFrame({"ill": [0, 1] * 50, "test": [0, 1] * 50})
+        >>> post = pk.network_posterior(nx.DiGraph([("ill", "test")]), frame)
+        >>> answer = post.query("ill", {"test": 1}, new_case=True, seed=1)
         >>> answer.columns.tolist(), bool(answer.loc[1, "lower"] > 0.9)
         (['mean', 'sd', 'lower', 'upper'], True)
 
-        Cost: ``draws`` exact queries, in batches. Reference: Van Allen, Singh, Greiner and Hooper
-        (2008).
+        Cost: ``draws`` exact queries, in batches. Without the closed form, a new case also repeats
+        the sampling. Reference: Van Allen, Singh, Greiner and Hooper (2008).
         """
-        from pgmkit.inference.batches import query_many
-
         prob, count = probability(prob, "prob"), whole_number(draws, "draws", 2)
-        rng, model = random_generator(seed), self._mean_model()
-        states = model.states[find_node(model.index, variable)]
+        rng, model = random_generator(seed), self._closed_means
+        given, solver = read_evidence(model, evidence), Solver(model, self._budget)
+        (target,) = read_targets(model, [variable], given)
+        question = target, given, count, bool(new_case), rng
+        if self.has_closed_form:
+            answers = intervals.exact_answers(solver, self._alphas, *question)
+            numbers = intervals.summarize_draws(answers, prob)
+        else:
+            answers, sizes = intervals.sampled_answers(solver, self._open, *question)
+            numbers = intervals.summarize_draws(answers, prob)
+            numbers["mcse"] = numbers["sd"] / np.sqrt(sizes)
+        return pd.DataFrame(numbers, plain_index(model.states[target]).rename(variable))
 
-        def draw_table(node: int, size: int) -> Floats:
-            return dirichlet.draw_log_rows(self._alpha(model.nodes[node]), size, rng)
-
-        answers = query_many(model, draw_table, count, variable, evidence, self._rules.max_memory)
-        # The k-th smallest of n draws has k / (n + 1) of the mass below it on average, so with
-        # these plotting positions the coverage is right however few the draws.
-        lower, upper = np.quantile(answers, [(1 - prob) / 2, (1 + prob) / 2], 0, method="weibull")
-        numbers = {"mean": answers.mean(0), "sd": answers.std(0, ddof=1)}
-        index = plain_index(states).rename(variable)
-        return pd.DataFrame({**numbers, "lower": lower, "upper": upper}, index)
-
-    def update(self, frame: pd.DataFrame) -> NetworkPosterior:
+    def update(self, frame: Any, *, weights: Any = None) -> NetworkPosterior:
         """A new posterior that has also seen these rows: the same as one pass over all the rows.
 
-        A node whose states were never declared gains a state for each new value.
+        Parameters
+        ----------
+        frame : DataFrame
+            A node whose states were never declared gains a state for each new value.
+        weights : column name or array, optional
+            By default, the column that gave the first weights, if this frame has it.
+
+        Returns
+        -------
+        NetworkPosterior
         """
-        columns = counting.find_columns(frame, self.states)
-        more = _fit(self.parents, self.states, columns, self._rules, self.pseudo_counts)
-        return more._plus(self)
+        rules, nodes = self._rules, list(self.parents)
+        reading = Reading(
+            nodes, self.states, rules.undeclared, rules.hidden, weights, rules.weights, rules.gaps
+        )
+        data = read_data(frame, reading)
+        prior = self.pseudo_counts if data.states == self.states else None
+        return _given(self.parents, data, rules, prior)._plus(self)
 
     def combine(self, *others: NetworkPosterior) -> NetworkPosterior:
         """The posterior given the rows of all these posteriors, with their one prior counted once.
 
-        >>> frame = pd.DataFrame({node: [0, 1, 1] for node in "DIGSL"})
-        >>> first, rest = (pk.network_posterior(student, part) for part in (frame[:1], frame[1:]))
+        Parameters
+        ----------
+        *others : NetworkPosterior
+
+        Returns
+        -------
+        NetworkPosterior
+
+        Raises
+        ------
+        InvalidModelError
+            If their DAGs, their declared states or their priors differ.
+
+        Examples
+        --------
+        >>> import networkx as nx, pandas as pd, pgmkit as pk
+        >>> dag, frame = nx.DiGraph([("a", "b")]), pd.DataFrame({"a": [0, 1, 1], "b": [0, 1, 0]})
+        >>> first, rest = (pk.network_posterior(dag, part) for part in (frame[:1], frame[1:]))
         >>> first.combine(rest).rows
         3
         """
@@ -163,49 +279,96 @@ class NetworkPosterior(Versioned):
         """A new PyMC model: for each node X, a Dirichlet "p_X" and a Multinomial "counts_X".
 
         Each node is a dimension with its states as coordinates. A node with one state has no
-        variable.
+        variable. The distinct rows that counts cannot stand for are one more observed variable,
+        "rows_with_gaps", as ``network_likelihood`` makes it.
+
+        Returns
+        -------
+        pymc.Model
+
+        Raises
+        ------
+        InvalidModelError
+            If the prior has zeros, which PyMC's Dirichlet cannot express.
         """
-        names = name_dimensions(self.states, self.parents)
-        tables = []
-        for node, prior in self.pseudo_counts.items():
+        names, tables = name_dimensions(self.states, self.parents), {}
+        for at, (node, prior) in enumerate(self.pseudo_counts.items()):
             if not prior.all():
                 raise InvalidModelError(
                     f"The prior fixes {names.entries(node)[prior.argmin()]} at 0, which PyMC's "
                     "Dirichlet cannot express. pk.sample can sample this posterior."
                 )
             if prior.shape[-1] > 1:
-                tables.append(
-                    (names.variable(node), names.of_table[node], prior, self.counts[node])
+                tables[at] = (
+                    names.variable(node),
+                    names.of_table[node],
+                    prior,
+                    self._tally.counts[at],
                 )
-        return network_model(names.coords, tables)
+        model = network_model(names.coords, tables.values())
+        if not self.has_closed_form:
+            from pgmkit.bayes.observed_rows import observe_rows
+
+            expressions = {at: model[name] for at, (name, *_) in tables.items()}
+            rows, columns = self._tally.open_rows, tuple(range(len(self.parents)))
+            with model:
+                observe_rows(
+                    OPEN_ROWS, self._closed_means, expressions, rows, columns, self._budget
+                )
+        return model
 
     def __repr__(self) -> str:
-        cpd_rows = sum(math.prod(counts.shape[:-1]) for counts in self.counts.values())
+        cpd_rows = sum(math.prod(counts.shape[:-1]) for counts in self._tally.counts)
         dropped = f" ({self.dropped_rows:,} incomplete dropped)" if self.dropped_rows else ""
-        return (
-            f"Dirichlet posterior of {cpd_rows:,} CPD rows in {len(self.states):,} nodes, after "
-            f"{self.rows:,} rows of data{dropped}: log evidence {self.log_evidence:,.3f}"
-        )
+        middle = f"of {cpd_rows:,} CPD rows in {len(self.states):,} nodes, after {self.rows:,} rows of data{dropped}"
+        if self.has_closed_form:
+            return f"Dirichlet posterior {middle}: log evidence {self.log_evidence:,.3f}"
+        return f"Posterior {middle}: no closed form, so it is sampled"
 
-    def _alpha(self, node: Label) -> Floats:
-        return self.pseudo_counts[node] + self.counts[node]
+    def _require_closed_form(self, member: str) -> None:
+        if not self.has_closed_form:
+            raise InvalidModelError(
+                f"{member} needs a closed form, and this posterior has none: some empty cell or "
+                "hidden node has an observed descendant. Use summary(), mean_network() or query(). "
+                "To check a sampler, compare it with reference draws from "
+                "pk.sample(posterior, method='gibbs')."
+            )
 
-    def _mean_model(self) -> Model:
-        families = _families(self.parents).items()
-        means = [(family, dirichlet.row_means(self._alpha(node))) for node, family in families]
-        return make_model(self.states, means, directed=True)
+    @property
+    def _budget(self) -> Budget:
+        return read_budget(self._rules.max_memory, None, MAX_WORK)
 
-    def _laid_out(self, tables: Mapping[Label, Any], like: Families, states: States) -> dict:
-        own = _families(self.parents)
-        return {
-            node: counting.rearrange(tables[node], own[node], self.states, family, states)
-            for node, family in like.items()
-        }
+    @property
+    def _families(self) -> list[Family]:
+        return [(*above, node) for node, above in self.parents.items()]
+
+    @property
+    def _alphas(self) -> list[Floats]:
+        pairs = zip(self.parents, self._tally.counts, strict=True)
+        return [self.pseudo_counts[node] + counts for node, counts in pairs]
+
+    @property
+    def _closed_means(self) -> Model:
+        """The mean network of the prior and the counts, without the open rows."""
+        nodes, means = tuple(self.parents), map(dirichlet.row_means, self._alphas)
+        states = tuple(self.states[node] for node in nodes)
+        return Model(nodes, states, tuple(_scopes(self.parents)), tuple(means), directed=True)
+
+    @property
+    def _tables(self) -> Tables:
+        alpha, cards = end_to_end(self._alphas), [len(self.states[node]) for node in self.parents]
+        unknown, is_free = np.full(len(alpha), math.nan), np.ones(len(alpha), bool)
+        return Tables(cards, _scopes(self.parents), unknown, is_free, alpha > 0, alpha)
+
+    @cached
+    def _open(self) -> OpenPosterior:
+        rows, nodes = self._tally.open_rows, list(self.parents)
+        return OpenPosterior(self._tables, rows, nodes, self._budget, self._rules.seed)
 
     def _plus(self, other: NetworkPosterior) -> NetworkPosterior:
-        more = other._laid_out(other.counts, _families(self.parents), self.states)
-        counts = {node: own + more[node] for node, own in self.counts.items()}
-        return replace(self, counts=counts, dropped_rows=self.dropped_rows + other.dropped_rows)
+        more = other._tally.laid_out(other._families, other.states, self._families, self.states)
+        dropped = self.dropped_rows + other.dropped_rows
+        return replace(self, _tally=tallies.total([more, self._tally]), dropped_rows=dropped)
 
     def _able_to_hold(self, other: Any) -> NetworkPosterior:
         """This posterior with the other's undeclared states too, if the two are of one model."""
@@ -221,117 +384,170 @@ class NetworkPosterior(Versioned):
                 ("states", self.states[node], other.states[node]),
             ]:
                 if what == "states" and node in undeclared:
-                    states[node] = counting.merged(node, mine, theirs)
+                    states[node] = merged(node, mine, theirs)
                 elif set(mine) != set(theirs):
                     raise InvalidModelError(
                         f"The {what} of {node!r} are ({listing(mine)}) in one posterior, "
                         f"and ({listing(theirs)}) in another."
                     )
-        families = _families(self.parents)
-        counting.table_shapes(families, states, self._rules.max_memory)
-        prior, second = (fit._prior_laid_out(families, states) for fit in (self, other))
-        for node in prior:
-            if not np.allclose(prior[node], second[node], rtol=1e-9, atol=0):
+        families = self._families
+        table_shapes(families, states, self._rules.max_memory, _COPIES_OF_THE_TABLES)
+        prior, second = (own._prior_laid_out(families, states) for own in (self, other))
+        for node, mine, theirs in zip(self.parents, prior, second, strict=True):
+            if not np.allclose(mine, theirs, rtol=1e-9, atol=0):
                 raise InvalidModelError(f"The posteriors have different priors on {node!r}.")
-        counts = self._laid_out(self.counts, families, states)
-        rules = replace(self._rules, undeclared=undeclared)
-        return NetworkPosterior(self.parents, states, counts, prior, self.dropped_rows, rules)
+        return replace(
+            self,
+            states=states,
+            pseudo_counts=dict(zip(self.parents, prior, strict=True)),
+            _tally=self._tally.laid_out(families, self.states, families, states),
+            _rules=replace(self._rules, undeclared=undeclared),
+        )
 
-    def _prior_laid_out(self, families: Families, states: States) -> dict[Label, Floats]:
+    def _prior_laid_out(self, families: list[Family], states: States) -> list[Any]:
         if self._rules.undeclared:
-            return self._rules.prior.pseudo_counts(families, states)
-        return self._laid_out(self.pseudo_counts, families, states)
+            return self._rules.prior.pseudo_counts(families, states, self._rules.max_memory)
+        return [
+            rearrange(
+                self.pseudo_counts[f[-1]], (*self.parents[f[-1]], f[-1]), self.states, f, states
+            )
+            for f in families
+        ]
 
 
 def network_posterior(
     dag: Any,
-    frame: pd.DataFrame,
+    frame: Any,
     *,
     prior: Any = 1.0,
-    equivalent_sample_size: float | None = None,
+    equivalent_sample_size: Any = None,
     states: Mapping[Any, Iterable[Label]] | None = None,
+    weights: Any = None,
     drop_incomplete: bool = False,
+    marginalize: bool = False,
+    hidden: Any = None,
+    seed: Any = 0,
     max_memory: float | None = None,
 ) -> NetworkPosterior:
-    """The exact Dirichlet posterior of every CPD row, from a DAG and a column for each node.
+    """The posterior of every CPD row, from a DAG and a column for each node.
 
-    ``prior`` is the pseudo-count of every entry. ``equivalent_sample_size`` alone spreads that many
-    pseudo-counts evenly over each table (BDeu). With a network as ``prior``, they are spread as
-    that network's distribution spreads them (BDe).
+    Parameters
+    ----------
+    dag : pgmpy or networkx DAG
+        If it has CPDs, they give only the states and the order of the parents.
+    frame : DataFrame of pandas, polars, Arrow or Dask
+    prior : number, network or dict
+        The pseudo-count of every entry; or a network, whose distribution spreads the
+        ``equivalent_sample_size`` (BDe); or by node, a number or a table of pseudo-counts.
+    equivalent_sample_size : number or dict, optional
+        How many rows the prior is worth, in every table or by node. Alone, it is spread evenly (BDeu).
+    states : dict, optional
+        States come from here, else the DAG's CPDs, else the prior, else a categorical column, else
+        the values seen, in their natural order.
+    weights : column name or array, optional
+        How many times each row counts.
+    drop_incomplete : bool
+        Leave out the rows that have an empty cell, and count them in ``dropped_rows``.
+    marginalize : bool
+        Sum out empty cells, which must be missing at random. With neither, one is an error.
+    hidden : dict, optional
+        For each node that has no column, its number of states or their names. Implies ``marginalize``.
+    seed : int
+        Of the draws that stand in where there is no closed form.
+    max_memory : float, optional
+        In bytes, for this call and for the result's own.
 
-    States come from ``states``, else the DAG's CPDs, else the prior network, else a categorical
-    column, else the sorted values seen. An empty cell is an error; with ``drop_incomplete`` its row
-    is left out, and counted in ``dropped_rows``.
+    Returns
+    -------
+    NetworkPosterior
 
-    >>> import networkx as nx
+    Raises
+    ------
+    InvalidDataError, UnknownVariableError, UnknownStateError
+        If the data do not match the DAG.
+    ImpossibleEvidenceError
+        If zeros in the prior rule out a row.
+    TooLargeError
+        If the tables would pass ``max_memory``.
+
+    Examples
+    --------
+    >>> import networkx as nx, pandas as pd, pgmkit as pk
     >>> frame = pd.DataFrame({"rain": [0, 0, 1], "wet": [0, 1, 1]})
-    >>> fit = pk.network_posterior(nx.DiGraph([("rain", "wet")]), frame)
-    >>> fit.mean_network().get_cpds("rain").values
+    >>> post = pk.network_posterior(nx.DiGraph([("rain", "wet")]), frame)
+    >>> post.mean_network().get_cpds("rain").values
     array([0.6, 0.4])
 
     Cost: rows × (nodes + edges), plus the size of the tables. Reference: Koller and Friedman
-    (2009), sections 17.4 and 18.3.
+    (2009), sections 17.4, 18.3 and 19.3.
     """
-    parents, declared = _read_structure(dag)
-    belief = read_prior(prior, equivalent_sample_size)
-    if not (states is None or isinstance(states, Mapping)):
-        raise InvalidModelError(f"states must be a dict by node, not {type(states).__name__}.")
-    index = dict.fromkeys(parents, 0)
-    declared = belief.states(list(parents)) | declared
-    for node, own in (states or {}).items():
-        find_node(index, node)
-        declared[node] = checked_states(node, own)
-    columns = counting.find_columns(frame, parents)
-    known = {n: declared.get(n) or counting.categories(column) for n, column in columns.items()}
-    undeclared = frozenset(node for node, own in known.items() if own is None)
-    rules = _Rules(belief, undeclared, bool(drop_incomplete), memory_limit(max_memory))
-    return _fit(parents, {node: own or () for node, own in known.items()}, columns, rules, None)
+    structure = read_structure(dag)
+    if not structure.directed:
+        raise InvalidModelError(
+            f"Expected a directed graph, but this {type(dag).__name__} is undirected."
+        )
+    if drop_incomplete and marginalize:
+        raise InvalidDataError("Pass marginalize=True or drop_incomplete=True, not both.")
+    belief = read_prior(prior, equivalent_sample_size, structure, default=1)
+    declared, named = declared_states(structure, belief.states(structure.nodes), states, hidden)
+    has_column = list(getattr(frame, "column_names" if is_a(frame, "_Tabular") else "columns", ()))
+    latents = [node for node in structure.latents if node not in has_column]
+    rules = _Rules(
+        belief,
+        frozenset(),
+        bool(drop_incomplete),
+        memory_limit(max_memory),
+        bool(marginalize or named or latents),
+        frozenset([*named, *latents]),
+        None if is_collection(weights) and not isinstance(weights, tuple) else weights,
+        int(random_generator(seed).integers(2**63)),
+    )
+    known = with_latents(declared, latents)
+    data = read_data(
+        frame, Reading(structure.nodes, known, None, rules.hidden, weights, None, rules.gaps)
+    )
+    rules = replace(rules, undeclared=data.undeclared - belief.shaped_nodes())
+    return _given({scope[-1]: scope[:-1] for scope in structure.scopes}, data, rules, None)
 
 
-def _read_structure(dag: Any) -> tuple[dict[Label, tuple[Label, ...]], dict[Label, tuple]]:
-    """Each node's parents, in its CPD's order if it has one, and the states that CPDs declare."""
-    graph = read_dag(dag)
-    if not graph.nodes:
-        raise InvalidModelError("The graph has no nodes.")
-    parents = {label: tuple(graph.labels(graph.parents[n])) for label, n in graph.index.items()}
-    declared = {}
-    # A model that is about to be fitted may lack some CPDs, or have gained edges since.
-    for (node, *above), (states, *_), _ in map(read_factor, getattr(dag, "cpds", ())):
-        if node in parents:
-            declared[node] = checked_states(node, states)
-            if set(above) == set(parents[node]):
-                parents[node] = tuple(above)
-    return parents, declared
-
-
-def _families(parents: Mapping[Label, tuple[Label, ...]]) -> Families:
-    return {node: (*above, node) for node, above in parents.items()}
-
-
-def _fit(
+def _given(
     parents: Mapping[Label, tuple[Label, ...]],
-    states: States,
-    columns: Mapping[Label, pd.Series],
+    data: Data,
     rules: _Rules,
     prior: Mapping[Label, Floats] | None,
 ) -> NetworkPosterior:
-    """The posterior given these columns alone. ``prior`` holds the pseudo-counts, if known."""
-    codes, grown, dropped = counting.encode_rows(
-        columns, states, rules.undeclared, rules.drop_incomplete
-    )
-    families = _families(parents)
-    shapes = counting.table_shapes(families, grown, rules.max_memory)
-    if prior is None or grown != states:
-        prior = rules.prior.pseudo_counts(families, grown)
-    counts = {}
-    for node, family in families.items():
-        counts[node] = counting.count_family([codes[member] for member in family], shapes[node])
-        impossible = (counts[node] > 0) & (prior[node] == 0)
-        if impossible.any():
-            entry = name_dimensions(grown, parents).entries(node)[impossible.argmax()]
+    """The posterior given these data alone. ``prior`` holds the pseudo-counts, if known."""
+    families, states = [(*above, node) for node, above in parents.items()], data.states
+    table_shapes(families, states, rules.max_memory, _COPIES_OF_THE_TABLES)
+    if prior is None:
+        tables = rules.prior.pseudo_counts(families, states, rules.max_memory)
+        prior = dict(zip(parents, tables, strict=True))
+    tally = tallies.tally(data.pieces, _scopes(parents), [len(states[node]) for node in parents])
+    for node, counts in zip(parents, tally.counts, strict=True):
+        is_ruled_out = (counts > 0) & (prior[node] == 0)
+        if is_ruled_out.any():
+            entry = name_dimensions(states, parents).entries(node)[is_ruled_out.argmax()]
             raise ImpossibleEvidenceError(
-                f"The prior network fixes {entry} at 0, but that happens in "
-                f"{counts[node].flat[impossible.argmax()]:,} of the rows. "
+                f"The prior {'network ' * (rules.prior.network is not None)}fixes {entry} at 0, but "
+                f"that happens in {counts.flat[is_ruled_out.argmax()]:,} of the rows. "
                 "Give it a small probability in the prior."
             )
-    return NetworkPosterior(parents, grown, counts, prior, dropped, rules)
+    posterior = NetworkPosterior(
+        parents, states, prior, _whole_if_possible(data.dropped), tally, rules
+    )
+    if not posterior.has_closed_form and not all(own.all() for own in prior.values()):
+        model, budget = posterior._closed_means, posterior._budget
+        rows = Expectation(data.pieces, posterior._tables, budget)
+        if row := rows.impossible_row(end_to_end(model.tables)):
+            where = f"Row {row[0]} is ruled out by zeros in the prior. "
+            raise impossible(model, evidence_of(row[1]), budget, where)
+    return posterior
+
+
+def _scopes(parents: Mapping[Label, tuple[Label, ...]]) -> list[Scope]:
+    index = {node: at for at, node in enumerate(parents)}
+    return [tuple(index[member] for member in (*above, node)) for node, above in parents.items()]
+
+
+def _whole_if_possible(weight: float) -> float:
+    return int(weight) if float(weight).is_integer() else float(weight)

@@ -11,7 +11,6 @@ from pgmkit.adapters.arviz_results import build_result
 from pgmkit.adapters.pymc_models import COIN_VARIABLE, counts_name
 from pgmkit.adapters.pymc_sampling import Settings, sample_coins
 from pgmkit.bayes.beta import BetaPosterior
-from pgmkit.bayes.dimensions import name_dimensions
 from pgmkit.bayes.network import NetworkPosterior
 from pgmkit.core.arguments import (
     is_number,
@@ -21,6 +20,7 @@ from pgmkit.core.arguments import (
     random_generator,
     whole_number,
 )
+from pgmkit.core.dimensions import name_dimensions
 from pgmkit.core.memory import check_memory, memory_limit
 from pgmkit.core.progress import progress_bar
 from pgmkit.errors import InvalidDataError, InvalidModelError

@@ -10,9 +10,9 @@ import numpy as np
 from pgmkit.adapters.arviz_results import Run, read_variable
 from pgmkit.adapters.pymc_models import COIN_VARIABLE
 from pgmkit.bayes.beta import BetaPosterior
-from pgmkit.bayes.dimensions import as_coordinates, name_dimensions
 from pgmkit.bayes.dirichlet import other_states
 from pgmkit.bayes.network import NetworkPosterior
+from pgmkit.core.dimensions import as_coordinates, name_dimensions
 from pgmkit.core.labels import find_node, find_nodes, listing
 from pgmkit.errors import InvalidDataError
 from pgmkit.verdicts.exact import ExactBeta, read_exact

@@ -1,0 +1,103 @@
+"""How well the data pin down the answer to a query: its value under each draw of the tables."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pgmkit.bayes.dirichlet import draw_log_rows
+from pgmkit.bayes.gibbs import OpenPosterior, effective_sizes_of
+from pgmkit.core.arrays import Floats, logarithm
+from pgmkit.core.mixing import LEAST_ESS
+from pgmkit.errors import warn
+from pgmkit.inference.draws import draw_codes
+from pgmkit.inference.evidence import Evidence
+from pgmkit.inference.solver import Solver
+from pgmkit.inference.uncertain_tables import query_many
+
+
+def exact_answers(
+    mean: Solver,
+    alphas: Sequence[Floats],
+    target: int,
+    evidence: Evidence,
+    count: int,
+    new_case: bool,
+    rng: np.random.Generator,
+) -> Floats:
+    """From Dirichlet tables, whose mean network is that of ``mean``.
+
+    Given a new case, the posterior is a mixture over the case's completions. The mean network gives
+    their probabilities, and each adds one to a count in every table.
+    """
+    scopes = mean.model.scopes
+    completions = draw_codes(mean, count, evidence, rng) if new_case else None
+
+    def draw_table(node: int, batch: slice) -> Floats:
+        size = batch.stop - batch.start
+        if completions is None:
+            return draw_log_rows(alphas[node], (size,), rng)
+        alpha = np.repeat(alphas[node][None], size, axis=0)
+        alpha[(np.arange(size), *(completions[member][batch] for member in scopes[node]))] += 1
+        return draw_log_rows(alpha, (), rng)
+
+    return query_many(mean, draw_table, count, target, evidence)
+
+
+def sampled_answers(
+    mean: Solver,
+    posterior: OpenPosterior,
+    target: int,
+    evidence: Evidence,
+    count: int,
+    new_case: bool,
+    rng: np.random.Generator,
+) -> tuple[Floats, Floats]:
+    """From the Gibbs sampler's draws, with the effective sample size of each state's answer.
+
+    A new case joins the rows. What a row cannot hold reweights the draws instead: likelihoods, sets
+    of states, and hidden states, whose labels must stay as they are.
+    """
+    plain = {n: code for n, code in evidence.observed.items() if n not in posterior.hidden}
+    if new_case and plain:
+        mean.beliefs((target,), evidence)  # to refuse the impossible before sampling
+        posterior = posterior.with_row(mean.row_of(Evidence(plain, [])))
+    chains = posterior.mixed_draws
+    chains = chains[:, :: max(1, chains[..., 0].size // max(count, 40))]
+    tables = posterior.tables.apart(chains.reshape(-1, chains.shape[-1]))
+
+    def answers_to(node: int, given: Evidence) -> Floats:
+        if node in given.observed:
+            return np.arange(mean.model.cards[node]) == given.observed[node]
+        return query_many(
+            mean, lambda at, batch: logarithm(tables[at][batch]), len(tables[0]), node, given
+        )
+
+    answers = answers_to(target, evidence)
+    sizes = effective_sizes_of(answers.T.reshape(-1, *chains.shape[:2]))
+    hidden = [
+        (n, np.arange(mean.model.cards[n]) == code)
+        for n, code in evidence.observed.items()
+        if n not in plain
+    ]
+    rest = [*hidden, *evidence.likelihoods]
+    if not (new_case and rest):
+        return answers, sizes
+    weights = np.ones(len(answers))
+    for at, (node, likelihood) in enumerate(rest):
+        earlier = [(n, own.astype(float)) for n, own in rest[:at]]
+        weights *= answers_to(node, Evidence(plain, earlier)) @ likelihood.astype(float)
+        weights /= weights.sum()
+    sizes /= len(weights) * (weights**2).sum()
+    if sizes.min() < LEAST_ESS / 4:
+        warn(f"This case is so surprising that only {sizes.min():.0f} effective draws fit it.")
+    # Systematic resampling adds the least noise.
+    marks = (np.arange(len(weights)) + rng.random()) / len(weights)
+    return answers[np.searchsorted(weights.cumsum()[:-1], marks)], sizes
+
+
+def summarize_draws(draws: Floats, prob: float) -> dict[str, Floats]:
+    """The mean, sd and equal-tailed interval of each column."""
+    # The k-th smallest of n draws has k / (n + 1) of the mass below it on average, so with these
+    # plotting positions the coverage is right however few the draws.
+    lower, upper = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], 0, method="weibull")
+    return {"mean": draws.mean(0), "sd": draws.std(0, ddof=1), "lower": lower, "upper": upper}
