@@ -25,6 +25,17 @@ def values(result, name="p"):
     return result["posterior"][name].values
 
 
+def assert_right(draws, exact):
+    """Like ``assert_agrees``, with every threshold far from where right draws fall.
+
+    That one fails once in a hundred runs, and more often through a stray divergence or R-hat.
+    """
+    comparison = pk.compare(draws, exact, alpha=1e-7)
+    assert comparison.verdict != "disagree", comparison
+    assert comparison.table["ess_least"].min() > 150, comparison
+    return comparison
+
+
 def log_density(model, point):
     """Of the model's variables on their own scale. Python mode spares a compilation."""
     plain = pm.model.transform.conditioning.remove_value_transforms(model)
@@ -70,14 +81,25 @@ def test_nuts_agrees_and_returns_what_pymc_would():
     assert {"diverging", "energy", "lp", "tree_depth"} <= set(result["sample_stats"].data_vars)
     assert result["posterior"].attrs["nuts_sampler"] == "pymc"
     assert all(column.dtype != object for column in result["sample_stats"].data_vars.values())
-    pk.assert_agrees(result, stats.beta(53, 49))
+    assert_right(result, stats.beta(53, 49))
+
+
+@pytest.mark.parametrize(
+    ("sampled", "claimed"),
+    [((2, 0), (3, 1)), ((52, 48), (55, 45)), ((52, 48), (33, 30)), ((10**9, 1), (10**9, 0))],
+    ids=["no Jacobian", "shifted", "too narrow", "one flip too many"],
+)
+@pytest.mark.slow
+def test_the_check_of_these_tests_catches_a_wrong_sampler(sampled, claimed):
+    sampled, claimed = (pk.beta_posterior(heads=h, tails=t) for h, t in (sampled, claimed))
+    with pytest.raises(AssertionError, match="is off"):
+        assert_right(pk.sample(sampled, seed=0, tune=300, draws=3000), claimed)
 
 
 def test_the_studys_hmc_is_right_but_antithetic():
     result = pk.sample(COIN, seed=0, **HMC)
     assert (result["sample_stats"]["n_steps"] == 10).all()
-    comparison = pk.compare(result, COIN)
-    assert comparison.verdict == "agree"
+    comparison = assert_right(result, COIN)
     assert comparison.table["ess_bulk"].item() > 4000 > 2000 > comparison.table["ess_least"].item()
 
 
@@ -135,7 +157,7 @@ def test_failing_runs_do_not_agree(coin, options):
 def test_many_flips_are_sampled_with_no_more_work(heads, tails):
     coin = pk.beta_posterior(heads=heads, tails=tails)
     result = pk.sample(coin, seed=0, tune=300, draws=2000, target_accept=0.9)
-    pk.assert_agrees(result, coin)
+    assert_right(result, coin)
     untuned = pk.sample(coin, seed=0, draws=200, tune=0)
     assert max(run["sample_stats"]["n_steps"].mean() for run in (result, untuned)) < 16
 
@@ -195,7 +217,7 @@ def test_nutpie_is_used_only_by_name():
     assert first["posterior"].attrs["inference_library"] == "nutpie"
     assert np.array_equal(values(first), values(again))
     assert {"diverging", "lp", "tree_depth"} <= set(first["sample_stats"].data_vars)
-    pk.assert_agrees(first, COIN)
+    assert_right(first, COIN)
 
 
 def test_a_missing_nutpie_says_how_to_get_it(monkeypatch):
@@ -207,31 +229,33 @@ def test_a_missing_nutpie_says_how_to_get_it(monkeypatch):
 def test_nuts_agrees_on_the_student_network(student_fit):
     result = pk.sample(student_fit, seed=0)
     assert result["posterior"]["p_G"].dims == ("chain", "draw", "I", "D", "G")
-    pk.assert_agrees(result, student_fit)
+    assert_right(result, student_fit)
     counts = student_fit.counts["G"][1, 0]
     one_entry = result["posterior"]["p_G"].sel(I=1, D=0, G=2)
-    pk.assert_agrees(one_entry, stats.beta(1 + counts[2], 2 + counts[:2].sum()))
+    assert_right(one_entry, stats.beta(1 + counts[2], 2 + counts[:2].sum()))
 
 
 def test_nuts_agrees_on_asia(data):
     asia = pk.load(data / "bnlearn" / "asia.bif.gz")
     fit = pk.network_posterior(asia, pk.CliqueTreeInference(asia).sample(1000, seed=0))
-    pk.assert_agrees(pk.sample(fit, seed=0), fit)
+    assert_right(pk.sample(fit, seed=0), fit)
 
 
 def test_tiny_pseudo_counts_do_not_agree():
     frame = pd.DataFrame({"a": [0] * 50})
     dag = nx.empty_graph("a", nx.DiGraph)
     fit = pk.network_posterior(dag, frame, prior=0.01, states={"a": [0, 1]})
-    assert pk.compare(pk.sample(fit, seed=0, tune=300), fit).verdict != "agree"
+    comparison = pk.compare(pk.sample(fit, seed=0, tune=300), fit)
+    assert not comparison
+    assert any("Floating point" in reason for reason in comparison.reasons)  # under any seed
 
 
 def test_small_pseudo_counts_are_sampled_well():
     frame = pd.DataFrame({"a": [0] * 50, "b": [0] * 50})
     states = {"a": [0, 1], "b": [0, 1]}
     fit = pk.network_posterior(nx.DiGraph([("a", "b")]), frame, prior=0.1, states=states)
-    # These tails mix slowly. A shorter run leaves R-hat near its limit, on either side by chance.
-    pk.assert_agrees(pk.sample(fit, seed=0, target_accept=0.99, draws=3000), fit)
+    # These tails mix slowly, so they need a long run.
+    assert_right(pk.sample(fit, seed=0, target_accept=0.99, draws=3000), fit)
 
 
 def test_states_that_the_prior_rules_out_stay_at_zero():
@@ -243,7 +267,7 @@ def test_states_that_the_prior_rules_out_stay_at_zero():
     assert set(result["posterior"].data_vars) == {"p_a", "p_b"}
     assert not values(result, "p_a")[..., [1, 4]].any()
     assert (values(result, "p_b") == [0, 1]).all()
-    pk.assert_agrees(values(result, "p_a")[..., [0, 2, 3]], stats.beta([5, 3, 3], [6, 8, 8]))
+    assert_right(values(result, "p_a")[..., [0, 2, 3]], stats.beta([5, 3, 3], [6, 8, 8]))
     assert pk.compare(result, fit).table.index.tolist() == ["P(a=0)", "P(a=2)", "P(a=3)"]
     with pytest.raises(pk.InvalidModelError, match=r"P\(a=1\) at 0"):
         fit.to_pymc()

@@ -12,6 +12,7 @@ from pgmkit.adapters.arviz_quiet import quietly
 from pgmkit.core.arrays import Floats
 
 COIN_VARIABLE = "p"
+COIN_COUNT = "seen"
 # The numbers of a coin are data, so that one compiled model serves every data set. They are floats,
 # because pm.Data would keep whole numbers in 32 bits.
 COIN_DATA = ("prior_heads", "prior_tails", "heads", "tails")
@@ -25,7 +26,7 @@ def coin_model(*numbers: Any) -> Any:
         with pm.Model(model=None) as model:
             a, b, heads, tails = _as_data(numbers)
             p = pm.Beta(COIN_VARIABLE, a, b)
-            pm.Binomial("seen", (heads + tails).astype("int64"), p, observed=heads)
+            pm.Binomial(COIN_COUNT, (heads + tails).astype("int64"), p, observed=heads)
     return model
 
 

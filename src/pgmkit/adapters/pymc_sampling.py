@@ -97,6 +97,22 @@ def sample_coins(
     return log_odds if shape else expit(log_odds), statistics
 
 
+def with_constant_data(result: Any, scalars: dict[str, Floats]) -> Any:
+    """Record in a result the ``pm.Data`` that it was sampled with.
+
+    PyMC takes data that it cannot find there, in the very same shape, to have changed, and then
+    draws what depends on them from the prior. ArviZ's converters would give a scalar an axis.
+    """
+    import xarray
+
+    constants = xarray.Dataset(scalars)
+    if isinstance(result, xarray.DataTree):
+        result["constant_data"] = constants
+    else:
+        result.add_groups(constant_data=constants)
+    return result
+
+
 def _numeric(record: dict[str, Any]) -> list[str]:
     return [key for key in record if key not in ("warning", "tune")]
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from pgmkit.adapters.arviz_results import build_result
-from pgmkit.adapters.pymc_models import COIN_VARIABLE, counts_name
-from pgmkit.adapters.pymc_sampling import Settings, sample_coins
+from pgmkit.adapters.pymc_models import COIN_COUNT, COIN_DATA, COIN_VARIABLE, counts_name
+from pgmkit.adapters.pymc_sampling import Settings, sample_coins, with_constant_data
 from pgmkit.bayes.beta import BetaPosterior
 from pgmkit.bayes.network import NetworkPosterior
 from pgmkit.core.arguments import (
@@ -43,17 +43,57 @@ def sample(
 ) -> Any:
     """Sample prior times likelihood by MCMC, and return an ArviZ result as ``pm.sample`` does.
 
-    ``method="nuts"`` is PyMC's NUTS, or nutpie's with ``nuts_sampler="nutpie"``; ``target_accept``
-    defaults to 0.8. ``method="hmc"`` is plain HMC on the log odds: exactly ``n_steps`` leapfrog
-    steps of ``step_size``, with identity mass and no adaptation. Each chain starts near the mode
-    and discards its first ``tune`` iterations. The variables are those of ``posterior.to_pymc()``.
+    Each chain starts near the mode and discards its first ``tune`` iterations.
 
+    Parameters
+    ----------
+    posterior : BetaPosterior or NetworkPosterior
+        What ``beta_posterior`` or ``network_posterior`` returns.
+    method : {"nuts", "hmc"}
+        "hmc" is plain HMC on the log odds, with identity mass and no adaptation.
+    draws, chains : int
+        The draws to keep from each chain, and the number of chains.
+    seed : int or numpy.random.Generator, optional
+        The same seed gives the same draws.
+    step_size : float, optional
+        The size of a leapfrog step. HMC needs it, and uses it exactly.
+    n_steps : int, optional
+        The leapfrog steps in an iteration. HMC needs it, and uses it exactly.
+    tune : int
+        The iterations of warm-up in each chain.
+    target_accept : float, optional
+        For NUTS, 0.8 by default. Raise it if transitions diverge.
+    nuts_sampler : {"pymc", "nutpie"}, optional
+        Whose NUTS to run, PyMC's by default.
+    max_memory : float, optional
+        In bytes; half of the machine's memory by default.
+
+    Returns
+    -------
+    arviz.InferenceData or xarray.DataTree
+        Whichever the installed PyMC returns. It holds the variables and the data of
+        ``posterior.to_pymc()``, so PyMC's functions take it together with that model.
+
+    Raises
+    ------
+    InvalidModelError
+        If ``posterior`` is not one of pgmkit's, or has no free parameter.
+    InvalidDataError
+        If a setting is out of range or belongs to the other method, or nutpie is missing.
+    TooLargeError
+        If the draws would pass ``max_memory``.
+
+    Notes
+    -----
+    Cost: a compilation of some seconds at first, then linear in the iterations and the parameters,
+    whatever the amount of data. References: Neal (2011); Hoffman and Gelman (2014).
+
+    Examples
+    --------
+    >>> import pgmkit as pk
     >>> draws = pk.sample(pk.beta_posterior(heads=52, tails=48), draws=100, tune=100, seed=1)
     >>> draws.posterior["p"].shape
     (4, 100)
-
-    Cost: a compilation of some seconds at first, then linear in the iterations and the parameters,
-    whatever the amount of data. References: Neal (2011); Hoffman and Gelman (2014).
     """
     settings = Settings(
         one_of(method, "method", "nuts", "hmc"),
@@ -71,8 +111,7 @@ def sample(
     with progress_bar("Sampling", settings.chains * (settings.tune + settings.draws)) as advance:
         values, statistics = sample_coins(numbers, settings, rng, advance)
     if isinstance(posterior, BetaPosterior):
-        groups = {"posterior": {COIN_VARIABLE: values}, "observed_data": {"seen": numbers[2]}}
-        result = build_result({**groups, "sample_stats": statistics}, {}, {})
+        result = _coin_result(numbers, values, statistics)
     else:
         result = _network_result(posterior, values, statistics)
     library = settings.nuts_sampler or "pymc"
@@ -81,8 +120,10 @@ def sample(
         "inference_library": library,
         "inference_library_version": version(library),
         "sampling_time": time.perf_counter() - started,
+        "tuning_steps": settings.tune,
     }
-    result["posterior"].attrs.update({k: v for k, v in recorded.items() if v is not None})
+    for group in ("posterior", "sample_stats"):
+        result[group].attrs.update({k: v for k, v in recorded.items() if v is not None})
     return result
 
 
@@ -124,6 +165,16 @@ def _coins_of(posterior: Any) -> list[np.ndarray]:
     if not coins.size:
         raise InvalidModelError("There is nothing to sample: every row has one possible state.")
     return list(coins)
+
+
+def _coin_result(numbers: list[np.ndarray], p: np.ndarray, statistics: Any) -> Any:
+    data = dict(zip(COIN_DATA, numbers, strict=True))
+    groups = {
+        "posterior": {COIN_VARIABLE: p},
+        "sample_stats": statistics,
+        "observed_data": {COIN_COUNT: data["heads"].astype(np.int64)},
+    }
+    return with_constant_data(build_result(groups, {}, {}), data)
 
 
 def _network_result(posterior: NetworkPosterior, log_odds: np.ndarray, statistics: Any) -> Any:
