@@ -41,7 +41,9 @@ CASES = Path(__file__).parent / "cases"
     ids=lambda case: case["file"],
 )
 def test_files_that_other_readers_get_wrong(case):
-    network = pk.load(CASES / case["file"])
+    mended = case["file"] == "rounding-residue.net"
+    with pytest.warns(PgmkitWarning) if mended else contextlib.nullcontext():
+        network = pk.load(CASES / case["file"])
     axis = {str(node): at for at, node in enumerate(network)}
     operands = []
     for factor in network.cpds if network.is_directed() else network.factors:

@@ -1,8 +1,13 @@
 import gzip
 import os
+import re
+import tracemalloc
 import warnings
+from xml.etree import ElementTree
 
+import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from formats.samples import BIF, NAMED_FORMATS, NETWORK, SAMPLES, described, potentials
 from hypothesis import given
@@ -15,7 +20,21 @@ pytestmark = pytest.mark.filterwarnings("error::pgmkit.errors.PgmkitWarning")
 
 PIECES = [
     *"\"'\\%/*|,;(){}[]<>&#= \t\n\r\0\x85\xa0\u2028\ufeff\uffff\ud800\udc80aA0_xé😀",
-    *["//", "/*", "*/", "-->", "]]>", "&amp;", "_x0041_", "_x_", "_x", "(0, 5]", "\\n", "nan"],
+    *[
+        "//",
+        "/*",
+        "*/",
+        "-->",
+        "]]>",
+        "&amp;",
+        "_x0041_",
+        "_x_",
+        "_x",
+        "id_",
+        "(0, 5]",
+        "\\n",
+        "nan",
+    ],
     *["table", "default", "property", "variable", "node", "data", "class", "net"],
     'pgmkit: "_xHHHH_" in a name stands for the character U+HHHH',
 ]
@@ -208,9 +227,47 @@ def test_pgmpy_reads_our_files_and_we_read_its(folder, format):
 
     path = folder / f"m.{format}"
     pk.save(built(ORDINARY), path)
-    assert described(getattr(readwrite, f"{format}Reader")(str(path)).get_model()) == ORDINARY
+    ids = {"a": ([], ["id_0", "id_1"], ORDINARY["a"][2])} if format == "XDSL" else {}
+    assert described(getattr(readwrite, f"{format}Reader")(str(path)).get_model()) == ORDINARY | ids
     getattr(readwrite, f"{format}Writer")(built(ORDINARY)).write(str(path))
     assert described(pk.load(path)) == ORDINARY
+
+
+@given(networks(awkward_names))
+def test_every_xdsl_id_is_one_that_genie_takes(folder, description):
+    pk.save(built(description), folder / "m.xdsl")
+    for element in ElementTree.parse(folder / "m.xdsl").iterfind(".//*[@id]"):
+        assert re.fullmatch("[A-Za-z][A-Za-z0-9_]*", element.get("id"))
+
+
+@pytest.mark.parametrize("other", ["plain", "0", "a b", "_a"])
+def test_a_name_that_starts_like_an_xdsl_prefix(folder, other):
+    description = {"id_0": ([], ["id_", "id_id_0", other], [0.2, 0.3, 0.5])}
+    assert described(reloaded(built(description), folder / "m.xdsl")) == description
+
+
+def test_what_is_not_a_network_is_told_what_to_call(folder):
+    fit = pk.network_posterior(nx.empty_graph("a", nx.DiGraph), pd.DataFrame({"a": ["x", "y"]}))
+    with pytest.raises(pk.InvalidModelError, match=r"its \w+\(\)") as caught:
+        pk.save(fit, folder / "m.bif")
+    advised = getattr(fit, re.search(r"its (\w+)", str(caught.value))[1])()
+    assert reloaded(advised, folder / "m.bif").states == {"a": ["x", "y"]}
+    with pytest.raises(pk.InvalidModelError, match="Pickle it"):
+        pk.save(pk.beta_posterior([1]), folder / "m.bif")
+    with pytest.raises(pk.InvalidModelError, match="model comes first"):
+        pk.save(folder / "m.bif", advised)
+
+
+def test_a_file_far_larger_than_its_model_is_not_held_in_memory(folder):
+    states = ["x" * 1000, "y" * 1000]
+    roots = {node: ([], states, [0.5, 0.5]) for node in "abcdefghij"}
+    network = built(roots | {"z": (list(roots), ["only"], np.ones([2] * 10 + [1]))})
+    tracemalloc.start()
+    try:
+        pk.save(network, folder / "m.bif")
+        assert tracemalloc.get_traced_memory()[1] < (folder / "m.bif").stat().st_size / 5
+    finally:
+        tracemalloc.stop()
 
 
 def test_xdsl_puts_parents_first(folder):

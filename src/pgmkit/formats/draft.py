@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pgmkit.core.arrays import Floats
-from pgmkit.core.labels import suggestion
+from pgmkit.core.labels import listing, suggestion
 from pgmkit.core.model import ROW_TOLERANCE, Model, checked_states, make_model, table_name
 from pgmkit.errors import FormatError, InvalidModelError
 from pgmkit.formats.names import unescape
@@ -19,6 +19,9 @@ Shape = tuple[int, ...]
 _MOST_AXES = 64  # NumPy's limit
 # pgmpy keeps a list and two dicts of state names for each axis of each table.
 _BYTES_PER_STATE = 64
+# A writer that takes a row's last entry as 1 less the others, in single precision or from
+# rounded numbers, can fall this far below zero.
+_MOST_RESIDUE = 1e-5
 
 
 class Table(NamedTuple):
@@ -30,13 +33,17 @@ class Table(NamedTuple):
 class Draft:
     """Declare every variable; for each table call ``reserve`` and then ``add``; then ``finish``."""
 
-    def __init__(self, source: Source, *, escaped: bool = False, directed: bool = True) -> None:
+    def __init__(
+        self, source: Source, *, escaped: bool = False, prefix: str = "", directed: bool = True
+    ) -> None:
         self.source = source
         self.escaped = escaped
+        self.prefix = prefix
         self.directed = directed
         self.states: dict[Any, Sequence[Any]] = {}
         self.tables: list[Table] = []
         self._declared_at: dict[Any, int] = {}
+        self._with_residue: list[Any] = []
 
     def declare(self, node: Any, states: Sequence[Any], place: int) -> None:
         if node in self.states:
@@ -83,17 +90,38 @@ class Draft:
                 f"{table_name(scope, self.directed and bool(scope))} should have "
                 f"{math.prod(shape)} entries, but has {values.size}.",
             )
-        self.tables.append(Table(scope, values.reshape(shape), place))
+        table = values.reshape(shape)
+        if self.directed and scope:
+            self.clear_residue(scope[-1], table)
+        self.tables.append(Table(scope, table, place))
+
+    def clear_residue(self, node: Any, rows: Floats) -> None:
+        """Set to zero the entries that only rounding made negative."""
+        if rows.min() < 0:
+            residue = (rows < 0) & (rows >= -_MOST_RESIDUE * rows.max(axis=-1, keepdims=True))
+            if residue.any():
+                rows[residue] = 0
+                self._with_residue.append(node)
+
+    def warn_of(self, nodes: Sequence[Any], message: str) -> None:
+        """One warning for all of these nodes, which take the place of ``{}``."""
+        if nodes:
+            self.source.warnings.append(message.format(listing([*map(self._name, nodes)])))
 
     def finish(self) -> Model:
         if not self.states:
             raise self.source.error_on_line(1, "Expected a model, but the file has no variables.")
         if self.directed:
             self._check_one_table_each()
+            self._fill_empty_rows()
+        self.warn_of(
+            self._with_residue,
+            "Some entries for {} are below zero by no more than rounding. They were read as 0.",
+        )
         states, tables = self.states, self.tables
-        if self.escaped:
-            states = {unescape(node): [*map(unescape, own)] for node, own in states.items()}
-            tables = [table._replace(scope=[*map(unescape, table.scope)]) for table in tables]
+        if self.escaped or self.prefix:
+            states = {self._name(node): [*map(self._name, own)] for node, own in states.items()}
+            tables = [table._replace(scope=[*map(self._name, table.scope)]) for table in tables]
         place: int | None = min(self._declared_at.values())
 
         def factors() -> Iterator[tuple[Sequence[Any], Floats]]:
@@ -110,6 +138,20 @@ class Draft:
         except InvalidModelError as error:
             at = self._end_of_cycle() if place is None else place
             raise self.source.error(at, str(error)) from None
+
+    def _name(self, written: Any) -> Any:
+        name = written.removeprefix(self.prefix) if self.prefix else written
+        return unescape(name) if self.escaped else name
+
+    def _fill_empty_rows(self) -> None:
+        """Learning leaves a row of zeros where the data never had those states of the parents."""
+        nodes = []
+        for scope, table, _ in self.tables:
+            filled = table.any(axis=-1)
+            if not filled.all():
+                table[~filled] = 1 / table.shape[-1]
+                nodes.append(scope[-1])
+        self.warn_of(nodes, "Some rows of {} hold only zeros. They were read as uniform.")
 
     def _check_one_table_each(self) -> None:
         waiting = dict(self._declared_at)

@@ -42,21 +42,45 @@ class _Row(NamedTuple):
         return self.cells[column] if column < len(self.cells) else ""
 
 
-def read_flips(path: FilePath, *, column: str | None = None) -> NDArray[np.bool_]:
+def read_flips(
+    path: FilePath, *, column: str | None = None, encoding: str | None = None
+) -> NDArray[np.bool_]:
     """Read one flip a line, with True for 1, H, heads, yes or true.
 
-    ``column`` is a name in the header, or a number from 1. It is needed only where the file
-    leaves a doubt.
+    Parameters
+    ----------
+    path : str or os.PathLike
+        The file.
+    column : str, optional
+        A name in the header, or a number from 1. Needed only where the file leaves a doubt.
+    encoding : str, optional
+        Such as "latin-1". The default is UTF-8.
 
+    Returns
+    -------
+    numpy.ndarray of bool
+        True for heads, in the file's order.
+
+    Raises
+    ------
+    FormatError
+        If a flip is missing or mistyped, or the file has two readings.
+    InvalidDataError
+        If ``encoding`` is not the name of one.
+
+    Notes
+    -----
+    Cost: linear in the file. Reference: docs/files.md.
+
+    Examples
+    --------
     >>> from pathlib import Path
     >>> from pgmkit.formats.flips import read_flips
     >>> _ = Path("flips.csv").write_text("toss;side\\n1;Heads\\n2;Tails\\n3;Heads\\n")
     >>> read_flips("flips.csv").tolist()
     [True, False, True]
-
-    Cost: linear in the file. Reference: docs/files.md.
     """
-    source = Source(path)
+    source = Source(path, encoding=encoding)
     rows = _read_rows(source)
     if not rows:
         raise source.error_on_line(1, "Expected flips, but the file is empty.")

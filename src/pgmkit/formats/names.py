@@ -3,7 +3,8 @@
 A character becomes ``_xHHHH_``, its code point in hexadecimal, and the empty name becomes ``_x_``.
 The result is a plain identifier, which other programs can read. Escapes count only in a file that
 has ``NOTICE`` in a comment, so that a name such as ``cells_x1000_ml`` in anyone else's file stays
-as it is. Saved files depend on all of this: it must never change.
+as it is. Where a name must start with a letter, one that does not is given ``PREFIX``, which counts
+only in a file that has ``PREFIX_NOTICE``. Saved files depend on all of this: it must never change.
 """
 
 import re
@@ -17,6 +18,8 @@ from pgmkit.errors import FormatError
 
 # It holds a double quote, which BIF and NET always escape, so no saved name can be taken for it.
 NOTICE = 'pgmkit: "_xHHHH_" in a name stands for the character U+HHHH'
+PREFIX = "id_"
+PREFIX_NOTICE = f'pgmkit: one "{PREFIX}" at the start of an id is not part of the name'
 
 UNPRINTABLE = r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]"
 NOT_IN_QUOTES = rf'["\\]|{UNPRINTABLE}'
@@ -33,6 +36,7 @@ class Spelling:
     nodes: list[str]
     states: list[list[str]]
     escaped: bool
+    prefixed: bool = False
 
 
 def spell(model: Model, bad_in_node: str, bad_in_state: str) -> Spelling:
@@ -49,9 +53,21 @@ def spell(model: Model, bad_in_node: str, bad_in_state: str) -> Spelling:
     return Spelling(nodes, states, escaped=True)
 
 
-def has_notice(text: str) -> bool:
+def starting_with_letters(names: Spelling) -> Spelling:
+    """A name that starts with the prefix gets it too, so that one can always be taken off."""
+    groups = [names.nodes, *names.states]
+    if all(name[0].isalpha() for group in groups for name in group):
+        return names
+    nodes, *states = (
+        [PREFIX * (not name[0].isalpha() or name.startswith(PREFIX)) + name for name in group]
+        for group in groups
+    )
+    return Spelling(nodes, states, names.escaped, prefixed=True)
+
+
+def has_notice(text: str, notice: str = NOTICE) -> bool:
     """Whatever its spacing, since editors and XML formatters wrap comments."""
-    return re.search(r"\s+".join(map(re.escape, NOTICE.split())), text) is not None
+    return re.search(r"\s+".join(map(re.escape, notice.split())), text) is not None
 
 
 def unescape(name: str) -> str:

@@ -7,7 +7,6 @@ from itertools import pairwise
 import numpy as np
 
 from pgmkit.core.arrays import Floats
-from pgmkit.core.labels import listing
 from pgmkit.core.model import Model
 from pgmkit.formats.draft import Draft, rows_as_text, rows_sum_to_one
 from pgmkit.formats.names import NOT_IN_IDENTIFIER, NOT_IN_QUOTES, NOTICE, has_notice, spell
@@ -176,13 +175,15 @@ def _normalize_weights(draft: Draft) -> None:
     """Hugin divides every row by its sum, so its files may hold counts or percentages."""
     nodes = []
     for scope, table, _ in draft.tables:
-        if table.min() >= 0 and not rows_sum_to_one(table):
+        if rows_sum_to_one(table) or not table.min() >= 0:
+            continue
+        weighted = table[table.any(axis=-1)]
+        if weighted.size and not rows_sum_to_one(weighted):
             with np.errstate(over="ignore"):
                 sums = table.sum(axis=-1, keepdims=True)
             np.divide(table, sums, out=table, where=(sums > 0) & (sums < np.inf))
             nodes.append(scope[-1])
-    if nodes:
-        draft.source.warnings.append(
-            f"The rows of {listing(nodes)} do not sum to 1. They were read as weights and "
-            "normalised, as Hugin does."
-        )
+    draft.warn_of(
+        nodes,
+        "The rows of {} do not sum to 1. They were read as weights and normalised, as Hugin does.",
+    )

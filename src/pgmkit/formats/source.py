@@ -14,7 +14,7 @@ from pgmkit.core.arguments import whole_number
 from pgmkit.core.arrays import Floats
 from pgmkit.core.cached import cached
 from pgmkit.core.memory import format_bytes
-from pgmkit.errors import FormatError, TooLargeError
+from pgmkit.errors import FormatError, InvalidDataError, TooLargeError
 
 FilePath = str | os.PathLike[str]
 
@@ -32,8 +32,11 @@ class Source:
     ``line_of``. Lines are worked out only for an error.
     """
 
-    def __init__(self, path: FilePath, max_size: int = MAX_SIZE) -> None:
+    def __init__(
+        self, path: FilePath, max_size: int = MAX_SIZE, encoding: str | None = None
+    ) -> None:
         self.path = os.fspath(path)
+        self.encoding = encoding
         self.max_size = whole_number(max_size, "max_size", least=1)
         self.line_of: Callable[[int], int] | None = None
         self.warnings: list[str] = []
@@ -48,16 +51,37 @@ class Source:
 
     @cached
     def text(self) -> str:
-        """Bytes that are not UTF-8 pass, as they do no harm in a comment; see ``check_name``."""
-        text = self.data.decode("utf-8-sig", "surrogateescape")
+        """Stray bytes pass, as they do no harm in a comment; see ``check_name``."""
+        try:
+            text = self.data.decode(self.encoding or "utf-8", "surrogateescape")
+        except (LookupError, TypeError):
+            raise InvalidDataError(
+                f"encoding must name a text encoding, such as 'latin-1', not {self.encoding!r}."
+            ) from None
+        except UnicodeError:
+            raise FormatError(f"{self.path}: The file {self.misencoded()}") from None
+        text = text.removeprefix("\ufeff")
         if "\r" in text:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
         if "\0" in text:
             raise self.error_on_line(
                 text.count("\n", 0, text.index("\0")) + 1,
-                "Expected UTF-8 text, but found a zero byte. If this is UTF-16, save it as UTF-8.",
+                "Expected text, but found a zero byte. If this is UTF-16, pass encoding='utf-16'.",
             )
         return text
+
+    def misencoded(self) -> str:
+        """The end of a sentence about something that could not be decoded."""
+        return (
+            f"is not {self.encoding or 'UTF-8'} text. Pass the file's encoding, such as "
+            "encoding='latin-1', or save it as UTF-8."
+        )
+
+    def hint_of_encoding(self, message: str) -> str:
+        """Half of a misread character can pass for a quote or a bracket, and cause any fault."""
+        if "encoding=" in message or not _UNDECODED_BYTE.search(vars(self).get("text", "")):
+            return ""
+        return f" Perhaps the file {self.misencoded()}"
 
     def line(self, place: int) -> int:
         return self.line_of(place) if self.line_of else self.text.count("\n", 0, place) + 1
@@ -70,9 +94,7 @@ class Source:
 
     def check_name(self, name: str, place: int) -> None:
         if _UNDECODED_BYTE.search(name):
-            raise self.error(
-                place, f"The name {excerpt(name)} is not UTF-8 text. Save the file as UTF-8."
-            )
+            raise self.error(place, f"The name {excerpt(name)} {self.misencoded()}")
 
     def numbers(self, text: str, place: int) -> Floats:
         """The numbers, set apart by white space, in a text that starts at ``place``."""

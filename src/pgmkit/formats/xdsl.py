@@ -10,14 +10,24 @@ from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import unknown_state
 from pgmkit.core.model import Model
 from pgmkit.formats.draft import Draft, Shape, rows_as_text, rows_sum_to_one
-from pgmkit.formats.names import NOT_IN_IDENTIFIER, NOTICE, spell
+from pgmkit.formats.names import (
+    NOTICE,
+    PREFIX,
+    PREFIX_NOTICE,
+    has_notice,
+    spell,
+    starting_with_letters,
+)
 from pgmkit.formats.source import Source
 from pgmkit.formats.xml_tree import DECLARATION, Element, parse
 
+_NOT_IN_ID = r"[^A-Za-z0-9_]"
+
 
 def read(source: Source) -> Model:
-    root, escaped = parse(source, "smile")
-    draft = Draft(source, escaped=escaped)
+    root, comments = parse(source, "smile")
+    prefix = PREFIX if has_notice(comments, PREFIX_NOTICE) else ""
+    draft = Draft(source, escaped=has_notice(comments), prefix=prefix)
     elements = root.one("nodes").children
     for element in elements:
         node = element.attribute("id")
@@ -41,7 +51,7 @@ def read(source: Source) -> Model:
             values = _deterministic(content, scope[-1], draft.states[scope[-1]], shape)
         else:
             content = element.one("parameters")
-            values = _noisy_max(element, content, shape)
+            values = _noisy_max(draft, element, content, shape)
         draft.add(scope, values, content.line)
     if _written_by_agrum(root) and any(len(table.scope) > 2 for table in draft.tables):
         source.warnings.append(
@@ -53,10 +63,12 @@ def read(source: Source) -> Model:
 
 
 def write(model: Model) -> Iterator[str]:
-    names = spell(model, NOT_IN_IDENTIFIER, r"[^A-Za-z0-9_]")
+    names = starting_with_letters(spell(model, _NOT_IN_ID, _NOT_IN_ID))
     yield DECLARATION
     if names.escaped:
         yield f"<!-- {NOTICE} -->"
+    if names.prefixed:
+        yield f"<!-- {PREFIX_NOTICE} -->"
     yield '<smile version="1.0" id="unknown">\n<nodes>'
     for node in _parents_first(model):
         yield f'<cpt id="{names.nodes[node]}">'
@@ -95,7 +107,7 @@ def _deterministic(element: Element, node: str, states: Sequence[str], shape: Sh
     return table
 
 
-def _noisy_max(element: Element, parameters: Element, shape: Shape) -> Floats:
+def _noisy_max(draft: Draft, element: Element, parameters: Element, shape: Shape) -> Floats:
     """Expand a noisy-MAX node (Díez, 1993) into its table.
 
     Each parent, and a leak, draws a state of the child independently, and the child takes the
@@ -105,15 +117,16 @@ def _noisy_max(element: Element, parameters: Element, shape: Shape) -> Floats:
     source, node = element.source, element.attribute("id")
     *cards, width = shape
     weights = source.numbers(parameters.text, parameters.line)
-    if weights.size != (sum(cards) + 1) * width or not (
-        weights.min() >= 0 and rows_sum_to_one(weights.reshape(-1, width))
-    ):
+    complete = weights.size == (sum(cards) + 1) * width
+    if complete:
+        weights = weights.reshape(-1, width)
+        draft.clear_residue(node, weights)
+    if not (complete and weights.min() >= 0 and rows_sum_to_one(weights)):
         raise source.error(
             parameters.line,
             f"Expected the parameters of {node!r} to be {sum(cards) + 1} distributions of "
             f"{width} numbers: one for each state of each parent, and the leak.",
         )
-    weights = weights.reshape(-1, width)
     at_least = np.cumsum(weights[:, ::-1], axis=1)[:, ::-1]
     at_least /= weights.sum(axis=1, keepdims=True)  # or rounding would grow with every parent
     table = at_least[-1:]

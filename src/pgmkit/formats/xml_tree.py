@@ -4,16 +4,18 @@ This uses expat directly, because ElementTree drops line numbers and comments.
 """
 
 import codecs
+import re
 from dataclasses import dataclass
 from typing import NoReturn
 from xml.parsers import expat
 
 from pgmkit.errors import PgmkitError
-from pgmkit.formats.names import has_notice
 from pgmkit.formats.source import Source
 
 DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>'
 _BYTES_PER_ELEMENT = 64
+# JavaBayes writes the declaration in capitals, as drafts of XML did.
+_CAPITAL_DECLARATION = re.compile(rb"\A<\?XML\s[^>]*+>")
 
 
 @dataclass(slots=True)
@@ -45,14 +47,16 @@ class Element:
         return self.attributes[name]
 
 
-def parse(source: Source, root_tag: str) -> tuple[Element, bool]:
-    """The root element, and whether the file says that its names are escaped."""
+def parse(source: Source, root_tag: str) -> tuple[Element, str]:
+    """The root element, and the text of the comments."""
     source.line_of = int
+    if source.encoding:  # which overrules the declaration
+        data, parser = source.text.encode(errors="surrogatepass"), expat.ParserCreate("utf-8")
+    else:
+        data, parser = source.data.removeprefix(codecs.BOM_UTF8), expat.ParserCreate()
     # XML forbids white space before its declaration, but pasted text often has some.
-    data = source.data.removeprefix(codecs.BOM_UTF8)
-    content = data.lstrip()
+    content = _CAPITAL_DECLARATION.sub(lambda match: match[0].lower(), data.lstrip())
     skipped_lines = data.count(b"\n", 0, len(data) - len(content))
-    parser = expat.ParserCreate()
     # Each open element, with the children and the pieces of text met so far.
     top_level: list[Element] = []
     stack: list[tuple[Element, list[Element], list[str]]]
@@ -91,18 +95,20 @@ def parse(source: Source, root_tag: str) -> tuple[Element, bool]:
     try:
         parser.Parse(content, True)
     except expat.ExpatError as error:
-        raise source.error(
-            line(), f"Expected well-formed XML: {expat.ErrorString(error.code)}."
-        ) from None
+        message = f"Expected well-formed XML: {expat.ErrorString(error.code)}."
+        if not content[parser.ErrorByteIndex :][:1].isascii():
+            message += f" Perhaps it {source.misencoded()}"
+        raise source.error(line(), message) from None
     except (LookupError, ValueError) as error:
         if isinstance(error, PgmkitError):
             raise
-        raise source.error(line(), f"Cannot read this encoding: {error}. Use UTF-8.") from None
+        raise source.error(
+            line(), f"Cannot follow the declared encoding: {error}. Pass it as encoding=."
+        ) from None
     root = top_level.pop()
     if root.tag != root_tag.lower():
-        hint = {"bif": " Pass format='xmlbif'.", "smile": " Pass format='xdsl'."}.get(root.tag, "")
-        raise source.error(root.line, f"Expected <{root_tag}>, but found <{root.tag}>.{hint}")
-    return root, any(map(has_notice, comments))
+        raise source.error(root.line, f"Expected <{root_tag}>, but found <{root.tag}>.")
+    return root, "\n".join(comments)
 
 
 def _local(name: str) -> str:

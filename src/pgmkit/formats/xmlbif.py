@@ -1,11 +1,16 @@
-"""XMLBIF (Cozman, version 0.3). In a table the child changes fastest, and then the last parent."""
+"""XMLBIF (Cozman), read in versions 0.2 and 0.3 and written in 0.3.
+
+In a table of version 0.3 the child changes fastest, and then the last parent. In version 0.2 the
+child changes slowest. That version has no number in the file, and is known by its tags.
+"""
 
 import html
+import math
 from collections.abc import Iterator
 
 from pgmkit.core.model import Model
 from pgmkit.formats.draft import Draft, rows_as_text
-from pgmkit.formats.names import NOTICE, UNPRINTABLE, spell
+from pgmkit.formats.names import NOTICE, UNPRINTABLE, has_notice, spell
 from pgmkit.formats.source import Source
 from pgmkit.formats.xml_tree import DECLARATION, Element, parse
 
@@ -14,20 +19,31 @@ _NOT_IN_TEXT = rf"{UNPRINTABLE}|\A\s|\s\Z"
 
 
 def read(source: Source) -> Model:
-    root, escaped = parse(source, "BIF")
+    root, comments = parse(source, "BIF")
     network = root.one("NETWORK")
-    draft = Draft(source, escaped=escaped)
+    draft = Draft(source, escaped=has_notice(comments))
+    early = _is_version_0_2(root, network)
     for variable in network.all("VARIABLE"):
         node = _name(variable.one("NAME"))
         kind = variable.attributes.get("type", "nature")
+        if early and variable.all("TYPE"):
+            kind = _name(variable.one("TYPE"))
         if kind.lower() not in ("nature", "chance", "discrete"):
             raise draft.unsupported(node, kind, variable.line)
-        draft.declare(node, [*map(_name, variable.all("OUTCOME"))], variable.line)
-    for definition in network.all("DEFINITION") + network.all("PROBABILITY"):  # its older name
+        states = variable.all("VALUE" if early else "OUTCOME")
+        draft.declare(node, [*map(_name, states)], variable.line)
+    for definition in network.all("DEFINITION") + network.all("PROBABILITY"):
         scope = [*map(_name, definition.all("GIVEN")), _name(definition.one("FOR"))]
-        draft.reserve(scope, definition.line)
+        shape = draft.reserve(scope, definition.line)
+        for part in definition.all("ENTRY") + definition.all("DEFAULT"):
+            raise source.error(
+                part.line, f"Expected one whole <TABLE>, as <{part.tag.upper()}> is not read."
+            )
         table = definition.one("TABLE")
-        draft.add(scope, source.numbers(table.text.replace(",", " "), table.line), table.line)
+        values = source.numbers(table.text.replace(",", " "), table.line)
+        if early and values.size == math.prod(shape):
+            values = values.reshape(shape[-1], -1).T
+        draft.add(scope, values, table.line)
     return draft.finish()
 
 
@@ -49,6 +65,21 @@ def write(model: Model) -> Iterator[str]:
         yield _element("TABLE", "\n    ".join(rows_as_text(table)))
         yield "</DEFINITION>"
     yield "</NETWORK>\n</BIF>"
+
+
+def _is_version_0_2(root: Element, network: Element) -> bool:
+    variables = network.all("VARIABLE")
+    early = [variable for variable in variables if not variable.all("OUTCOME")]
+    if not any(variable.all("VALUE") for variable in early):
+        return False
+    claims_later = root.attributes.get("version", "").strip() == "0.3"
+    if claims_later or len(early) < len(variables) or network.all("DEFINITION"):
+        raise root.source.error(
+            early[0].line,
+            "Expected <OUTCOME>, as the rest of the file is XMLBIF 0.3. <VALUE> belongs to "
+            "version 0.2, whose tables run in another order.",
+        )
+    return True
 
 
 def _name(element: Element) -> str:
