@@ -135,6 +135,86 @@ def test_a_complete_dag_is_counted_and_begun_without_listing():
     assert next(pk.equivalent_dags(complete)).number_of_edges() == 435
 
 
+def chordal_dag(rng, size, keep):
+    """Each node's parents are part of an earlier family, so there is no immorality."""
+    families, dag = [[0]], nx.empty_graph(size, nx.DiGraph)
+    for node in range(1, size):
+        family = families[-1] if rng.random() < 0.5 else families[rng.integers(node)]
+        parents = [other for other in family if rng.random() < keep]
+        dag.add_edges_from((parent, node) for parent in parents)
+        families.append([*parents, node])
+    return nx.relabel_nodes(dag, dict(enumerate(rng.permutation(size).tolist())))
+
+
+@given(randoms)
+def test_counting_agrees_with_trying_every_order(rng):
+    dag = chordal_dag(rng, 7, rng.uniform(0.6, 0.95))
+    neighbors = {node: set(nx.all_neighbors(dag, node)) for node in dag}
+    found = set()
+    for order in itertools.permutations(dag):
+        parents = {}
+        for node in order:
+            parents[node] = own = frozenset(neighbors[node] & parents.keys())
+            if any(own - neighbors[parent] != {parent} for parent in own):
+                break
+        else:
+            found.add(frozenset(parents.items()))
+    assert pk.count_equivalent_dags(dag) == len(found)
+
+
+@given(randoms)
+def test_counting_agrees_with_cliquepicking(rng):
+    cliquepicking = pytest.importorskip("cliquepicking")
+    dag = chordal_dag(rng, rng.integers(10, 200), rng.uniform(0.6, 1))
+    arcs = [*dag.edges, *dag.reverse().edges]
+    assert pk.count_equivalent_dags(dag) == cliquepicking.mec_size(arcs)
+
+
+@pytest.mark.slow
+def test_counting_on_long_and_bushy_clique_trees():
+    strip = nx.DiGraph((a, b) for a in range(25_000) for b in (a + 1, a + 2) if b < 25_000)
+    assert pk.count_equivalent_dags(strip) == 99_994
+    # The source is the hub, or lies in one triangle, which leaves that four of its six orders.
+    blades = 10_000
+    windmill = nx.DiGraph(arc for a in range(1, blades + 1) for arc in [(0, a), (0, -a), (a, -a)])
+    assert pk.count_equivalent_dags(windmill) == 2**blades + blades * 4 * 2 ** (blades - 1)
+    assert pk.count_equivalent_dags(nx.DiGraph()) == 1
+
+
+def test_a_pdag_whose_edge_sets_are_read_only(monkeypatch):
+    class Marked(nx.MultiGraph):
+        """As pgmpy's development branch keeps it."""
+
+        def __init__(self, edge_list=()):
+            super().__init__()
+            self.add_edges_from((a, b, {"kind": (a, b, mark)}) for a, b, mark in edge_list)
+
+        def marked(self, mark):
+            return {kind[:2] for *_, kind in self.edges(data="kind") if kind[2] == mark}
+
+        directed_edges = property(lambda self: self.marked("->"))
+        undirected_edges = property(lambda self: self.marked("--"))
+
+    class Derived(nx.DiGraph):
+        def __init__(self, directed_ebunch=(), undirected_ebunch=()):
+            backwards = [link[::-1] for link in undirected_ebunch]
+            super().__init__([*directed_ebunch, *undirected_ebunch, *backwards])
+
+        directed_edges = property(lambda self: self.edges - {e[::-1] for e in self.edges})
+        undirected_edges = property(
+            lambda self: {e for e in self.edges if e > e[::-1] in self.edges}
+        )
+
+    dag = nx.DiGraph(["ac", "bc", "bd"])
+    dag.add_node("z")
+    for kind in (PDAG, Marked, Derived):
+        monkeypatch.setattr("pgmpy.base.PDAG", kind)
+        pdag = pk.cpdag(dag)
+        assert (type(pdag), set(pdag)) == (kind, set(dag))
+        assert pdag.directed_edges == {("a", "c"), ("b", "c")}
+        assert list(map(set, pdag.undirected_edges)) == [{"b", "d"}]
+
+
 def test_long_and_wide_graphs():
     chain = nx.path_graph(20_000, nx.DiGraph)
     assert pk.count_equivalent_dags(chain) == 20_000

@@ -1,10 +1,12 @@
 """The way out: snapshots and arrays become pgmpy and networkx objects.
 
-pgmpy is imported inside each function, as that takes seconds. Edges and tables bypass its
+pgmpy is imported inside each function, as that takes seconds. Every object comes from its own
+constructor, and none of its attributes is assigned. Edges and tables are then added without
 ``add_edge`` and ``add_cpds``: those search the whole model on every call, for faults that a
 snapshot cannot have.
 """
 
+import inspect
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -61,12 +63,19 @@ def build_graph(graph: Graph) -> Any:
 def build_pdag(nodes: Sequence[Label], directed: Edges, undirected: Edges) -> Any:
     from pgmpy.base import PDAG
 
-    # The constructor adds edges from a set, in an order that changes with the hash seed.
     arcs, links = list(directed), list(undirected)
-    pdag = _fill(PDAG(), nodes, [*arcs, *links, *((b, a) for a, b in links)])
-    pdag.directed_edges = {(nodes[a], nodes[b]) for a, b in arcs}
-    pdag.undirected_edges = {(nodes[a], nodes[b]) for a, b in links}
-    return pdag
+    named_arcs, named_links = ([(nodes[a], nodes[b]) for a, b in own] for own in (arcs, links))
+    if "edge_list" in inspect.signature(PDAG).parameters:  # pgmpy after 1.1
+        marked = [(*arc, "->") for arc in named_arcs] + [(*link, "--") for link in named_links]
+        pdag = PDAG(edge_list=marked)
+    else:
+        pdag = PDAG(directed_ebunch=named_arcs, undirected_ebunch=named_links)
+    if pdag.is_multigraph():
+        pdag.add_nodes_from(nodes)
+        return pdag
+    # This constructor adds the edges from a set, in an order that changes with the hash seed.
+    pdag.clear()
+    return _fill(pdag, nodes, [*arcs, *links, *((b, a) for a, b in links)])
 
 
 def build_junction_tree(
@@ -119,7 +128,12 @@ def _state_names(model: Model, scope: Sequence[int]) -> dict[Label, list[Label]]
 def _fill(graph: Any, nodes: Sequence[Label], edges: Edges) -> Any:
     import networkx as nx
 
+    pairs = ((nodes[a], nodes[b]) for a, b in edges)
+    if graph.is_multigraph():  # pgmpy keeps marks on such edges, which only its own methods set
+        graph.add_nodes_from(nodes)
+        graph.add_edges_from(pairs)
+        return graph
     base = nx.DiGraph if graph.is_directed() else nx.Graph
     base.add_nodes_from(graph, nodes)
-    base.add_edges_from(graph, ((nodes[a], nodes[b]) for a, b in edges), weight=None)
+    base.add_edges_from(graph, pairs, weight=None)
     return graph

@@ -1,15 +1,23 @@
 """The snapshot of a graph: labels outside, integers inside."""
 
+import math
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from pgmkit.core.bulk import collector_paused
 from pgmkit.core.labels import L, Label, in_canonical_order
-from pgmkit.errors import InvalidModelError
+from pgmkit.core.memory import format_bytes, memory_limit
+from pgmkit.errors import InvalidModelError, TooLargeError
 
 Adjacency = Sequence[Sequence[int]]
 Links = Mapping[Label, Collection[Label]]
+
+MAX_EDGES = 20_000_000
+# The peak of triangulate, which holds an edge in several sets and lists and then in networkx.
+_BYTES_PER_EDGE = 500
 
 
 @dataclass(frozen=True)
@@ -85,6 +93,8 @@ def reverse(adjacency: Adjacency) -> list[list[int]]:
 
 def join_scopes(size: int, scopes: Iterable[Sequence[int]]) -> list[set[int]]:
     """The undirected graph in which each scope is a clique."""
+    scopes = [scope for scope in scopes if len(scope) > 1]
+    check_joined_size(size, scopes, "Joining the variables of each family or table")
     neighbors: list[set[int]] = [set() for _ in range(size)]
     for scope in scopes:
         for node in scope:
@@ -92,6 +102,36 @@ def join_scopes(size: int, scopes: Iterable[Sequence[int]]) -> list[set[int]]:
     for node, others in enumerate(neighbors):
         others.discard(node)
     return neighbors
+
+
+def check_joined_size(size: int, scopes: Sequence[Sequence[int]], work: str) -> None:
+    """Count the edges one node at a time, unless even scopes that share none would fit."""
+    pairs = [math.comb(len(scope), 2) for scope in scopes]
+    if sum(pairs) <= _edge_limit():
+        return
+    check_graph_size(max(pairs), work)
+    memberships: list[list[int]] = [[] for _ in range(size)]
+    for at, scope in enumerate(scopes):
+        for node in scope:
+            memberships[node].append(at)
+    ends = 0
+    for shared, count in Counter(map(tuple, filter(None, memberships))).items():
+        ends += count * (len(set().union(*(scopes[at] for at in shared))) - 1)
+        check_graph_size(ends // 2, work)
+
+
+def check_graph_size(edges: int, work: str, advice: str = "Use a sparser graph.") -> None:
+    """Refuse a graph that is to be built with at least this many edges."""
+    if edges > (limit := _edge_limit()):
+        raise TooLargeError(
+            f"{work} needs at least {edges:,} edges ({format_bytes(edges * _BYTES_PER_EDGE)}), "
+            f"but the limit on this machine is {limit:,}. {advice}"
+        )
+
+
+@cache
+def _edge_limit() -> int:
+    return min(MAX_EDGES, int(memory_limit(None)) // _BYTES_PER_EDGE)
 
 
 def sort_dag(nodes: Sequence[Label], parents: Adjacency, children: Adjacency) -> list[int]:

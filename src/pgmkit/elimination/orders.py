@@ -9,11 +9,9 @@ from collections import deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from pgmkit.errors import TooLargeError
+from pgmkit.core.graph import check_graph_size
 
 Neighbors = Sequence[set[int]]
-
-MAX_CHORDAL_EDGES = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -82,11 +80,7 @@ def eliminate(neighbors: Neighbors, order: Sequence[int]) -> Elimination:
 
 
 def check_edge_count(edges: int) -> None:
-    if edges > MAX_CHORDAL_EDGES:
-        raise TooLargeError(
-            f"The triangulated graph needs at least {edges:,} edges, but the fixed limit is "
-            f"{MAX_CHORDAL_EDGES:,}. Use a sparser graph or a better order."
-        )
+    check_graph_size(edges, "The triangulated graph", "Use a sparser graph or a better order.")
 
 
 def cardinality_order(neighbors: Neighbors) -> list[int]:

@@ -37,13 +37,45 @@ def independencies(
     - "global": for each node and each set of at most ``max_given`` others, all the nodes that the
       set separates from it.
 
-    >>> print(pk.independencies(four_cycle, "pairwise"))
-    (A ⟂ C | B, D)
-    (B ⟂ D | A, C)
+    Parameters
+    ----------
+    graph : networkx.Graph or networkx.DiGraph
+        Any pgmpy or networkx graph.
+    kind : {"local", "pairwise", "global"}
+        Which list to make.
+    max_given : int, optional
+        For "global", the most nodes in a conditioning set.
+    max_steps : int
+        The most node visits to spend.
 
+    Returns
+    -------
+    pgmpy.independencies.Independencies
+        The assertions, in an order that depends on the graph alone.
+
+    Raises
+    ------
+    InvalidModelError
+        If the graph is not a DAG or an undirected graph.
+    InvalidDataError
+        If ``kind`` is unknown, or ``max_given`` does not apply to it.
+    TooLargeError
+        If the list would take more than ``max_steps``.
+
+    Notes
+    -----
     Cost: quadratic for "local", up to cubic for "pairwise" and exponential for "global". Past
     ``max_steps`` node visits it raises TooLargeError at once. Reference: Koller and Friedman
     (2009), sections 3.3 and 4.3.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> import pgmkit as pk
+    >>> four_cycle = nx.cycle_graph("ABCD")
+    >>> print(pk.independencies(four_cycle, "pairwise"))
+    (A ⟂ C | B, D)
+    (B ⟂ D | A, C)
     """
     if kind not in _KINDS:
         raise InvalidDataError(

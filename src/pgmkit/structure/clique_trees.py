@@ -86,10 +86,33 @@ class CliqueTree(Versioned):
         pgmpy needs one tree with no empty separator. So each further component hangs from an extra
         clique, of one of its nodes and one of the first component's, whose table is all ones.
 
-        >>> pk.clique_tree(student).to_pgmpy().check_model()
-        True
+        Parameters
+        ----------
+        max_memory : float, optional
+            In bytes; half of the machine's memory by default.
 
+        Returns
+        -------
+        pgmpy.models.JunctionTree
+            Its nodes are the cliques, as tuples.
+
+        Raises
+        ------
+        InvalidModelError
+            If the product of a clique's potentials does not fit in a float.
+        TooLargeError
+            If the tables would pass ``max_memory``.
+
+        Notes
+        -----
         Cost: ``table_size`` entries. Reference: Koller and Friedman (2009), section 10.1.
+
+        Examples
+        --------
+        >>> import pgmkit as pk
+        >>> model = pk.markov_network([(edge, [[2, 1], [1, 2]]) for edge in [(0, 1), (1, 2)]])
+        >>> pk.clique_tree(model).to_pgmpy().check_model()
+        True
         """
         graph, model = self._chordal.moral, self._chordal.model
         forest = clique_forest(self._chordal.elimination)
@@ -111,10 +134,34 @@ def chordless_cycle(graph: Any) -> tuple[Label, ...] | None:
 
     A directed graph is moralised first.
 
+    Parameters
+    ----------
+    graph : networkx.Graph or networkx.DiGraph
+        Any pgmpy or networkx graph.
+
+    Returns
+    -------
+    tuple or None
+        The cycle's nodes, in order.
+
+    Raises
+    ------
+    InvalidModelError
+        If the graph is not a DAG or an undirected graph.
+    TooLargeError
+        If the moral graph would have too many edges.
+
+    Notes
+    -----
+    Cost: linear in the graph. Reference: Tarjan and Yannakakis (1984), and their addendum (1985).
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> import pgmkit as pk
+    >>> four_cycle = nx.cycle_graph("ABCD")
     >>> sorted(pk.chordless_cycle(four_cycle))
     ['A', 'B', 'C', 'D']
-
-    Cost: linear in the graph. Reference: Tarjan and Yannakakis (1984), and their addendum (1985).
     """
     snapshot = read_graph(graph)
     cycle = find_chordless_cycle(snapshot.moral())
@@ -130,11 +177,45 @@ def triangulate(
     An ``elimination_order`` is instead followed as given. A directed graph is moralised first.
     A pgmpy graph gives a Markov network, with its factors if it has any.
 
-    >>> pk.triangulate(four_cycle, elimination_order="ABCD").fill_edges
-    (('B', 'D'),)
+    Parameters
+    ----------
+    graph : networkx.Graph or networkx.DiGraph
+        Any pgmpy or networkx graph.
+    elimination_order : sequence of nodes, optional
+        Every node once, to be followed in place of a search.
+    effort : float
+        Scales the search; 0 keeps the first greedy order.
+    seed : int
+        Another seed gives another search.
 
+    Returns
+    -------
+    Triangulation
+        The chordal ``graph``, its ``fill_edges`` and an ``elimination_order``.
+
+    Raises
+    ------
+    InvalidModelError
+        If the graph is not a DAG or an undirected graph.
+    UnknownVariableError
+        If a name is not a node.
+    InvalidDataError
+        If the order does not list each node once, or a number is out of range.
+    TooLargeError
+        If the moral or the triangulated graph would have too many edges.
+
+    Notes
+    -----
     Cost: that of ``clique_tree``. Reference: Rose, Tarjan and Lueker, "Algorithmic aspects of
     vertex elimination on graphs" (1976).
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> import pgmkit as pk
+    >>> four_cycle = nx.cycle_graph("ABCD")
+    >>> pk.triangulate(four_cycle, elimination_order="ABCD").fill_edges
+    (('B', 'D'),)
     """
     chordal = make_chordal(graph, elimination_order, effort, seed)
     moral, model = chordal.moral, chordal.model
@@ -160,13 +241,47 @@ def clique_tree(
     """A clique tree with small tables, or a small width if the graph has no state counts.
 
     It allocates no tables. A directed graph is moralised first, and several components give a
-    forest. ``effort`` scales the search, and 0 keeps the first greedy order.
+    forest.
 
-    >>> pk.clique_tree(student)
-    CliqueTree(3 cliques, width=2, table_size=22)
+    Parameters
+    ----------
+    graph : networkx.Graph or networkx.DiGraph
+        Any pgmpy or networkx graph.
+    elimination_order : sequence of nodes, optional
+        Every node once, to be followed in place of a search.
+    effort : float
+        Scales the search; 0 keeps the first greedy order.
+    seed : int
+        Another seed gives another search.
 
+    Returns
+    -------
+    CliqueTree
+        The ``cliques``, ``edges`` and ``separators``, with ``width`` and ``table_size``.
+
+    Raises
+    ------
+    InvalidModelError
+        If the graph is not a DAG or an undirected graph.
+    UnknownVariableError
+        If a name is not a node.
+    InvalidDataError
+        If the order does not list each node once, or a number is out of range.
+    TooLargeError
+        If the moral or the triangulated graph would have too many edges.
+
+    Notes
+    -----
     Cost: linear for a chordal graph; else a search that grows with the tables, up to a second or
     two times ``effort``. Reference: Koller and Friedman (2009), section 10.4.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> import pgmkit as pk
+    >>> student = nx.DiGraph([("D", "G"), ("I", "G"), ("I", "S"), ("G", "L")])
+    >>> pk.clique_tree(student)
+    CliqueTree(3 cliques, width=2, table_size=16)
     """
     chordal = make_chordal(graph, elimination_order, effort, seed)
     moral, elimination = chordal.moral, chordal.elimination

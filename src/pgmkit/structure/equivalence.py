@@ -76,10 +76,34 @@ class StructureComparison(Versioned):
 def v_structures(dag: Any) -> frozenset[Collider]:
     """Every collider, shielded or not, as (its two parents, the child).
 
+    Parameters
+    ----------
+    dag : networkx.DiGraph
+        A pgmpy or networkx DAG.
+
+    Returns
+    -------
+    frozenset
+        Pairs of a frozenset of two parents and their child.
+
+    Raises
+    ------
+    InvalidModelError
+        If the graph is undirected or has a cycle.
+    TooLargeError
+        If there are more than 5 million colliders to list.
+
+    Notes
+    -----
+    Cost: the number of colliders. Reference: Koller and Friedman (2009), section 3.3.1.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> import pgmkit as pk
+    >>> student = nx.DiGraph([("D", "G"), ("I", "G"), ("I", "S"), ("G", "L")])
     >>> pk.v_structures(student) == {(frozenset({"D", "I"}), "G")}
     True
-
-    Cost: the number of colliders. Reference: Koller and Friedman (2009), section 3.3.1.
     """
     graph = read_dag(dag)
     return _labelled(graph, _colliders(graph, shielded=True))
@@ -88,10 +112,34 @@ def v_structures(dag: Any) -> frozenset[Collider]:
 def immoralities(dag: Any) -> frozenset[Collider]:
     """The colliders whose parents are not adjacent, as (the two parents, the child).
 
+    Parameters
+    ----------
+    dag : networkx.DiGraph
+        A pgmpy or networkx DAG.
+
+    Returns
+    -------
+    frozenset
+        Pairs of a frozenset of two parents and their child.
+
+    Raises
+    ------
+    InvalidModelError
+        If the graph is undirected or has a cycle.
+    TooLargeError
+        If there are more than 5 million colliders to list.
+
+    Notes
+    -----
+    Cost: the number of colliders. Reference: Koller and Friedman (2009), definition 3.11.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> import pgmkit as pk
+    >>> student = nx.DiGraph([("D", "G"), ("I", "G"), ("I", "S"), ("G", "L")])
     >>> pk.immoralities(student) == {(frozenset({"D", "I"}), "G")}
     True
-
-    Cost: the number of colliders. Reference: Koller and Friedman (2009), definition 3.11.
     """
     graph = read_dag(dag)
     return _labelled(graph, _colliders(graph, shielded=False))
@@ -101,11 +149,31 @@ def immoralities(dag: Any) -> frozenset[Collider]:
 def is_i_equivalent(a: Any, b: Any) -> bool:
     """Whether two DAGs on the same nodes assert the same independencies.
 
+    Parameters
+    ----------
+    a, b : networkx.DiGraph
+        Two DAGs on the same nodes.
+
+    Returns
+    -------
+    bool
+        True if they share a skeleton and their immoralities.
+
+    Raises
+    ------
+    InvalidModelError
+        If either is not a DAG, or their nodes differ.
+
+    Notes
+    -----
+    Cost: linear in a sparse graph. Reference: Koller and Friedman (2009), theorem 3.8.
+
+    Examples
+    --------
     >>> import networkx as nx
+    >>> import pgmkit as pk
     >>> pk.is_i_equivalent(nx.DiGraph(["xy", "yz"]), nx.DiGraph(["zy", "yx"]))
     True
-
-    Cost: linear in a sparse graph. Reference: Koller and Friedman (2009), theorem 3.8.
     """
     first, second = _read_pair(a, b)
     skeleton = first.skeleton()
@@ -118,14 +186,36 @@ def is_i_equivalent(a: Any, b: Any) -> bool:
 def compare_structures(a: Any, b: Any) -> StructureComparison:
     """The edges and immoralities in which two DAGs differ, and an independence that shows it.
 
+    Parameters
+    ----------
+    a, b : networkx.DiGraph
+        Two DAGs on the same nodes.
+
+    Returns
+    -------
+    StructureComparison
+        True if the DAGs are I-equivalent, and otherwise false with a witness.
+
+    Raises
+    ------
+    InvalidModelError
+        If either is not a DAG, or their nodes differ.
+    TooLargeError
+        If there are more than 5 million colliders to list.
+
+    Notes
+    -----
+    Cost: the edges and the colliders. Reference: Verma and Pearl, "Equivalence and synthesis of
+    causal models" (1990).
+
+    Examples
+    --------
     >>> import networkx as nx
+    >>> import pgmkit as pk
     >>> pk.compare_structures(nx.DiGraph(["xy", "yz"]), nx.DiGraph(["xy", "zy"]))
     Not I-equivalent.
     Immorality only in b: x -> y <- z
     (x ⟂ z) holds in b, but in a the trail x - y - z is active.
-
-    Cost: the edges and the colliders. Reference: Verma and Pearl, "Equivalence and synthesis of
-    causal models" (1990).
     """
     graphs = _read_pair(a, b)
     edges = [{(min(edge), max(edge)) for edge in graph.edges()} for graph in graphs]

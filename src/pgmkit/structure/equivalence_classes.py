@@ -7,17 +7,16 @@ graph, and the members of the class are its orientations without a cycle or an i
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
-
-import cliquepicking
 
 from pgmkit.adapters.from_pgmpy import read_dag
 from pgmkit.adapters.to_pgmpy import build_graph, build_pdag
 from pgmkit.core.bulk import collector_paused
-from pgmkit.core.graph import Graph, closure, with_edges
-from pgmkit.elimination.orders import positions_in
+from pgmkit.core.graph import Graph, with_edges
+from pgmkit.elimination.forest import clique_forest
+from pgmkit.elimination.orders import eliminate, positions_in
+from pgmkit.structure.orientations import count_orientations
 
 if TYPE_CHECKING:
     from pgmpy.base import DAG, PDAG
@@ -27,11 +26,33 @@ if TYPE_CHECKING:
 def cpdag(dag: Any) -> PDAG:
     """The class as one graph: compelled edges are directed, and the rest undirected.
 
-    >>> pk.cpdag(student).undirected_edges
-    {('I', 'S')}
+    Parameters
+    ----------
+    dag : networkx.DiGraph
+        A pgmpy or networkx DAG.
 
+    Returns
+    -------
+    pgmpy.base.PDAG
+        The completed partially directed graph, with every node of ``dag``.
+
+    Raises
+    ------
+    InvalidModelError
+        If the graph is undirected or has a cycle.
+
+    Notes
+    -----
     Cost: linear in the graph. Reference: Chickering, "A transformational characterization of
     equivalent Bayesian network structures" (1995).
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> import pgmkit as pk
+    >>> student = nx.DiGraph([("D", "G"), ("I", "G"), ("I", "S"), ("G", "L")])
+    >>> pk.cpdag(student).undirected_edges
+    {('I', 'S')}
     """
     graph = read_dag(dag)
     compelled, reversible = _classify_edges(graph)
@@ -45,33 +66,72 @@ def cpdag(dag: Any) -> PDAG:
 def count_equivalent_dags(dag: Any) -> int:
     """The size of the class, the DAG itself included, without listing it.
 
+    Parameters
+    ----------
+    dag : networkx.DiGraph
+        A pgmpy or networkx DAG.
+
+    Returns
+    -------
+    int
+        The exact count, however large.
+
+    Raises
+    ------
+    InvalidModelError
+        If the graph is undirected or has a cycle.
+
+    Notes
+    -----
+    Cost: polynomial, and about linear where few separators of the clique tree are nested.
+    Reference: Wienöbst, Bannach and Liśkiewicz, "Polynomial-time algorithms for counting and
+    sampling Markov equivalent DAGs" (2021).
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> import pgmkit as pk
+    >>> student = nx.DiGraph([("D", "G"), ("I", "G"), ("I", "S"), ("G", "L")])
     >>> pk.count_equivalent_dags(student)
     2
-
-    Cost: polynomial. Reference: Wienöbst, Bannach and Liśkiewicz, "Polynomial-time algorithms
-    for counting and sampling Markov equivalent DAGs" (2021), through ``cliquepicking``.
     """
-    _, reversible = _classify_edges(read_dag(dag))
-    counts = []
-    seen: set[int] = set()
-    for node, others in enumerate(reversible):
-        if others and node not in seen:
-            number = {member: i for i, member in enumerate(closure(reversible, [node]))}
-            seen.update(number)
-            arcs = [(number[a], number[b]) for a in number for b in reversible[a]]
-            is_tree = len(arcs) == 2 * (len(number) - 1)  # which has one orientation a root
-            counts.append(len(number) if is_tree else cliquepicking.mec_size(arcs))
-    return math.prod(counts)
+    graph = read_dag(dag)
+    _, reversible = _classify_edges(graph)
+    # These edges form no immorality, so taking children before parents adds no fill.
+    elimination = eliminate(list(map(set, reversible)), graph.order[::-1])
+    return count_orientations(clique_forest(elimination))
 
 
 def equivalent_dags(dag: Any) -> Iterator[DAG]:
     """Every member of the class, once each and one at a time.
 
-    >>> [member.has_edge("I", "S") for member in pk.equivalent_dags(student)]
-    [True, False]
+    Parameters
+    ----------
+    dag : networkx.DiGraph
+        A pgmpy or networkx DAG.
 
+    Returns
+    -------
+    iterator of pgmpy.base.DAG
+        Each is made when it is asked for.
+
+    Raises
+    ------
+    InvalidModelError
+        If the graph is undirected or has a cycle.
+
+    Notes
+    -----
     Cost: linear in the graph for each member. Reference: Wienöbst, Luttermann, Bannach and
     Liśkiewicz, "Efficient enumeration of Markov equivalent DAGs" (2023).
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> import pgmkit as pk
+    >>> student = nx.DiGraph([("D", "G"), ("I", "G"), ("I", "S"), ("G", "L")])
+    >>> [member.has_edge("I", "S") for member in pk.equivalent_dags(student)]
+    [True, False]
     """
     graph = read_dag(dag)
     compelled, reversible = _classify_edges(graph)

@@ -18,12 +18,40 @@ from pgmkit.core.labels import Label, find_disjoint_sets, find_nodes
 def is_separated(graph: Any, x: Any, y: Any, given: Any = ()) -> bool:
     """Whether ``given`` separates ``x`` from ``y``; in a directed graph, d-separates them.
 
-    Each of the three is a node or a collection of nodes.
+    Parameters
+    ----------
+    graph : networkx.Graph or networkx.DiGraph
+        Any pgmpy or networkx graph.
+    x, y : node or collection of nodes
+        The two sides, which must not overlap.
+    given : node or collection of nodes, optional
+        The conditioning set, apart from both sides.
 
+    Returns
+    -------
+    bool
+        True if no trail between the sides is active.
+
+    Raises
+    ------
+    InvalidModelError
+        If the graph is not a DAG or an undirected graph.
+    UnknownVariableError
+        If a name is not a node.
+    InvalidDataError
+        If a side is empty, or the sets overlap.
+
+    Notes
+    -----
+    Cost: linear in the graph. Reference: Koller and Friedman (2009), proposition 4.10.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> import pgmkit as pk
+    >>> student = nx.DiGraph([("D", "G"), ("I", "G"), ("I", "S"), ("G", "L")])
     >>> pk.is_separated(student, "D", "I"), pk.is_separated(student, "D", "I", given="L")
     (True, False)
-
-    Cost: linear in the graph. Reference: Koller and Friedman (2009), proposition 4.10.
     """
     links = view_dag(graph)
     if links is None:
@@ -50,10 +78,40 @@ def is_separated(graph: Any, x: Any, y: Any, given: Any = ()) -> bool:
 def active_trail(graph: Any, x: Any, y: Any, given: Any = ()) -> tuple[Label, ...] | None:
     """A shortest active trail from ``x`` to ``y``, or None if they are separated.
 
+    Parameters
+    ----------
+    graph : networkx.Graph or networkx.DiGraph
+        Any pgmpy or networkx graph.
+    x, y : node or collection of nodes
+        The two sides, which must not overlap.
+    given : node or collection of nodes, optional
+        The conditioning set, apart from both sides.
+
+    Returns
+    -------
+    tuple or None
+        The trail's nodes, from one of ``x`` to one of ``y``.
+
+    Raises
+    ------
+    InvalidModelError
+        If the graph is not a DAG or an undirected graph.
+    UnknownVariableError
+        If a name is not a node.
+    InvalidDataError
+        If a side is empty, or the sets overlap.
+
+    Notes
+    -----
+    Cost: linear in the graph. Reference: Koller and Friedman (2009), algorithm 3.1.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> import pgmkit as pk
+    >>> student = nx.DiGraph([("D", "G"), ("I", "G"), ("I", "S"), ("G", "L")])
     >>> pk.active_trail(student, "D", "S", given="L")
     ('D', 'G', 'I', 'S')
-
-    Cost: linear in the graph. Reference: Koller and Friedman (2009), algorithm 3.1.
     """
     snapshot = read_graph(graph)
     trail = find_trail(snapshot, *find_disjoint_sets(snapshot.index, x, y, given))
@@ -65,11 +123,39 @@ def minimal_separator(graph: Any, x: Any, y: Any) -> frozenset[Label] | None:
 
     Minimal does not mean smallest: of the minimal sets this is one close to ``x``.
 
-    >>> pk.minimal_separator(student, "L", "S")
-    frozenset({'G'})
+    Parameters
+    ----------
+    graph : networkx.Graph or networkx.DiGraph
+        Any pgmpy or networkx graph.
+    x, y : node or collection of nodes
+        The two sides, which must not overlap.
 
+    Returns
+    -------
+    frozenset or None
+        The separating nodes, of which there may be none.
+
+    Raises
+    ------
+    InvalidModelError
+        If the graph is not a DAG or an undirected graph.
+    UnknownVariableError
+        If a name is not a node.
+    InvalidDataError
+        If a side is empty, or the sets overlap.
+
+    Notes
+    -----
     Cost: linear in the graph. Reference: van der Zander and Liskiewicz, "Finding minimal
     d-separators in linear time and applications" (2020).
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> import pgmkit as pk
+    >>> student = nx.DiGraph([("D", "G"), ("I", "G"), ("I", "S"), ("G", "L")])
+    >>> pk.minimal_separator(student, "L", "S")
+    frozenset({'G'})
     """
     snapshot = read_graph(graph)
     xs, ys, _ = find_disjoint_sets(snapshot.index, x, y, ())
@@ -80,10 +166,36 @@ def minimal_separator(graph: Any, x: Any, y: Any) -> frozenset[Label] | None:
 def markov_blanket(graph: Any, x: Any) -> frozenset[Label]:
     """The neighbours of ``x``; in a directed graph its parents, children and their other parents.
 
+    Parameters
+    ----------
+    graph : networkx.Graph or networkx.DiGraph
+        Any pgmpy or networkx graph.
+    x : node or collection of nodes
+        Whose blanket to find.
+
+    Returns
+    -------
+    frozenset
+        The nodes that separate ``x`` from all others.
+
+    Raises
+    ------
+    InvalidModelError
+        If the graph is not a DAG or an undirected graph.
+    UnknownVariableError
+        If a name is not a node.
+
+    Notes
+    -----
+    Cost: linear in the graph. Reference: Koller and Friedman (2009), definition 4.11.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> import pgmkit as pk
+    >>> student = nx.DiGraph([("D", "G"), ("I", "G"), ("I", "S"), ("G", "L")])
     >>> sorted(pk.markov_blanket(student, "I"))
     ['D', 'G', 'S']
-
-    Cost: linear in the graph. Reference: Koller and Friedman (2009), definition 4.11.
     """
     snapshot = read_graph(graph)
     xs = set(find_nodes(snapshot.index, x))
