@@ -57,13 +57,44 @@ def check_imap(
 ) -> Check:
     """Whether the target has every independence that the graph asserts.
 
-    >>> import networkx as nx
-    >>> pk.check_imap(nx.Graph(student.edges), nx.DiGraph(student.edges))
-    No: (D ⟂ I | G) holds in the graph, but in the target the trail D - G - I is active.
+    Parameters
+    ----------
+    graph : networkx.Graph or networkx.DiGraph
+        Any pgmpy or networkx graph.
+    target : graph, model or DiscreteFactor
+        A distribution, or a graph without tables, which stands for its separations.
+    rtol : float
+        The share of the larger by which two probabilities may differ and count as equal.
+    max_cells : int
+        The most cells in the marginals of all subsets, where those are needed.
+    max_memory : float, optional
+        In bytes; half of the machine's memory by default.
 
+    Returns
+    -------
+    Check
+        True, or false with an independence that the target lacks.
+
+    Raises
+    ------
+    InvalidModelError
+        If either is not a graph or a distribution, or their nodes differ.
+    TooLargeError
+        If the tests would pass ``max_cells`` or ``max_memory``.
+
+    Notes
+    -----
     Cost: one test a node. Only a graph that is undirected and not chordal, against a distribution
     with zeros whose structure does not settle it, takes exponentially many, within ``max_cells``.
     Reference: Koller and Friedman (2009), theorems 3.1, 3.2 and 4.4.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> import pgmkit as pk
+    >>> student = nx.DiGraph([("D", "G"), ("I", "G"), ("I", "S"), ("G", "L")])
+    >>> pk.check_imap(nx.Graph(student.edges), nx.DiGraph(student.edges))
+    No: (D ⟂ I | G) holds in the graph, but in the target the trail D - G - I is active.
     """
     goal = read_target(target, rtol, max_cells, max_memory)
     return imap_check(read_candidate(graph, goal), goal)
@@ -79,12 +110,44 @@ def check_pmap(
 ) -> Check:
     """Whether the graph and the target have just the same independencies.
 
-    >>> pk.check_pmap(pk.moralize(student), student)
-    No: (D ⟂ I) holds in the target, but in the graph the trail D - I is active.
+    Parameters
+    ----------
+    graph : networkx.Graph or networkx.DiGraph
+        Any pgmpy or networkx graph.
+    target : graph, model or DiscreteFactor
+        A distribution, or a graph without tables, which stands for its separations.
+    rtol : float
+        The share of the larger by which two probabilities may differ and count as equal.
+    max_cells : int
+        The most cells in the marginals of all subsets, where those are needed.
+    max_memory : float, optional
+        In bytes; half of the machine's memory by default.
 
+    Returns
+    -------
+    Check
+        True, or false with an independence that only one of them has.
+
+    Raises
+    ------
+    InvalidModelError
+        If either is not a graph or a distribution, or their nodes differ.
+    TooLargeError
+        If the tests would pass ``max_cells`` or ``max_memory``.
+
+    Notes
+    -----
     Cost: quadratic between graphs. Against a distribution, unless structure alone says no, every
     pair is tested given every set, within ``max_cells``. Reference: Koller and Friedman (2009),
     section 3.4.2.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> import pgmkit as pk
+    >>> student = nx.DiGraph([("D", "G"), ("I", "G"), ("I", "S"), ("G", "L")])
+    >>> pk.check_pmap(pk.moralize(student), student)
+    No: (D ⟂ I) holds in the target, but in the graph the trail D - I is active.
     """
     goal = read_target(target, rtol, max_cells, max_memory)
     return pmap_check(read_candidate(graph, goal), goal)

@@ -5,9 +5,9 @@ from typing import Any
 
 from pgmkit.adapters.from_pgmpy import is_a
 from pgmkit.adapters.to_pgmpy import build_graph
-from pgmkit.core.graph import Graph, with_edges
+from pgmkit.core.graph import Graph, check_graph_size, check_joined_size, with_edges
 from pgmkit.core.labels import find_order
-from pgmkit.elimination.orders import cardinality_order
+from pgmkit.elimination.orders import cardinality_order, eliminate, positions_in
 from pgmkit.errors import InvalidDataError
 from pgmkit.imaps.checks import (
     Target,
@@ -20,6 +20,8 @@ from pgmkit.imaps.checks import (
 from pgmkit.imaps.numeric import MAX_CELLS, RTOL, Distribution
 from pgmkit.structure.assertions import subsets
 from pgmkit.structure.separation import connected_to
+
+_WORK = "A minimal I-map in this order"
 
 
 def minimal_imap(
@@ -36,11 +38,47 @@ def minimal_imap(
     The DAG depends on ``order``, which puts parents before children. The default follows the
     target's own graph, or a joint table's axes. Where zeros allow several answers this is one.
 
-    >>> sorted(pk.minimal_imap(student, order="LGSID").edges)
-    [('G', 'D'), ('G', 'I'), ('G', 'S'), ('I', 'D'), ('L', 'G'), ('S', 'I')]
+    Parameters
+    ----------
+    target : graph, model or DiscreteFactor
+        A distribution, or a graph without tables, which stands for its separations.
+    order : sequence of nodes, optional
+        Every node once, for a DAG.
+    directed : bool
+        Whether to build a DAG or an undirected graph.
+    rtol : float
+        The share of the larger by which two probabilities may differ and count as equal.
+    max_cells : int
+        The most cells in the marginals of all subsets, where those are needed.
+    max_memory : float, optional
+        In bytes; half of the machine's memory by default.
 
+    Returns
+    -------
+    pgmpy.base.DAG or networkx.Graph
+        A graph on the target's nodes.
+
+    Raises
+    ------
+    InvalidModelError
+        If the target is not a graph or a distribution.
+    InvalidDataError
+        If the order does not list each node once, or a number is out of range.
+    TooLargeError
+        If the tests would pass ``max_cells`` or ``max_memory``, or the edges are too many.
+
+    Notes
+    -----
     Cost: at most a test for each pair of nodes; undirected and with zeros, up to a ``check_imap``
     for each. Reference: Koller and Friedman (2009), algorithm 3.2 and theorem 4.5.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> import pgmkit as pk
+    >>> student = nx.DiGraph([("D", "G"), ("I", "G"), ("I", "S"), ("G", "L")])
+    >>> sorted(pk.minimal_imap(student, order="LGSID").edges)
+    [('G', 'D'), ('G', 'I'), ('G', 'S'), ('I', 'D'), ('L', 'G'), ('S', 'I')]
     """
     goal = read_target(target, rtol, max_cells, max_memory)
     structure = structure_of(goal)
@@ -71,11 +109,43 @@ def find_pmap(
 
     A directed answer is one member of its I-equivalence class.
 
-    >>> pk.find_pmap(four_cycle) is None, len(pk.find_pmap(four_cycle, directed=False).edges)
-    (True, 4)
+    Parameters
+    ----------
+    target : graph, model or DiscreteFactor
+        A distribution, or a graph without tables, which stands for its separations.
+    directed : bool
+        Whether to build a DAG or an undirected graph.
+    rtol : float
+        The share of the larger by which two probabilities may differ and count as equal.
+    max_cells : int
+        The most cells in the marginals of all subsets, where those are needed.
+    max_memory : float, optional
+        In bytes; half of the machine's memory by default.
 
+    Returns
+    -------
+    pgmpy.base.DAG, networkx.Graph or None
+        None if the target has no P-map of this kind.
+
+    Raises
+    ------
+    InvalidModelError
+        If the target is not a graph or a distribution.
+    TooLargeError
+        If the tests would pass ``max_cells`` or ``max_memory``.
+
+    Notes
+    -----
     Cost: quadratic for a graph. For a distribution every pair is tested given every set, within
     ``max_cells``. Reference: Koller and Friedman (2009), section 3.4.3.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> import pgmkit as pk
+    >>> four_cycle = nx.cycle_graph("ABCD")
+    >>> pk.find_pmap(four_cycle) is None, len(pk.find_pmap(four_cycle, directed=False).edges)
+    (True, 4)
     """
     goal = read_target(target, rtol, max_cells, max_memory)
     candidate: Graph | None
@@ -91,6 +161,12 @@ def find_pmap(
 
 def _directed_imap(target: Target, order: list[int]) -> Graph:
     structure = structure_of(target)
+    if isinstance(target, Graph):
+        if not target.directed:
+            later = eliminate(target.skeleton(), order[::-1]).later
+            return with_edges(target, later, directed=True)
+        check_joined_size(len(order), _forced_cliques(target, order), _WORK)
+    edges = 0
     parents: list[set[int]] = [set() for _ in order]
     earlier: set[int] = set()
     for node in order:
@@ -100,9 +176,21 @@ def _directed_imap(target: Target, order: list[int]) -> Graph:
             for parent in sorted(needed):
                 if target.holds(({node}, {parent}, needed - {parent})):
                     needed.remove(parent)
+        edges += len(needed)
+        check_graph_size(edges, _WORK)
         parents[node] = needed
         earlier.add(node)
     return with_edges(structure, parents, directed=True)
+
+
+def _forced_cliques(dag: Graph, order: list[int]) -> list[list[int]]:
+    """Children that come before a node must all be joined, and so must parents that follow it."""
+    turn = positions_in(order)
+    cliques = []
+    for node in order:
+        cliques.append([child for child in dag.children[node] if turn[child] < turn[node]])
+        cliques.append([parent for parent in dag.parents[node] if turn[parent] > turn[node]])
+    return cliques
 
 
 def _undirected_imap(target: Target) -> Graph:

@@ -16,6 +16,7 @@ import numpy as np
 from pgmkit.adapters.to_pgmpy import build_graph, build_model
 from pgmkit.core.arrays import Floats, Scope
 from pgmkit.core.graph import Graph
+from pgmkit.core.memory import check_memory
 from pgmkit.core.model import Model, spread
 from pgmkit.core.versioned import Versioned
 from pgmkit.errors import InvalidModelError, TooLargeError
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     from pgmpy.models import DiscreteMarkovNetwork
 
 _FIT_ACCURACY = 1e-10  # what iterated least squares can be held to
+_LARGEST_LOG = 700  # of a float with all its digits, in either direction
+_BYTES_PER_FITTED_ENTRY = 48  # a cell and a clique, in the copies of a sparse matrix
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,15 +66,47 @@ def hammersley_clifford(
 ) -> HammersleyClifford:
     """Check a distribution against an undirected graph, and recover its clique potentials.
 
-    >>> joint = pk.CliqueTreeInference(four_cycle).query(["A", "B", "C", "D"])
-    >>> result = pk.hammersley_clifford(four_cycle, joint)
-    >>> bool(result), [factor.variables for factor in result.network.factors]
-    (True, [['A', 'B'], ['A', 'D'], ['B', 'C'], ['C', 'D']])
+    Parameters
+    ----------
+    graph : networkx.Graph
+        An undirected graph on the distribution's variables.
+    distribution : model or DiscreteFactor
+        A network with its tables, or a joint table.
+    rtol : float
+        The share of the larger by which two probabilities may differ and count as equal.
+    max_cells : int
+        The most cells in the marginals of all subsets, where those are needed.
+    max_memory : float, optional
+        In bytes; half of the machine's memory by default.
 
+    Returns
+    -------
+    HammersleyClifford
+        A check for each condition, and the ``network`` of potentials if there is one.
+
+    Raises
+    ------
+    InvalidModelError
+        If the graph is directed, the tables are invalid, or the nodes differ.
+    TooLargeError
+        If the tests would pass ``max_cells`` or ``max_memory``.
+
+    Notes
+    -----
     Cost: linear in a model whose tables already lie on the graph's cliques. Otherwise that of
     ``check_imap``, and the joint table, of at most ``max_cells`` cells, once for each clique.
     Reference: Koller and Friedman (2009), theorems 4.2 and 4.8; with zeros, Geiger, Meek and
     Sturmfels, "On the toric algebra of graphical models" (2006).
+
+    Examples
+    --------
+    >>> import pgmkit as pk
+    >>> edges = [("A", "B"), ("B", "C"), ("C", "D"), ("D", "A")]
+    >>> four_cycle = pk.markov_network([(edge, [[2, 1], [1, 2]]) for edge in edges])
+    >>> joint = pk.CliqueTreeInference(four_cycle).query(["A", "B", "C", "D"])
+    >>> result = pk.hammersley_clifford(four_cycle, joint)
+    >>> bool(result), [factor.variables for factor in result.network.factors]
+    (True, [['A', 'B'], ['A', 'D'], ['B', 'C'], ['C', 'D']])
     """
     target = Distribution(distribution, rtol, max_cells, max_memory)
     snapshot = read_candidate(graph, target)
@@ -118,6 +153,9 @@ def _factorise(graph: Graph, target: Distribution) -> tuple[Check, Model | None]
     log_joint -= np.logaddexp.reduce(log_joint, axis=None)
     found = nx.find_cliques(build_graph(graph))
     cliques = sorted(tuple(sorted(graph.index[label] for label in clique)) for clique in found)
+    if not possible.all():
+        entries = int(possible.sum()) * len(cliques)
+        check_memory(_BYTES_PER_FITTED_ENTRY * entries, target.limit, "Recovering potentials")
     # A potential can be zero only where its clique's marginal is.
     supports = [possible.any(axis=tuple(set(nodes) - set(clique))) for clique in cliques]
     logs = (_canonical_logs if possible.all() else _fitted_logs)(log_joint, cliques)
@@ -131,13 +169,25 @@ def _factorise(graph: Graph, target: Distribution) -> tuple[Check, Model | None]
         return _at_cell(target, nodes, unexplained, reason), None
     if not possible.all():
         error = np.zeros(log_joint.shape)
-        error[possible] = np.abs(np.expm1(rebuilt[possible] - log_joint[possible]))
+        with np.errstate(over="ignore"):
+            error[possible] = np.abs(np.expm1(rebuilt[possible] - log_joint[possible]))
         if error.max() > max(target.rtol * len(cliques), _FIT_ACCURACY):
             reason = f"is off by a relative {error.max():.3g} in the best product of potentials"
             return _at_cell(target, nodes, error == error.max(), reason), None
     states = tuple(target.model.states[node] for node in target.in_model)
-    tables = tuple(np.exp(table) for table in logs)
-    return Check(), Model(tuple(graph.nodes), states, tuple(cliques), tables, directed=False)
+    factors = [
+        (clique, part)
+        for clique, table in zip(cliques, logs, strict=True)
+        for part in _potentials(table)
+    ]
+    scopes, tables = zip(*factors, strict=True)
+    return Check(), Model(tuple(graph.nodes), states, scopes, tables, directed=False)
+
+
+def _potentials(logs: Floats) -> list[Floats]:
+    """One potential, or several equal ones where a float could not hold their product."""
+    count = 1 + int(np.abs(logs[logs > -np.inf]).max() // _LARGEST_LOG)
+    return [np.exp(logs / count) for _ in range(count)]
 
 
 def _canonical_logs(log_joint: Floats, cliques: list[Scope]) -> list[Floats]:

@@ -7,28 +7,28 @@ shortcuts are tried first.
 
 import math
 from collections.abc import Iterable, Mapping
+from decimal import MIN_EMIN, Context, Decimal
 from typing import Any
 
 import numpy as np
 
 from pgmkit.adapters.from_pgmpy import read_model
 from pgmkit.core.arguments import number_below, whole_number
-from pgmkit.core.arrays import Floats
+from pgmkit.core.arrays import Floats, logarithm
 from pgmkit.core.cached import cached
 from pgmkit.core.labels import find_disjoint_sets
-from pgmkit.core.memory import Budget, check_memory, memory_limit
+from pgmkit.core.memory import check_memory, memory_limit
 from pgmkit.errors import InvalidDataError, TooLargeError
+from pgmkit.imaps.marginals import LogMarginals, log_sum
 from pgmkit.imaps.shortcuts import coupling, possible_assignments
-from pgmkit.inference.evidence import Evidence
-from pgmkit.inference.solver import Solver
 from pgmkit.structure.assertions import Statement
 from pgmkit.structure.separation import connected_to
 
 RTOL = 1e-9
 MAX_CELLS = 2_000_000
-# A joint probability this small may have been rounded to zero, so it shows nothing.
-_UNDERFLOW = 1e-300
-_COPIES_OF_A_MARGINAL = 6
+# What rounding may do to a logarithm, as a share of its size.
+_ROUNDING = 16 * np.finfo(float).eps
+_COPIES_OF_A_MARGINAL = 7
 _FEW_CELLS = 100_000  # a marginal that costs no more than trying to avoid it
 
 
@@ -46,11 +46,47 @@ def is_independent(
     Sets are tested jointly. The two sides may differ by ``rtol`` times the larger, so a rare
     event counts as much as a common one.
 
-    >>> pk.is_independent(student, "D", "I"), pk.is_independent(student, "D", "I", given="G")
-    (True, False)
+    Parameters
+    ----------
+    distribution : model or DiscreteFactor
+        A network with its tables, or a joint table.
+    x, y : node or collection of nodes
+        The two sides, which must not overlap.
+    given : node or collection of nodes, optional
+        The conditioning set, apart from both sides.
+    rtol : float
+        The share of the larger by which two probabilities may differ and count as equal.
+    max_memory : float, optional
+        In bytes; half of the machine's memory by default.
 
+    Returns
+    -------
+    bool
+        True if the equation holds in every state.
+
+    Raises
+    ------
+    InvalidModelError
+        If the tables are missing or invalid.
+    UnknownVariableError
+        If a name is not a node.
+    InvalidDataError
+        If a side is empty, or the sets overlap.
+    TooLargeError
+        If the marginal would pass ``max_memory``.
+
+    Notes
+    -----
     Cost: linear if the model's graph separates them; else one query for their joint marginal.
     Reference: Koller and Friedman (2009), definition 2.4.
+
+    Examples
+    --------
+    >>> import pgmkit as pk
+    >>> xor = [[[1, 0], [0, 1]], [[0, 1], [1, 0]]]
+    >>> model = pk.markov_network([(["a", "b", "c"], xor)])
+    >>> pk.is_independent(model, "a", "b"), pk.is_independent(model, "a", "b", given="c")
+    (True, False)
     """
     if isinstance(given, Mapping):
         raise InvalidDataError(
@@ -72,7 +108,8 @@ class Distribution:
         self.graph = self.model.graph()
         self.in_model = [self.model.index[label] for label in self.graph.nodes]
         self.cards = [self.model.cards[node] for node in self.in_model]
-        self._solver = Solver(self.model, Budget(memory_limit(max_memory)))
+        self.limit = memory_limit(max_memory)
+        self._marginals = LogMarginals(self.model, self.limit)
         self._lattice: dict[frozenset[int], Floats] = {}
 
     @cached
@@ -89,7 +126,8 @@ class Distribution:
             return None
         if not self._lattice and self._cells(xs | ys) <= _FEW_CELLS < self._cells(xs | ys | given):
             x, y, z = ([self.in_model[node] for node in side] for side in (xs, ys, given))
-            table = coupling(self.model, x, y, z, self.max_cells)
+            room = min(self.max_cells, self.limit / (8 * _COPIES_OF_A_MARGINAL))
+            table = coupling(self.model, x, y, z, room)
             if table is not None and self._worst_cell(table, (0,), (1,)) is None:
                 return None
             for assignment in self._assignments:
@@ -100,7 +138,7 @@ class Distribution:
 
     @cached
     def _assignments(self) -> list[dict[int, int]]:
-        return possible_assignments(self._solver)
+        return possible_assignments(self._marginals.solver)
 
     def _cells(self, nodes: Iterable[int]) -> int:
         return math.prod(self.cards[node] for node in nodes)
@@ -108,24 +146,32 @@ class Distribution:
     def _worst_cell(
         self, joint: Floats, x_axes: tuple[int, ...], y_axes: tuple[int, ...]
     ) -> tuple[tuple[Any, ...], float, float] | None:
-        """Where the table is furthest from independence, with P(x | y, rest) and P(x | rest)."""
-        with_y, with_x = joint.sum(x_axes, keepdims=True), joint.sum(y_axes, keepdims=True)
-        alone = with_x.sum(x_axes, keepdims=True)
-        conditional = with_x / np.where(alone > 0, alone, 1)
-        product = conditional * with_y
-        excess = np.abs(joint - product) - self.rtol * np.maximum(joint, product)
-        if excess.max() <= _UNDERFLOW:
+        """Where a table of logs is furthest from independence, if it is anywhere off it.
+
+        With the cell come the logs of P(x | y, rest) and P(x | rest).
+        """
+        with_y, with_x = log_sum(joint, x_axes), log_sum(joint, y_axes)
+        # Where both sides are zero the gap is NaN, which fails the comparison as it should.
+        with np.errstate(invalid="ignore"):
+            plain = with_x - log_sum(with_x, x_axes)
+            larger = plain + with_y
+            gap = np.abs(joint - larger)
+            np.maximum(joint, larger, out=larger)
+            off = gap > _ROUNDING * (1 + np.abs(larger)) - math.log1p(-self.rtol)
+        if not off.any():
             return None
-        at = np.unravel_index(excess.argmax(), excess.shape)
-        informed = joint[at] / np.broadcast_to(with_y, joint.shape)[at]
-        return at, informed, float(np.broadcast_to(conditional, joint.shape)[at])
+        # The largest excess reads best. Rounded, so that the first of equal ones is taken.
+        excess = (larger[off] + logarithm(-np.expm1(-gap[off]) - self.rtol)).round(12)
+        at = np.unravel_index(np.flatnonzero(off)[excess.argmax()], off.shape)
+        informed = joint[at] - np.broadcast_to(with_y, joint.shape)[at]
+        return at, informed, np.broadcast_to(plain, joint.shape)[at]
 
     def _fault(self, statement: Statement, context: dict[int, int]) -> str | None:
         """``context`` fixes the states of the given nodes, or is empty to try them all."""
         xs, ys, given = statement
         nodes = sorted((xs | ys | given).difference(context))
         x_axes, y_axes = (tuple(map(nodes.index, side)) for side in (xs, ys))
-        worst = self._worst_cell(self.marginal(nodes, context), x_axes, y_axes)
+        worst = self._worst_cell(self.log_marginal(nodes, context), x_axes, y_axes)
         if worst is None:
             return None
         at, informed, plain = worst
@@ -133,10 +179,10 @@ class Distribution:
         event = self.describe({node: states[node] for node in sorted(xs)})
         narrow = self.describe({node: states[node] for node in [*sorted(ys), *sorted(given)]})
         broad = self.describe({node: states[node] for node in sorted(given)})
-        digits = 4 if abs(informed - plain) > 1e-3 * plain else 12
+        digits = 4 if abs(informed - plain) > 1e-3 else 12
         return (
-            f"P({event} | {narrow}) = {informed:.{digits}g}, "
-            f"but P({event}{' | ' if given else ''}{broad}) = {plain:.{digits}g}"
+            f"P({event} | {narrow}) = {_from_log(informed, digits)}, "
+            f"but P({event}{' | ' if given else ''}{broad}) = {_from_log(plain, digits)}"
         )
 
     def reduced(self, statement: Statement) -> Statement:
@@ -154,24 +200,21 @@ class Distribution:
             for node, code in codes.items()
         )
 
-    def marginal(self, nodes: list[int], context: dict[int, int] | None = None) -> Floats:
-        """The joint distribution of some nodes, which must be in rising order."""
+    def log_marginal(self, nodes: list[int], context: dict[int, int] | None = None) -> Floats:
+        """The log of the joint distribution of some nodes, which must be in rising order."""
         if context or not self._lattice:
             self.check_room(nodes, f"Testing independence among {len(nodes)} variables")
             observed = {self.in_model[node]: code for node, code in (context or {}).items()}
-            return self._solver.joint(
-                tuple(self.in_model[n] for n in nodes), Evidence(observed, [])
-            )
+            return self._marginals.joint(tuple(self.in_model[n] for n in nodes), observed)
         if frozenset(nodes) not in self._lattice:
             extra = min(set(range(len(self.graph))).difference(nodes))
             wider = sorted([*nodes, extra])
-            self._lattice[frozenset(nodes)] = self.marginal(wider).sum(wider.index(extra))
+            axis = (wider.index(extra),)
+            self._lattice[frozenset(nodes)] = log_sum(self.log_marginal(wider), axis).squeeze(axis)
         return self._lattice[frozenset(nodes)]
 
     def check_room(self, nodes: list[int], work: str) -> None:
-        check_memory(
-            8 * self._cells(nodes) * _COPIES_OF_A_MARGINAL, self._solver.budget.memory, work
-        )
+        check_memory(8 * self._cells(nodes) * _COPIES_OF_A_MARGINAL, self.limit, work)
 
     def prepare_to_enumerate(self, task: str) -> None:
         """Refuse if the marginals of all subsets are too many; else keep each once it is made."""
@@ -183,5 +226,14 @@ class Distribution:
                 f"{self.max_cells:,}. Raise max_cells, or compare with the model's graph instead."
             )
         if not self._lattice:
+            check_memory(8 * cells, self.limit, task)
             nodes = list(range(len(self.graph)))
-            self._lattice[frozenset(nodes)] = self.marginal(nodes)
+            self._lattice[frozenset(nodes)] = self.log_marginal(nodes)
+
+
+def _from_log(log: float, digits: int) -> str:
+    """A probability as text, even one too small for a float."""
+    if -math.inf < log < -700:
+        context = Context(prec=digits, Emin=MIN_EMIN)
+        return f"{Decimal(log).exp(context).normalize(context):g}"
+    return f"{math.exp(log):.{digits}g}"

@@ -35,9 +35,13 @@ def possible_assignments(solver: Solver) -> list[dict[int, int]]:
 
 
 def coupling(
-    model: Model, xs: Collection[int], ys: Collection[int], given: Collection[int], most_cells: int
+    model: Model,
+    xs: Collection[int],
+    ys: Collection[int],
+    given: Collection[int],
+    most_cells: float,
 ) -> Floats | None:
-    """The product of the tables that hold nodes of both sides, with the axes (xs, ys, others).
+    """The log of the product of the tables that hold both sides, on the axes (xs, ys, others).
 
     If it splits into a part for each side, so does the whole distribution, and the sides are
     independent. None if that does not follow, as a table joins a side to a node that is not given,
@@ -54,9 +58,7 @@ def coupling(
     if math.prod(model.cards[node] for node in nodes) > most_cells:
         return None
     logs = joint_logs(model, joining, nodes)
-    logs = logs.reshape(*(math.prod(model.cards[node] for node in side) for side in (xs, ys)), -1)
-    top = logs.max(axis=(0, 1))
-    return np.exp(logs - np.where(np.isfinite(top), top, 0))
+    return logs.reshape(*(math.prod(model.cards[node] for node in side) for side in (xs, ys)), -1)
 
 
 def joint_logs(
