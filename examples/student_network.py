@@ -26,6 +26,11 @@ def build():
     )
 
 
+def plain(result):
+    """Text for any output: Windows, when it writes to a file, has no sign for independence."""
+    return str(result).replace("⟂", "_|_")
+
+
 def main(folder="pgmkit-output"):
     student = build()
     print(f"Free parameters: {pk.count_parameters(student)}, against 47 for the full joint")
@@ -38,14 +43,14 @@ def main(folder="pgmkit-output"):
     for given in ([], ["S"], ["G"], ["L"]):
         trail = pk.active_trail(student, "D", "I", given)
         print(f"D and I given {given}:", f"joined by {'-'.join(trail)}" if trail else "separated")
-    print(f"Local independencies:\n{pk.independencies(student)}")
+    print(f"Local independencies:\n{plain(pk.independencies(student))}")
     print("Global independencies:", len(pk.independencies(student, "global").get_assertions()))
 
     for parents, child in pk.immoralities(student):
         print("Immorality: {1} -> {0} <- {2}".format(child, *sorted(parents)))
     print("I-equivalent DAGs:", pk.count_equivalent_dags(student))
-    print("Is the moral graph an I-map?", pk.check_imap(pk.moralize(student), student))
-    print("Is it a P-map?", pk.check_pmap(pk.moralize(student), student))
+    print("Is the moral graph an I-map?", plain(pk.check_imap(pk.moralize(student), student)))
+    print("Is it a P-map?", plain(pk.check_pmap(pk.moralize(student), student)))
 
     Path(folder).mkdir(parents=True, exist_ok=True)
     trail = pk.active_trail(student, "D", "S", given="L")
