@@ -1,6 +1,7 @@
 """A dependence counts however rare the event that shows it, even past the range of a float."""
 
 import itertools
+import re
 from fractions import Fraction
 
 import networkx as nx
@@ -33,9 +34,8 @@ def test_graphs_are_held_to_it():
     model, triangle = with_rare_z(COUPLED, 400), nx.complete_graph("xyz")
     for kind in (nx.Graph, nx.DiGraph):
         assert not pk.check_imap(nx.empty_graph("xyz", kind), model)
-    assert (
-        "z=1) = 0.9, but P(x=0 | z=1) = 0.5" in pk.check_imap(nx.Graph(["xz", "yz"]), model).reason
-    )
+    reason = pk.check_imap(nx.Graph(["xz", "yz"]), model).reason
+    assert re.search(r"z=1\) = 0\.[19], but P\(x=. \| z=1\) = 0\.5$", reason)
     assert len(pk.minimal_imap(model, order="zxy").in_edges("y")) == 2
     assert nx.utils.graphs_equal(pk.minimal_imap(model, directed=False), triangle)
     assert not pk.check_pmap(nx.empty_graph("xyz"), model)

@@ -164,7 +164,7 @@ class Distribution:
         excess = (larger[off] + logarithm(-np.expm1(-gap[off]) - self.rtol)).round(12)
         at = np.unravel_index(np.flatnonzero(off)[excess.argmax()], off.shape)
         informed = joint[at] - np.broadcast_to(with_y, joint.shape)[at]
-        return at, informed, np.broadcast_to(plain, joint.shape)[at]
+        return at, float(informed), float(np.broadcast_to(plain, joint.shape)[at])
 
     def _fault(self, statement: Statement, context: dict[int, int]) -> str | None:
         """``context`` fixes the states of the given nodes, or is empty to try them all."""
