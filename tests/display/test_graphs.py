@@ -1,6 +1,6 @@
 """Pictures are judged by what matplotlib would put on the page: text extents and geometry."""
 
-import itertools
+import importlib
 import os
 import pickle
 import subprocess
@@ -10,100 +10,26 @@ import matplotlib.pyplot as plt
 import networkx as nx
 import numpy as np
 import pytest
+from display.on_the_page import (
+    PENS,
+    assert_legible,
+    bounds,
+    boxes,
+    captions,
+    drawn_edges,
+    geometry,
+    legend,
+    printed_extents,
+    shapes,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from matplotlib.path import Path
-from matplotlib.transforms import Bbox
 from pgmpy.base import PDAG
+from pgmpy.factors.discrete import DiscreteFactor
+from pgmpy.models import FactorGraph
 from strategies import graphs, randoms, reshuffled
 
 import pgmkit as pk
-
-FILLS = ("node", "observed", "clique", "separator")
-PENS = ("edge", "immorality", "moral edge", "fill edge")
-
-
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
-
-
-def shapes(ax, *kinds):
-    return [p for c in ax.collections if c.get_gid() in kinds for p in c.get_paths()]
-
-
-def bounds(path):
-    points = path.vertices[path.codes != Path.CLOSEPOLY]
-    return Bbox([points.min(axis=0), points.max(axis=0)])
-
-
-def boxes(ax, kinds=FILLS):
-    """Each caption that stands in a box, with the box. Those of the legend stand beside theirs."""
-    found = list(map(bounds, shapes(ax, *kinds)))
-    return [(t, box) for t in ax.texts for box in found if box.contains(*t.get_position())]
-
-
-def captions(ax, kinds=FILLS):
-    return sorted(text.get_text() for text, _ in boxes(ax, kinds))
-
-
-def legend(ax):
-    inside = {text for text, _ in boxes(ax)}
-    return [text.get_text() for text in ax.texts if text not in inside]
-
-
-def drawn_edges(ax, *kinds):
-    """The edges as a reader finds them, by following lines: "ab", or "a>b" with an arrowhead."""
-    nodes = [(text.get_text(), box.padded(0.5)) for text, box in boxes(ax)]
-    heads = [head.vertices for head in shapes(ax, "arrowheads")]
-    tips = {tuple(((head[1] + head[2]) / 2).round(6)): head[0] for head in heads}
-    edges = []
-    for line in shapes(ax, *kinds):
-        tip = tips.get(tuple(line.vertices[-1].round(6)))
-        ends = line.vertices[0], line.vertices[-1] if tip is None else tip
-        names = [name for end in ends for name, box in nodes if box.contains(*end)]
-        if names:
-            edges.append("".join(sorted(names)) if tip is None else ">".join(names))
-    return sorted(edges)
-
-
-def printed_extents(ax):
-    """Where each caption lands, in pixels, whether as type or, if tiny, as a shape a line."""
-    outlines, extents = iter(shapes(ax, "small print")), {}
-    for text in ax.texts:
-        if text.get_visible():
-            extents[text] = text.get_window_extent()
-        else:
-            lines = [bounds(next(outlines)) for _ in text.get_text().split("\n")]
-            extents[text] = Bbox.union([line.transformed(ax.transData) for line in lines])
-    assert next(outlines, None) is None
-    return extents
-
-
-def assert_legible(ax):
-    ax.figure.draw_without_rendering()
-    extents = printed_extents(ax)
-    for extent in extents.values():
-        for frame in (ax.bbox, ax.figure.bbox):
-            assert frame.contains(*extent.p0) and frame.contains(*extent.p1)
-    for a, b in itertools.combinations(extents.values(), 2):
-        assert not a.overlaps(b)
-    for text, box in boxes(ax):
-        inner = extents[text].transformed(ax.transData.inverted())
-        assert box.contains(*inner.p0) and box.contains(*inner.p1)
-    lines = [ax.transData.transform_path(p) for p in shapes(ax, *PENS, "arrowheads")]
-    for path in shapes(ax, *FILLS, *PENS):
-        assert ax.bbox.count_contains(ax.transData.transform(path.vertices)) == len(path)
-    for line, text in itertools.product(lines, ax.texts):
-        assert not line.intersects_bbox(extents[text], filled=False), text
-
-
-def geometry(ax):
-    texts = [(text.get_text(), text.get_position()) for text in ax.texts]
-    return texts, [
-        (c.get_gid(), [p.vertices.tolist() for p in c.get_paths()]) for c in ax.collections
-    ]
 
 
 def lettered(graph):
@@ -190,18 +116,26 @@ def test_any_labels_are_legible_and_order_does_not_matter(graph, rng):
     plt.close("all")
 
 
-def test_hash_seed_does_not_matter():
+@pytest.mark.slow
+def test_hash_seed_does_not_matter_and_no_program_is_needed():
     script = """
 import hashlib, io, networkx as nx, pgmkit as pk
 graph = nx.gnp_random_graph(12, 0.3, seed=1)
 graph = nx.relabel_nodes(graph, lambda n: frozenset({f"a{n}", "b", "c"}) if n % 3 else f"n{n}")
 dag = nx.DiGraph(list(graph.edges))
-for ax in (pk.plot_graph(graph), pk.plot_graph(dag, moral_edges=True, given={"n0", "n3"})):
+model = pk.markov_network([(list(pair), [[1, 2], [3, 4]]) for pair in ["ab", "bc", "ca", "cd"]])
+for ax in (
+    pk.plot_graph(graph),
+    pk.plot_graph(dag, moral_edges=True, given={"n0", "n3"}),
+    pk.plot_graph(model.to_factor_graph()),
+    pk.plot_marginals(model, {"a": 0}),
+):
     ax.figure.savefig(pixels := io.BytesIO(), format="raw")
     print(hashlib.sha256(pixels.getvalue()).hexdigest())
 """
     run = [sys.executable, "-c", script]
-    seen = {subprocess.check_output(run, env={**os.environ, "PYTHONHASHSEED": s}) for s in "12"}
+    bare = {**os.environ, "PATH": ""}
+    seen = {subprocess.check_output(run, env={**bare, "PYTHONHASHSEED": s}) for s in "12"}
     assert len(seen) == 1
 
 
@@ -323,6 +257,9 @@ def test_clique_forest_has_each_separator_between_its_cliques(graph, as_pgmpy):
         ({"fill_edges": [("D", "D")]}, pk.InvalidDataError, "two different nodes"),
         ({"fill_edges": [("D", "X")]}, pk.UnknownVariableError, "'X'"),
         ({"moral_edges": [("D", "I")]}, pk.InvalidDataError, "True or False"),
+        ({"labels": ["D"]}, pk.InvalidDataError, "dict from node to text"),
+        ({"labels": {"d": "hard"}}, pk.UnknownVariableError, "Did you mean 'D'"),
+        ({"labels": {"D": r"$\nonsense$"}}, pk.InvalidDataError, "label of 'D' is not mathtext"),
         ({"ax": "left"}, pk.InvalidDataError, "matplotlib Axes"),
     ],
 )
@@ -364,3 +301,90 @@ def test_a_thousand_nodes(data):
     bn = pk.load(data / "bnlearn" / "munin.bif.gz")
     ax = pk.plot_graph(bn)
     assert (len(ax.texts), len(shapes(ax, "arrowheads"))) == (len(bn), len(bn.edges))
+
+
+@pytest.mark.parametrize(
+    "module, limit, needed",
+    [("graphs", "MAX_NODES", 4), ("graphs", "MAX_EDGES", 4), ("layers", "MAX_BENDS", 2)],
+)
+def test_limits_are_set_under_their_documented_names(module, limit, needed, monkeypatch):
+    dag, path = nx.DiGraph(["ab", "bc", "cd", "ad"]), f"pgmkit.display.{module}"
+    monkeypatch.setattr(importlib.import_module(path), limit, needed)
+    assert len(pk.plot_graph(dag).texts) == 4
+    monkeypatch.setattr(importlib.import_module(path), limit, needed - 1)
+    with pytest.raises(pk.TooLargeError, match=f"raise {path}.{limit}"):
+        pk.plot_graph(dag)
+
+
+@pytest.mark.slow
+def test_windturbine_is_legible(data):
+    assert_legible(pk.plot_graph(pk.load(data / "bnrep" / "windturbine.bif")))
+
+
+def test_names_mean_nothing_to_graphviz():
+    names = ["node", 'a"b', "<b>x</b>", "a:n", "\\N", "1", 0, "a -> b; }", "é"]
+    ax = pk.plot_graph(nx.path_graph(names, nx.DiGraph))
+    assert drawn_edges(ax, "edge") == sorted(f"{a}>{b}" for a, b in nx.utils.pairwise(names))
+
+
+@pytest.mark.parametrize("inches", [3, 0.1])
+def test_labels_hold_mathtext_and_names_do_not(inches):
+    coin = nx.DiGraph([("mu", r"$\mu$"), ("mu", "odds"), ("mu", "price")])
+    labels = {"mu": r"$\mu$", "odds": r"$\dfrac{\mu^2}{1-\mu_0}$", "price": "5 $"}
+    ax = pk.plot_graph(coin, labels=labels, ax=plt.subplots(figsize=(inches, inches))[1])
+    assert_legible(ax)
+    name, label, *_ = printed_extents(ax).values()
+    assert [text.get_text() for text in ax.texts] == [r"$\mu$", *labels.values()]
+    assert name.width > 3 * label.width
+    assert set(pk.node_positions(ax)) == set(coin)
+
+
+def factor_graph(*scopes):
+    graph = FactorGraph()
+    for i, scope in enumerate(scopes):
+        factor = DiscreteFactor(list(scope), [2] * len(scope), np.arange(2 ** len(scope)) + i)
+        graph.add_edges_from((variable, factor) for variable in scope)
+        graph.add_factors(factor)
+    return graph
+
+
+def drawn_scopes(ax, kind="edge"):
+    """The variables that lines join to each square."""
+    lines = [line.vertices[[0, -1]] for line in shapes(ax, kind)]
+    scopes = []
+    for square in map(bounds, shapes(ax, "factor")):
+        assert square.width == pytest.approx(square.height)
+        own = [ends for ends in lines if square.padded(0.5).count_contains(ends)]
+        nodes = [t for t, box in boxes(ax) for ends in own if box.padded(0.5).count_contains(ends)]
+        scopes.append("".join(sorted(text.get_text() for text in nodes)))
+    return sorted(scopes)
+
+
+def test_factor_graph_shows_each_factor_as_a_square():
+    scopes = ["ab", "ba", "bcd", "d", "e"]
+    ax = pk.plot_graph(factor_graph(*scopes), given="c")
+    assert drawn_scopes(ax) == ["ab", "ab", "bcd", "d", "e"]
+    assert len(shapes(ax, "edge")) == 9
+    assert (captions(ax, ["node"]), captions(ax, ["observed"])) == (list("abde"), ["c"])
+    assert geometry(ax) == geometry(pk.plot_graph(factor_graph(*scopes[::-1]), given="c"))
+    assert_legible(ax)
+
+
+def test_trail_of_variables_passes_through_factors():
+    graph = factor_graph("ab", "bcd", "d")
+    ax = pk.plot_graph(graph, trail=pk.active_trail(graph, "a", "d"))
+    assert drawn_scopes(ax, "trail") == ["", "ab", "bd"]
+    with pytest.raises(pk.InvalidDataError, match="no edge joins 'a' and 'c'"):
+        pk.plot_graph(graph, trail=["a", "c"])
+
+
+def test_factors_take_labels_and_positions(four_cycle):
+    four_cycle.add_factors(four_cycle.factors[0].copy())
+    graph = four_cycle.to_factor_graph()
+    ax = pk.plot_graph(graph, labels={"phi_B_C": r"$\phi_2$"})
+    assert captions(ax, ["factor"]) == [r"$\phi_2$"]
+    assert drawn_scopes(ax) == ["AB", "AB", "AD", "BC", "CD"]
+    pos = pk.node_positions(ax)
+    assert set(pos) == {*graph, ("factor", 4)}
+    assert pk.node_positions(pk.plot_graph(graph, pos=pos)) == pos
+    assert_legible(ax)

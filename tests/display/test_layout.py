@@ -1,4 +1,5 @@
 import itertools
+import sys
 
 import networkx as nx
 import numpy as np
@@ -7,13 +8,23 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.path import Path
 from matplotlib.transforms import Bbox
+from scipy.spatial.distance import pdist
 from strategies import randoms
 
-from pgmkit.display.diagrams.layers import make_layers
-from pgmkit.display.diagrams.layout import lay_out
-from pgmkit.display.diagrams.routing import place_layers
+import pgmkit as pk
+from pgmkit.display.diagrams import layout as layouts
+from pgmkit.display.diagrams.geometry import RADIUS, Box, Edges, Layout, between
 
 PAGE = np.array([600.0, 600.0])
+
+
+def lay_out(sizes, arcs, links, extras, page):
+    """With the routes cut off at the borders, as they are drawn."""
+    edges = Edges(arcs, links, extras)
+    found = layouts.lay_out(sizes, edges, page)
+    boxes = [Box(*place, RADIUS) for place in zip(found.centers, found.sizes, strict=True)]
+    routes = [between(r, boxes[a], boxes[b]) for r, (a, b) in zip(found.routes, edges, strict=True)]
+    return Layout(found.centers, found.sizes, routes)
 
 
 def circles(count):
@@ -30,6 +41,8 @@ def crossings(layout):
     return sum(a.intersects_path(b, filled=False) for a, b in pairs)
 
 
+@pytest.mark.slow
+@settings(max_examples=30)
 @given(randoms, st.sampled_from([(1, 0, 0), (0, 1, 0), (0.5, 0.2, 0.3), (0, 0.7, 0.3)]))
 def test_nodes_are_apart_and_edges_go_round_them(rng, shares):
     count = rng.integers(1, 14)
@@ -51,7 +64,7 @@ def test_nodes_are_apart_and_edges_go_round_them(rng, shares):
         assert not any(Path(route).intersects_bbox(box.padded(-3.3), filled=False) for box in boxes)
     for part in nx.weakly_connected_components(dag := nx.DiGraph(kinds[0])):
         steps = [layout.centers[b] - layout.centers[a] for a, b in dag.subgraph(part).edges]
-        assert (np.array(steps) > 0).all(axis=0).any()
+        assert (np.array(steps) * [1, -1] > 0).all(axis=0).any()
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -68,14 +81,10 @@ def test_a_shuffled_grid_is_untangled():
     assert crossings(lay_out(circles(36), arcs, [], [], PAGE)) == 0
 
 
-def test_crossings_that_cannot_be_avoided_are_counted():
-    arcs = list(itertools.product(range(3), range(3, 6)))
-    assert make_layers(6, arcs, arcs).crossings == 9
-
-
 def test_a_late_parent_sits_just_above_its_child():
     arcs = [(0, 1), (1, 2), (2, 3), (4, 3)]
-    assert make_layers(5, arcs, arcs).row_of == [0, 1, 2, 3, 2]
+    heights = lay_out(circles(5), arcs, [], [], PAGE).centers[:, 1]
+    assert heights[0] > heights[1] > heights[2] == heights[4] > heights[3]
 
 
 def test_a_cycle_is_a_regular_polygon():
@@ -97,23 +106,32 @@ def test_layout_turns_and_wraps_to_suit_the_room():
         assert (lay_out(circles(20), [], [], [], room).extent() <= room).all()
 
 
-@settings(max_examples=10)
-@given(randoms)
-def test_edges_that_run_side_by_side_do_not_merge(rng):
-    arcs = [
-        (a, b) for a, b in itertools.combinations(range(8), 2) if b == a + 1 or rng.random() < 0.4
-    ]
-    sizes = rng.choice([22.0, 120.0], (8, 2))
-    layout = place_layers(make_layers(8, arcs, arcs), sizes, len(arcs), margin=6)
-    for row, (center, size) in enumerate(zip(layout.centers, layout.sizes, strict=True)):
-        passing = [route for (a, b), route in zip(arcs, layout.routes, strict=True) if a < row < b]
-        borders = center[1] - size[1] / 2, center[1] + size[1] / 2
-        across = sorted(np.interp(borders, r[:, 1], r[:, 0]).tolist() for r in passing)
-        assert (np.diff(across, axis=0) > 3).all()
-
-
 @pytest.mark.parametrize("seed", range(4))
 def test_a_strip_of_triangles_is_not_twisted(seed):
     name = np.random.default_rng(seed).permutation(6).tolist()
     links = [(name[a], name[b]) for a, b in itertools.combinations(range(6), 2) if b - a < 3]
     assert crossings(lay_out(circles(6), [], links, [], PAGE)) == 0
+
+
+@pytest.mark.parametrize("ending", ["os._exit(3)", "raise MemoryError"])
+def test_a_failure_in_graphviz_is_an_error(ending, tmp_path, monkeypatch, capfd):
+    (tmp_path / "pygraphviz.py").write_text(f"import os\nos.write(2, b'lost edge')\n{ending}")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(pk.PgmkitError, match="Graphviz could not lay this graph out"):
+        pk.plot_graph(nx.DiGraph(["ab"]))
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_frozen_program_is_not_started_again(monkeypatch):
+    dag = nx.DiGraph(["ab", "ac"])
+    usual = pk.node_positions(pk.plot_graph(dag))
+    monkeypatch.setattr(sys, "frozen", True, raising=False)
+    monkeypatch.setattr(sys, "executable", "no such program")
+    assert pk.node_positions(pk.plot_graph(dag)) == usual
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("graph", [nx.path_graph(2_500, nx.DiGraph), nx.empty_graph(1_000)])
+def test_the_deepest_and_the_most_scattered_graphs(graph):
+    layout = lay_out(circles(len(graph)), list(graph.edges), [], [], PAGE)
+    assert pdist(layout.centers).min() > 22

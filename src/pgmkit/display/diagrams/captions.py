@@ -2,20 +2,62 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from matplotlib.cbook import is_math_text
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from pgmkit.core.arrays import Floats
-from pgmkit.core.labels import Label, in_canonical_order
-from pgmkit.display.diagrams.routing import RADIUS
+from pgmkit.core.labels import Label, find_node, in_canonical_order
+from pgmkit.display.diagrams.geometry import RADIUS
+from pgmkit.errors import InvalidDataError
 
 FONT_SIZE = 10.0
 _LINE_LENGTH = 18
 # After a space or an underscore, and inside camelCase.
 _BREAKS = re.compile(r"(?<=[ _])(?=[^ _])|(?<=[a-z]{2})(?=[A-Z][a-z])")
+
+
+@dataclass(frozen=True)
+class Caption:
+    text: str
+    math: bool = False  # whether what stands between two $ is mathtext
+    font_size: float = FONT_SIZE
+
+    def extent(self) -> Floats:
+        """The width and height, in points, with a little to spare."""
+        font = FontProperties(size=self.font_size)
+        width = height = 0.0
+        for line in self.text.split("\n"):
+            is_math = self.math and is_math_text(line)
+            across, tall, _ = text_to_path.get_text_width_height_descent(line, font, is_math)
+            width = max(width, 1.04 * across)
+            height += max(1.25 * self.font_size, 1.1 * tall * is_math)
+        return np.array([width, height])
+
+
+def node_captions(
+    index: Mapping[Label, int], defaults: Iterable[str], labels: Any
+) -> list[Caption]:
+    """The nodes' names as plain text, except where ``labels`` gives another."""
+    captions = [Caption(wrap_name(name)) for name in defaults]
+    if labels is not None and not hasattr(labels, "items"):
+        raise InvalidDataError(
+            f"labels must be a dict from node to text, not this {type(labels).__name__}."
+        )
+    for node, label in () if labels is None else labels.items():
+        text = str(label)
+        caption = Caption(text if "$" in text else wrap_name(text), math=True)
+        try:
+            caption.extent()
+        except ValueError as error:
+            raise InvalidDataError(f"The label of {node!r} is not mathtext: {error}") from None
+        captions[find_node(index, node)] = caption
+    return captions
 
 
 def names(labels: Sequence[Label]) -> list[str]:
@@ -58,11 +100,7 @@ def _wrap(pieces: list[str]) -> str:
     return "\n".join(line.rstrip() for line in lines)
 
 
-def box_sizes(captions: Sequence[str]) -> Floats:
+def box_sizes(captions: Sequence[Caption]) -> Floats:
     """The width and height, in points, of a box for each caption."""
-    font = FontProperties(size=FONT_SIZE)
-    sizes = []
-    for lines in (caption.split("\n") for caption in captions):
-        width = max(text_to_path.get_text_width_height_descent(s, font, False)[0] for s in lines)
-        sizes.append((1.04 * width + 13, 1.25 * FONT_SIZE * len(lines) + 9))
-    return np.maximum(np.reshape(sizes, (-1, 2)), 2 * RADIUS)
+    extents = np.reshape([caption.extent() for caption in captions], (-1, 2))
+    return np.maximum(extents + np.array([13, 9]), 2 * RADIUS)

@@ -6,9 +6,9 @@ in data units, so they are set afresh each time the figure is drawn.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -19,9 +19,9 @@ from matplotlib.text import Text
 from matplotlib.textpath import TextPath
 
 from pgmkit.core.arrays import Floats
-from pgmkit.display.diagrams.captions import FONT_SIZE, box_sizes
-from pgmkit.display.diagrams.layout import shelve
-from pgmkit.display.diagrams.routing import RADIUS, Layout
+from pgmkit.core.labels import Label
+from pgmkit.display.diagrams.captions import FONT_SIZE, Caption
+from pgmkit.display.diagrams.geometry import RADIUS, Box, Edge, Layout, between
 from pgmkit.display.style import BLACK, axes_or_new, plain_text
 
 INK = "#333333"
@@ -30,6 +30,7 @@ _MARGIN = 6.0
 _MOST_ZOOM = 1.4
 _MOST_INCHES, _MOST_SQUARE_INCHES = 200, 3_600
 _HEAD_LENGTH, _HEAD_WIDTH = 7.0, 5.0
+_LEGEND_SIZE, _LEAST_LEGEND_WIDTH = 8.5, 170.0
 
 _Stroke = tuple[Collection, float]  # with its line width at full size
 
@@ -52,37 +53,79 @@ class Fill:
     name: str
     color: str = "white"
     radius: float = RADIUS
+    border: str = INK
+    dashes: Any = "solid"
+    zorder: float = 2
+
+
+EDGE = Pen("edge")
+
+
+class _Lettering(NamedTuple):
+    text: Text
+    room: Floats  # the width and height that it must stay within
+    font_size: float  # at full size
 
 
 @dataclass
 class Picture:
-    boxes: list[tuple[Fill, Floats, Floats]] = field(default_factory=list)
-    captions: list[tuple[str, Floats, Floats]] = field(default_factory=list)
+    boxes: list[tuple[Fill, Box]] = field(default_factory=list)
+    captions: list[tuple[Caption, Box, str]] = field(default_factory=list)  # with the alignment
     lines: list[tuple[Pen, Floats, bool]] = field(default_factory=list)  # True for an arrow
+    positions: dict[Label, tuple[float, float]] | None = None
 
-    def add_nodes(self, layout: Layout, captions: Sequence[str], fills: Sequence[Fill]) -> None:
-        self.boxes += zip(fills, layout.centers, layout.sizes, strict=True)
-        self.captions += zip(captions, layout.centers, layout.sizes, strict=True)
+    def add_box(self, fill: Fill, center: Floats, size: Floats) -> Box:
+        box = Box(center, size, fill.radius)
+        self.boxes.append((fill, box))
+        return box
+
+    def add_caption(self, caption: Caption, box: Box, align: str = "center") -> None:
+        self.captions.append((caption, box, align))
+
+    def add_nodes(self, layout: Layout, fills: Sequence[Fill]) -> list[Box]:
+        return list(map(self.add_box, fills, layout.centers, layout.sizes))
+
+    def name_nodes(self, nodes: Sequence[Label], layout: Layout) -> None:
+        self.positions = dict(zip(nodes, map(tuple, layout.centers.tolist()), strict=True))
 
     def bounds(self) -> tuple[Floats, Floats]:
-        places = np.array(
-            [item[1:] for item in (*self.boxes, *self.captions)] or np.zeros((1, 2, 2))
-        )
+        boxes = [item[1] for item in (*self.boxes, *self.captions)]
+        places = np.array([(box.center, box.size) for box in boxes] or np.zeros((1, 2, 2)))
         return Layout(places[:, 0], places[:, 1], [line for _, line, _ in self.lines]).bounds()
 
-    def add_legend(self, marks: Sequence[Pen | Fill]) -> None:
-        """A key under the graph. As part of the picture it shrinks with it, and covers nothing."""
+    def add_legend(self, marks: Iterable[Pen | Fill]) -> None:
+        """A key, under the graph, to those of the marks that appear.
+
+        As part of the picture it shrinks with it, and covers nothing.
+        """
+        used = {item[0] for item in (*self.boxes, *self.lines)}
         low, high = self.bounds()
-        sizes = box_sizes([mark.name for mark in marks]) * 0.85
-        entries = sizes + np.array([26, -3])
-        corners = shelve(list(entries), max(high[0] - low[0], 170))
-        corners += [(low[0] + high[0] - (corners + entries)[:, 0].max()) / 2, high[1] + 18]
-        for mark, corner, size in zip(marks, corners, sizes, strict=True):
-            if isinstance(mark, Pen):
-                self.lines.append((mark, corner + np.array([[2, 0], [20, 0]]), False))
-            else:
-                self.boxes.append((mark, corner + np.array([16, 0]), np.array([11, 11])))
-            self.captions.append((mark.name, corner + np.array([22 + size[0] / 2, 0]), size))
+        rows: list[list[tuple[Pen | Fill, Caption, float]]] = []
+        filled = np.inf
+        for mark in filter(used.__contains__, marks):
+            caption = Caption(mark.name, font_size=_LEGEND_SIZE)
+            width = caption.extent()[0] + 37
+            if filled + width > max(high[0] - low[0], _LEAST_LEGEND_WIDTH):
+                rows.append([])
+                filled = 0
+            rows[-1].append((mark, caption, width))
+            filled += width
+        for i, row in enumerate(rows):
+            x, y = (low[0] + high[0] - sum(entry[2] for entry in row)) / 2, low[1] - 18 - 16 * i
+            for mark, caption, width in row:
+                if isinstance(mark, Pen):
+                    self.lines.append((mark, np.array([[x + 2, y], [x + 20, y]]), False))
+                else:
+                    self.add_box(mark, np.array([x + 16, y]), np.array([11, 11]))
+                room = Box(np.array([x + 11 + width / 2, y]), np.array([width - 26, 16]))
+                self.add_caption(caption, room)
+                x += width
+
+
+def edge_lines(layout: Layout, edges: Iterable[Edge], boxes: Sequence[Box]) -> list[Floats]:
+    """Each edge's route, from border to border."""
+    pairs = zip(layout.routes, edges, strict=True)
+    return [between(route, boxes[a], boxes[b]) for route, (a, b) in pairs]
 
 
 def room_in(ax: Axes | None) -> Floats:
@@ -94,6 +137,12 @@ def room_in(ax: Axes | None) -> Floats:
     return np.maximum(np.array(box.size) * 72 / figure.dpi, 1)
 
 
+def positions_on(ax: Any) -> dict[Label, tuple[float, float]] | None:
+    """Those of the last picture on these axes."""
+    found = [a for a in ax.artists if isinstance(a, _Rescaler)] if isinstance(ax, Axes) else []
+    return found[-1].positions if found else None
+
+
 def draw(picture: Picture, ax: Axes | None) -> Axes:
     low, high = picture.bounds()
     middle, extent = (low + high) / 2, high - low + 4 * _MARGIN
@@ -103,42 +152,36 @@ def draw(picture: Picture, ax: Axes | None) -> Axes:
     # A small graph on large axes gets wide margins, rather than huge letters.
     extent *= max(1, min(room_in(ax) / extent) / _MOST_ZOOM)
     ax.set_xlim(middle[0] - extent[0] / 2, middle[0] + extent[0] / 2)
-    ax.set_ylim(middle[1] + extent[1] / 2, middle[1] - extent[1] / 2)
+    ax.set_ylim(middle[1] - extent[1] / 2, middle[1] + extent[1] / 2)
     ax.set_aspect("equal", adjustable="box")
     ax.set_axis_off()
     strokes = [*_draw_lines(picture), *_draw_boxes(picture)]
     for collection, _ in strokes:
         ax.add_collection(collection, autolim=False)
-    texts = [(_draw_text(ax, text, center), size) for text, center, size in picture.captions]
+    texts = [_draw_text(ax, *caption) for caption in picture.captions]
     small_print = PathCollection([], fc=BLACK, lw=0, zorder=4, gid="small print")
     ax.add_collection(small_print, autolim=False)
-    ax.add_artist(_Rescaler(strokes, texts, small_print))
+    ax.add_artist(_Rescaler(strokes, texts, small_print, picture.positions))
     return ax
 
 
-def _draw_text(ax: Axes, caption: str, center: Floats) -> Text:
-    style: dict[str, Any] = {"ha": "center", "va": "center", "color": BLACK, "size": FONT_SIZE}
-    literal: dict[str, Any] = {"parse_math": False, "usetex": False}
-    x, y = center[0], center[1] + 0.7  # most names have few descenders, and would look high
-    return ax.text(x, y, caption, clip_on=True, in_layout=False, zorder=4, **style, **literal)
+def _draw_text(ax: Axes, caption: Caption, box: Box, align: str) -> _Lettering:
+    x = box.center[0] + {"left": -1, "center": 0, "right": 1}[align] * (box.size[0] / 2 - 1)
+    y = box.center[1] - 0.07 * caption.font_size  # most names have few descenders, and look high
+    text = ax.text(x, y, caption.text, ha=align, va="center", color=BLACK, size=caption.font_size)
+    text.set(parse_math=caption.math, usetex=False, clip_on=True, in_layout=False, zorder=4)
+    return _Lettering(text, box.size, caption.font_size)
 
 
 def _draw_boxes(picture: Picture) -> list[_Stroke]:
     strokes: list[_Stroke] = []
-    for fill in dict.fromkeys(fill for fill, _, _ in picture.boxes):
-        shapes = [_outline(*box) for box in picture.boxes if box[0] == fill]
-        boxes = PolyCollection(shapes, fc=fill.color, ec=INK, zorder=2, gid=fill.name)
+    for fill in dict.fromkeys(fill for fill, _ in picture.boxes):
+        shapes = [box.outline() for own, box in picture.boxes if own == fill]
+        boxes = PolyCollection(shapes, fc=fill.color, ec=fill.border, linestyles=fill.dashes)
+        # Snapping to pixels would make a short bar vanish.
+        boxes.set(zorder=fill.zorder, gid=fill.name, snap=False if fill.border == "none" else None)
         strokes.append((boxes, 0.9))
     return strokes
-
-
-def _outline(fill: Fill, center: Floats, size: Floats) -> Floats:
-    """A box with true arcs for corners; matplotlib's rounded box never becomes a circle."""
-    radius = min(fill.radius, size.min() / 2)
-    angles = np.linspace(0, np.pi / 2, 13) + np.pi / 2 * np.arange(4)[:, None]
-    arcs = radius * np.stack([np.cos(angles), np.sin(angles)], axis=-1)
-    corners = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]]) * (size / 2 - radius)
-    return (center + corners[:, None] + arcs).reshape(-1, 2)
 
 
 def _draw_lines(picture: Picture) -> list[_Stroke]:
@@ -160,7 +203,8 @@ def _draw_lines(picture: Picture) -> list[_Stroke]:
 def _arrow(line: Floats) -> tuple[Floats, Floats]:
     """The line cut short, so that it does not blunt the tip, and the three corners of the head."""
     tip = line[-1]
-    shaft = line[np.hypot(*(line - tip).T) > _HEAD_LENGTH]
+    is_shaft = np.hypot(*(line - tip).T) > _HEAD_LENGTH
+    shaft = line[is_shaft] if is_shaft.any() else line[:1]
     back = (shaft[-1] - tip) / np.hypot(*(shaft[-1] - tip))
     base, side = tip + _HEAD_LENGTH * back, back[::-1] * [1, -1] * _HEAD_WIDTH / 2
     return np.vstack([shaft, base]), np.array([tip, base + side, base - side])
@@ -172,24 +216,36 @@ class _Rescaler(Artist):
     zorder = -1
 
     def __init__(
-        self, strokes: list[_Stroke], texts: list[tuple[Text, Floats]], small_print: PathCollection
+        self,
+        strokes: list[_Stroke],
+        texts: list[_Lettering],
+        small_print: PathCollection,
+        positions: dict[Label, tuple[float, float]] | None,
     ) -> None:
         super().__init__()
         self.set_in_layout(False)
         self._strokes, self._texts, self._small_print = strokes, texts, small_print
+        self.positions = positions
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A figure pickled under 0.1.0 has no positions, and its boxes imply its font sizes.
+        if "positions" not in state:
+            texts = [_Lettering(t, box, min(FONT_SIZE, box[1] / 2.2)) for t, box in state["_texts"]]
+            state = {**state, "_texts": texts, "positions": None}
+        self.__dict__.update(state)
 
     def draw(self, renderer: Any) -> None:
-        pixels = abs(self.get_transform().get_matrix()[0, 0])
+        matrix = self.get_transform().get_matrix()
+        pixels = abs(matrix[0, 0])
         scale = pixels / renderer.points_to_pixels(1)
         for collection, width in self._strokes:
             collection.set_linewidth(width * scale)
         outlines: list[Path] = []
-        for text, box in self._texts:
-            size = min(FONT_SIZE, box[1] / 2.2)
+        for text, room, size in self._texts:
             text.set_visible(True)
-            if not _fit(text, size * scale, (box - 2) * pixels, renderer):
+            if not _fit(text, size * scale, (room - 2) * pixels, renderer):
                 text.set_visible(False)
-                outlines += _letter_shapes(text, size)
+                outlines += _letter_shapes(text, size, np.sign(matrix.diagonal()[:2]))
         self._small_print.set_paths(outlines)
 
 
@@ -203,13 +259,14 @@ def _fit(text: Text, size: float, box: Floats, renderer: Any) -> bool:
     return False
 
 
-def _letter_shapes(text: Text, size: float) -> Iterator[Path]:
+def _letter_shapes(text: Text, size: float, axis_signs: Floats) -> Iterator[Path]:
     """A caption as outlines in data units, for matplotlib sets no type below one point."""
-    x, y = text.get_position()
     lines = text.get_text().split("\n")
+    share_before = {"left": 0, "center": 0.5, "right": 1}[text.get_horizontalalignment()]
     for i, line in enumerate(lines):
         if line.strip():
-            path = TextPath((0, 0), plain_text(line), size)
-            points = np.array(path.vertices) * [1, -1]
-            baseline = y + size * (1.2 * (i - (len(lines) - 1) / 2) + 0.25)
-            yield Path(points + np.array([x - points[:, 0].max() / 2, baseline]), path.codes)
+            path = TextPath((0, 0), line if text.get_parse_math() else plain_text(line), size)
+            points = np.array(path.vertices)
+            drop = size * (1.2 * (i - (len(lines) - 1) / 2) + 0.25)
+            points -= [share_before * points[:, 0].max(initial=0), drop]
+            yield Path(text.get_position() + axis_signs * points, path.codes)

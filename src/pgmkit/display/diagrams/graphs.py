@@ -11,10 +11,12 @@ import numpy as np
 from pgmkit.adapters.from_pgmpy import is_a, read_graph
 from pgmkit.core.graph import Graph, make_graph
 from pgmkit.core.labels import Label, find_node, find_nodes, in_canonical_order, is_collection
-from pgmkit.display.diagrams.captions import box_sizes, names, wrap_members, wrap_name
-from pgmkit.display.diagrams.drawing import Fill, Pen, Picture, draw, room_in
-from pgmkit.display.diagrams.layers import Edge
+from pgmkit.display.diagrams.captions import Caption, box_sizes, names, node_captions, wrap_members
+from pgmkit.display.diagrams.drawing import EDGE, INK, Fill, Pen, Picture, draw, edge_lines, room_in
+from pgmkit.display.diagrams.factors import read_factor_graph, through_factors
+from pgmkit.display.diagrams.geometry import Edge, Edges
 from pgmkit.display.diagrams.layout import lay_out
+from pgmkit.display.diagrams.positions import arrange
 from pgmkit.display.style import BLUE, GREEN, VERMILION
 from pgmkit.errors import InvalidDataError, InvalidModelError, TooLargeError
 from pgmkit.structure.clique_trees import CliqueTree, Triangulation
@@ -29,7 +31,9 @@ _NODE = Fill("node")
 _OBSERVED = Fill("observed", "#C4C4C4")
 _CLIQUE = Fill("clique", "#D5ECF9")  # a tint of the sky blue
 _SEPARATOR = Fill("separator", radius=0)
-_EDGE = Pen("edge")
+_FACTOR = Fill("factor", INK, radius=0)
+_LABELLED_FACTOR = Fill("factor", radius=0)
+_FACTOR_SIDE = 11.0
 # A band of the orange's tint under the edges, so that an edge can bear another mark as well.
 _TRAIL = Pen("trail", "#F3CF80", 7, zorder=0.5)
 _IMMORALITY = Pen("immorality", VERMILION, 1.5, (0, (5, 1, 1, 1)))
@@ -45,77 +49,155 @@ def plot_graph(
     immoralities: bool = False,
     moral_edges: bool = False,
     fill_edges: Any = (),
+    pos: Any = None,
+    labels: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw a DAG, an undirected graph, a PDAG, or the result of ``triangulate`` with its fill.
+    """Draw a graph, with marks on its nodes and edges.
 
-    ``given`` shades nodes, and ``trail`` highlights a path, such as ``active_trail`` returns.
-    ``immoralities`` marks the arrows that form one, and ``moral_edges`` adds the edges that
-    moralising would. ``fill_edges`` are pairs of nodes to mark, and to join if they are not joined.
+    Parameters
+    ----------
+    graph : pgmpy or networkx graph, or Triangulation
+        A DAG, an undirected graph, a ``PDAG``, a ``FactorGraph``, whose factors become squares,
+        or the result of ``triangulate``, whose fill edges are marked.
+    given : node or collection of nodes, optional
+        Nodes to shade.
+    trail : sequence of nodes, optional
+        A path to highlight, such as ``active_trail`` returns.
+    immoralities : bool, default False
+        Mark the arrows that form an immorality.
+    moral_edges : bool, default False
+        Add the edges that moralising would.
+    fill_edges : pairs of nodes, optional
+        Edges to mark, and to add where the graph lacks them.
+    pos : dict, optional
+        Each node's (x, y), in any unit and with y up, as ``node_positions`` or networkx gives
+        them. By default Graphviz places the nodes.
+    labels : dict, optional
+        Text to show in place of some nodes' names. It may hold mathtext; names are plain text.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure of the right size.
 
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Raises
+    ------
+    InvalidModelError
+        If ``graph`` is not a graph or has a directed cycle, or a mark needs arrows that it lacks.
+    UnknownVariableError
+        If a mark or a label names a node that the graph lacks.
+    InvalidDataError
+        If ``trail`` is not a path, ``pos`` misses a node or puts two in one place, or a label is
+        not valid mathtext.
+    TooLargeError
+        Past 2,500 nodes, 5,000 edges or 20,000 bends in the edges.
+
+    Notes
+    -----
+    Cost: searches of bounded length; seconds for a thousand nodes. Reference: Gansner,
+    Koutsofios, North and Vo, "A technique for drawing directed graphs" (1993).
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> import pgmkit as pk
+    >>> student = nx.DiGraph([("D", "G"), ("I", "G"), ("I", "S"), ("G", "L")])
     >>> trail = pk.active_trail(student, "D", "S", given="L")
     >>> ax = pk.plot_graph(student, given="L", trail=trail)
     >>> [text.get_text() for text in ax.texts]
     ['D', 'G', 'I', 'L', 'S', 'observed', 'trail']
-
-    Cost: a linear program and a bounded search; seconds for a thousand nodes, and refused past
-    2,500 nodes or 5,000 edges. Reference: Sugiyama, Tagawa and Toda, "Methods for visual
-    understanding of hierarchical system structures" (1981).
     """
     room = room_in(ax)
     found_fill: Any = ()
     if isinstance(graph, Triangulation):
         graph, found_fill = graph.graph, graph.fill_edges
-    snapshot, links = _read_mixed(graph)
+    snapshot, links, factors = _read(graph)
     arcs = list(snapshot.edges()) if snapshot.directed else []
-    _check_size(len(snapshot), len(arcs) + len(links))
+    check_size(len(snapshot), len(arcs) + len(links))
     joined = {_pair(*edge) for edge in [*arcs, *links]}
     observed = set(find_nodes(snapshot.index, given))
-    on_trail = _read_trail(snapshot, joined, trail)
+    on_trail = _read_trail(snapshot, factors, joined, trail)
     pens = dict.fromkeys(
         _read_pairs(snapshot, fill_edges) + _read_pairs(snapshot, found_fill), _FILL
     )
     pens |= _collider_marks(snapshot, joined, immoralities, moral_edges)
-    extras = sorted(pens.keys() - joined)
-    _check_size(len(snapshot), len(joined) + len(extras))
+    edges = Edges(arcs, links, sorted(pens.keys() - joined))
+    check_size(len(snapshot), len(edges))
 
-    captions = [wrap_name(name) for name in names(snapshot.nodes)]
-    layout = lay_out(box_sizes(captions), arcs, links, extras, room)
-    picture = Picture()
+    defaults = ["" if node in factors else name for node, name in enumerate(names(snapshot.nodes))]
+    captions = node_captions(snapshot.index, defaults, labels)
+    sizes = box_sizes(captions)
     fills = [_OBSERVED if node in observed else _NODE for node in range(len(snapshot))]
-    picture.add_nodes(layout, captions, fills)
-    for i, (edge, route) in enumerate(zip([*arcs, *links, *extras], layout.routes, strict=True)):
-        picture.lines.append((pens.get(_pair(*edge), _EDGE), route, i < len(arcs)))
+    for node in factors:
+        fills[node] = _LABELLED_FACTOR if captions[node].text else _FACTOR
+        sizes[node] = captions[node].extent().max() + 7 if captions[node].text else _FACTOR_SIDE
+    layout = arrange(snapshot.nodes, sizes, edges, pos, room)
+
+    picture = Picture()
+    picture.name_nodes(snapshot.nodes, layout)
+    boxes = picture.add_nodes(layout, fills)
+    for caption, fill, box in zip(captions, fills, boxes, strict=True):
+        if fill != _FACTOR:
+            picture.add_caption(caption, box)
+    for i, (edge, line) in enumerate(zip(edges, edge_lines(layout, edges, boxes), strict=True)):
+        picture.lines.append((pens.get(_pair(*edge), EDGE), line, i < len(arcs)))
         if _pair(*edge) in on_trail:
-            picture.lines.append((_TRAIL, route, False))
-    used = {*fills, *(pen for pen, _, _ in picture.lines)}
-    marks: list[Pen | Fill] = [_OBSERVED, _TRAIL, _IMMORALITY, _MORAL, _FILL]
-    if marks := [mark for mark in marks if mark in used]:
-        picture.add_legend(marks)
+            picture.lines.append((_TRAIL, line, False))
+    picture.add_legend([_OBSERVED, _TRAIL, _IMMORALITY, _MORAL, _FILL])
     return draw(picture, ax)
 
 
 def plot_clique_tree(tree: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw a ``CliqueTree`` or a pgmpy ``JunctionTree``, with each separator on its edge.
+    """Draw a clique tree, with each separator on its edge.
 
+    Parameters
+    ----------
+    tree : CliqueTree or pgmpy JunctionTree
+        It may be a forest.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure of the right size.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Raises
+    ------
+    InvalidModelError
+        If ``tree`` is of another kind.
+    TooLargeError
+        Past 2,500 cliques and separators.
+
+    Notes
+    -----
+    Cost: that of ``plot_graph``, with a node for each clique and each separator.
+    Reference: Koller and Friedman (2009), section 10.1.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> import pgmkit as pk
+    >>> student = nx.DiGraph([("D", "G"), ("I", "G"), ("I", "S"), ("G", "L")])
     >>> ax = pk.plot_clique_tree(pk.clique_tree(student))
     >>> sorted(text.get_text() for text in ax.texts)
     ['D, G, I', 'G', 'G, L', 'I', 'I, S']
-
-    Cost: that of ``plot_graph``, with a node for each clique and each separator.
-    Reference: Koller and Friedman (2009), section 10.1.
     """
     room = room_in(ax)
-    cliques, edges = _read_tree(tree)
-    _check_size(len(cliques) + len(edges), 2 * len(edges))
+    cliques, pairs = _read_tree(tree)
+    check_size(len(cliques) + len(pairs), 2 * len(pairs))
     variables = in_canonical_order(frozenset().union(*cliques))
     name_of = dict(zip(variables, names(variables), strict=True))
-    groups = [*cliques, *(cliques[a] & cliques[b] for a, b in edges)]
-    captions = [wrap_members(map(name_of.__getitem__, in_canonical_order(g))) for g in groups]
-    links = [(end, middle) for middle, edge in enumerate(edges, len(cliques)) for end in edge]
-    layout = lay_out(box_sizes(captions), [], links, [], room)
-    picture = Picture(lines=[(_EDGE, route, False) for route in layout.routes])
-    picture.add_nodes(layout, captions, [_CLIQUE] * len(cliques) + [_SEPARATOR] * len(edges))
+    groups = map(in_canonical_order, [*cliques, *(cliques[a] & cliques[b] for a, b in pairs)])
+    captions = [Caption(wrap_members(name_of[node] for node in group)) for group in groups]
+    halves = [(end, middle) for middle, pair in enumerate(pairs, len(cliques)) for end in pair]
+    layout = lay_out(box_sizes(captions), Edges(links=halves), room)
+    picture = Picture()
+    boxes = picture.add_nodes(layout, [_CLIQUE] * len(cliques) + [_SEPARATOR] * len(pairs))
+    for caption, box in zip(captions, boxes, strict=True):
+        picture.add_caption(caption, box)
+    picture.lines += [(EDGE, line, False) for line in edge_lines(layout, halves, boxes)]
     return draw(picture, ax)
 
 
@@ -123,30 +205,34 @@ def _pair(a: int, b: int) -> Edge:
     return (a, b) if a < b else (b, a)
 
 
-def _check_size(nodes: int, edges: int) -> None:
+def check_size(nodes: int, edges: int) -> None:
     for count, limit, what in ((nodes, MAX_NODES, "nodes"), (edges, MAX_EDGES, "edges")):
         if count > limit:
             raise TooLargeError(
                 f"This picture needs at least {count:,} {what}, but the limit is {limit:,}. "
-                f"Draw a part of the graph, or raise {__name__}.MAX_{what.upper()}."
+                f"Draw a part of the graph, or raise pgmkit.display.graphs.MAX_{what.upper()}."
             )
 
 
-def _read_mixed(source: Any) -> tuple[Graph, list[Edge]]:
-    """A snapshot that holds the arrows if there are any, and the undirected edges."""
+def _read(source: Any) -> tuple[Graph, list[Edge], range]:
+    """A snapshot that holds any arrows, the undirected edges, and the nodes that are factors."""
     if isinstance(source, CliqueTree):
         raise InvalidModelError("This is a CliqueTree. Draw it with pk.plot_clique_tree.")
+    if is_a(source, "FactorGraph"):
+        graph, factors = read_factor_graph(source)
+        return graph, list(graph.edges()), factors
     if not is_a(source, "PDAG"):
         graph = read_graph(source)
-        return graph, [] if graph.directed else list(graph.edges())
+        return graph, [] if graph.directed else list(graph.edges()), range(0)
     # A PDAG holds an undirected edge as two arrows. Its add_edge skips its own sets of edges.
     successors = {a: [b for b in source[a] if a == b or a not in source[b]] for a in source}
     graph = make_graph(successors, directed=True)
     both_ways = [(a, b) for a, b in source.edges if a in source[b]]
-    return graph, sorted({_pair(graph.index[a], graph.index[b]) for a, b in both_ways})
+    links = sorted({_pair(graph.index[a], graph.index[b]) for a, b in both_ways})
+    return graph, links, range(0)
 
 
-def _read_trail(graph: Graph, joined: set[Edge], trail: Any) -> set[Edge]:
+def _read_trail(graph: Graph, factors: range, joined: set[Edge], trail: Any) -> set[Edge]:
     if trail is None:
         return set()
     if isinstance(trail, set | frozenset) or not isinstance(trail, Iterable):
@@ -156,6 +242,7 @@ def _read_trail(graph: Graph, joined: set[Edge], trail: Any) -> set[Edge]:
     for i, node in enumerate(nodes):
         if node in nodes[:i]:
             raise InvalidDataError(f"trail visits {graph.nodes[node]!r} more than once.")
+    nodes = through_factors(graph, factors, nodes)
     for a, b in pairwise(nodes):
         if _pair(a, b) not in joined:
             raise InvalidDataError(

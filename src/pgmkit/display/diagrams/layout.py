@@ -1,128 +1,147 @@
-"""Lay out any graph: try a few arrangements of each component, keep the best, and pack them."""
+"""Ask Graphviz for a few layouts of a graph, and keep the one that suits the page."""
 
+import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from functools import partial
+from itertools import product
 
 import networkx as nx
 import numpy as np
+from scipy.spatial.distance import pdist, squareform
 
+from pgmkit.adapters import graphviz
+from pgmkit.adapters.graphviz import POINTS_PER_INCH, Attributes, Request
 from pgmkit.core.arrays import Floats
-from pgmkit.display.diagrams.layers import Edge, make_layers
-from pgmkit.display.diagrams.routing import Layout, place_layers
-from pgmkit.display.diagrams.springs import spring_layout
+from pgmkit.display.diagrams.geometry import RADIUS, Edge, Edges, Layout, spline_points
+from pgmkit.display.diagrams.layers import Layering, make_layering
 
-_COMPONENT_GAP = 20.0
-_MOST_SPRINGS = 60
+_NODE_GAP, _LAYER_GAP = 20, 28
+_HEAD_SPACING = 7.0
+_MOST_SPRINGS = 60  # nodes
+_STARTS = 6
+_MOST_NESTED = 100  # components; nesting a thousand takes most of a minute
+_MOST_WORK_REPEATED = 5_000  # nodes, edges and bends; past this only one layout is asked for
+_MOST_ROUTED = 150  # nodes; finding ways round fixed boxes takes cubic time
+_ROUTING = {"splines": "true", "esep": "+3"}
+_NESTED = {"pack": 10, "packmode": "graph"}
 
-
-def lay_out(
-    sizes: Floats, arcs: Sequence[Edge], links: Sequence[Edge], extras: Sequence[Edge], room: Floats
-) -> Layout:
-    """Place nodes of these sizes, within a ``room`` of this width and height if that is possible.
-
-    ``arcs`` all point one way, down or to the right, and must hold no cycle. ``links`` have no
-    direction, and ``extras`` are links that have no say in which row a node gets, unless they
-    alone join two components. The routes follow the three lists in that order.
-    """
-    edges = [*arcs, *links, *extras]
-    firm = _graph(len(sizes), [*arcs, *links])
-    home = {node: i for i, part in enumerate(nx.connected_components(firm)) for node in part}
-    is_firm = [i < len(arcs) + len(links) or home[a] != home[b] for i, (a, b) in enumerate(edges)]
-    parts = sorted(
-        map(sorted, nx.connected_components(_graph(len(sizes), edges))), key=len, reverse=True
-    )
-    members, layouts = [], []
-    for nodes in parts:
-        local = {node: i for i, node in enumerate(nodes)}
-        own = [i for i, (a, _) in enumerate(edges) if a in local]
-        pairs = [(local[edges[i][0]], local[edges[i][1]]) for i in own]
-        ties = [pair for i, pair in zip(own, pairs, strict=True) if i >= len(arcs) and is_firm[i]]
-        arrows = sum(i < len(arcs) for i in own)
-        members.append(own)
-        layouts.append(_best_layout(sizes[nodes], pairs, arrows, ties, room))
-    centers, grown = np.zeros_like(sizes), sizes.copy()
-    routes: dict[int, Floats] = {}
-    corners = pack([layout.extent() + _COMPONENT_GAP for layout in layouts], room)
-    for nodes, own, layout, corner in zip(parts, members, layouts, corners, strict=True):
-        shift = corner - layout.bounds()[0]
-        centers[nodes], grown[nodes] = layout.centers + shift, layout.sizes
-        routes.update(zip(own, (route + shift for route in layout.routes), strict=True))
-    return Layout(centers, grown, [routes[i] for i in range(len(edges))])
+_Question = tuple[Request, Floats]  # with the sizes of its boxes
 
 
-def pack(extents: Sequence[Floats], room: Floats) -> Floats:
-    """Corners for boxes set like words on a page, at the line width that suits the room best."""
-    if not extents:
-        return np.zeros((0, 2))
-    widths = np.array(extents)[:, 0]
-    options = [shelve(extents, width) for width in np.geomspace(widths.sum(), widths.max(), 12)]
-    return min(options, key=lambda corners: _overflow((corners + extents).max(axis=0), room))
-
-
-def shelve(extents: Sequence[Floats], line_width: float) -> Floats:
-    """The top left corners of boxes set in lines no longer than this."""
-    corners, x, y, bottom = [], 0.0, 0.0, 0.0
-    for width, height in extents:
-        if x and x + width > line_width + 1e-6:
-            x, y = 0.0, bottom
-        corners.append((x, y))
-        x, bottom = x + width, max(bottom, y + height)
-    return np.array(corners)
-
-
-def _overflow(extent: Floats, room: Floats) -> float:
-    return max(1.0, *(extent / room))
-
-
-def _graph(size: int, edges: Sequence[Edge], kind: type = nx.Graph) -> nx.Graph:
-    graph = nx.empty_graph(size, kind)
+def lay_out(sizes: Floats, edges: Edges, page: Floats) -> Layout:
+    """Place boxes of these sizes, within a page of this width and height if that is possible."""
+    if not len(sizes):
+        return Layout(sizes, sizes, [])
+    graph = nx.empty_graph(len(sizes))
     graph.add_edges_from(edges)
-    return graph
+    layering = make_layering(len(sizes), edges)
+    is_cheap = layering.work <= _MOST_WORK_REPEATED
+    has_springs = not edges.arcs and len(sizes) <= _MOST_SPRINGS and not nx.is_forest(graph)
+    if has_springs and not is_cheap:
+        return _answers([_springs(sizes, edges, 0)], edges)[0]
+    layered, handicaps = zip(*_layered(sizes, edges, graph, layering, page), strict=True)
+    springs = [_springs(sizes, edges, seed) for seed in range(_STARTS if has_springs else 0)]
+    layouts = _answers([*layered, *springs], edges)
+    options = list(zip(layouts, handicaps, strict=False))
+    if springs:
+        # Springs can settle in a twist, so keep the best of several starts.
+        options.append((min(layouts[len(layered) :], key=partial(_unevenness, graph)), 0.6))
+    return min(options, key=lambda pair: pair[1] * max(1.0, *(pair[0].extent() / page)))[0]
 
 
-def _best_layout(
-    sizes: Floats, edges: list[Edge], arrows: int, ties: list[Edge], room: Floats
-) -> Layout:
-    """Of the arrangements, the one that must shrink least, with a handicap for the less usual."""
-    if not edges:
-        return Layout(np.zeros((1, 2)), sizes, [])
-    options = []
-    for downward in _orientations(len(sizes), edges[:arrows], ties):
-        layers = make_layers(len(sizes), downward, edges)
-        tangle = 1 + layers.crossings / len(edges)
-        down = place_layers(layers, sizes, arrows, margin=10)
-        across = place_layers(layers, sizes[:, ::-1], arrows, margin=6).transposed()
-        options += [(down, tangle), (across, tangle * (1.15 if arrows else 0.99))]
-    has_cycle = len(edges) >= len(sizes)
-    if not arrows and has_cycle and len(sizes) <= _MOST_SPRINGS:
-        springs = spring_layout(sizes, edges, room)
-        options += [] if springs is None else [(springs, 0.7)]
-    return min(options, key=lambda option: option[1] * _overflow(option[0].extent(), room))[0]
+def route(centers: Floats, sizes: Floats, edges: Edges) -> Layout:
+    """Lead the edges round boxes that already have their places."""
+    if not len(edges) or len(sizes) > _MOST_ROUTED:
+        return Layout(centers, sizes, [centers[[a, b]] for a, b in edges])
+    nodes = [
+        {**node, "pos": f"{x:.2f},{y:.2f}"}
+        for node, (x, y) in zip(_nodes(sizes), centers - centers.min(axis=0), strict=True)
+    ]
+    request = Request("nop", _ROUTING, nodes, [(a, b, {}) for a, b in edges])
+    (layout,) = _answers([(request, sizes)], edges)
+    shift = centers[0] - layout.centers[0]
+    return Layout(centers, sizes, [line + shift for line in layout.routes])
 
 
-def _orientations(size: int, arcs: list[Edge], ties: list[Edge]) -> Iterator[list[Edge]]:
-    """The arcs, and the ties pointed away from an end of their component, or from its middle."""
-    if not ties:
-        yield arcs
-        return
-    graph, dag = _graph(size, ties), _graph(size, arcs, nx.DiGraph)
-    ends, middles = [], []
-    for start in map(min, nx.connected_components(graph)):
-        end = _breadth_first(graph, start)[-1]
-        from_end = _breadth_first(graph, end)
-        longest = nx.shortest_path(graph, end, from_end[-1])
-        # Of two middles, the one with children goes first, and so stays beside their other parents.
-        pair = longest[(len(longest) - 1) // 2], longest[len(longest) // 2]
-        ends.append(from_end[-1])
-        middles.append(max(pair, key=dag.out_degree))
-    for roots in [middles] if arcs or ends == middles else [ends, middles]:
-        found = chain.from_iterable(_breadth_first(graph, root) for root in roots)
-        turn = {node: i for i, node in enumerate(found)}
-        order = {
-            node: i for i, node in enumerate(nx.lexicographical_topological_sort(dag, turn.get))
+def _layered(
+    sizes: Floats, edges: Edges, graph: nx.Graph, usual: Layering, page: Floats
+) -> Iterator[tuple[_Question, float]]:
+    """Questions for dot, each with a handicap that is higher for the less usual kinds."""
+    layerings = [usual]
+    packings = _packings(nx.number_connected_components(graph), page)
+    directions = {"TB": 1.0, "LR": 1.15 if edges.arcs else 1.0}
+    if usual.work > _MOST_WORK_REPEATED:
+        packings, directions = packings[-1:], {"TB": 1.0}
+    elif not edges.arcs and nx.is_forest(graph):
+        layerings.insert(0, make_layering(len(sizes), edges, from_middle=False))
+    for layering, (packing, handicap), direction in product(layerings, packings, directions):
+        grown = _with_room_for_heads(sizes, edges.arcs, axis=int(direction == "LR"))
+        settings = {"rankdir": direction, **_gaps(sizes, graph), **packing, **layering.effort()}
+        request = Request("dot", settings, _nodes(grown), layering.arrows)
+        yield (request, grown), handicap * directions[direction]
+
+
+def _packings(components: int, page: Floats) -> list[tuple[Attributes, float]]:
+    """Components side by side, in a grid, or nested closely, each with its handicap."""
+    if components == 1:
+        return [({}, 1.0)]
+    columns = math.ceil(math.sqrt(components * page[0] / page[1]))
+    grid = {"pack": _NODE_GAP, "packmode": f"array_t{columns}"}
+    nested = [(_NESTED, 1.4)] if components <= _MOST_NESTED else []
+    return [({}, 1.0), (grid, 1.1), *nested]
+
+
+def _springs(sizes: Floats, edges: Edges, seed: int) -> _Question:
+    """Edges of about equal length, which suit cycles, grids and other undirected graphs."""
+    reach = np.hypot(*sizes.T) / 2
+    lengths = [(reach[a] + reach[b] + _LAYER_GAP * 0.75) / POINTS_PER_INCH for a, b in edges]
+    springs = [(a, b, {"len": f"{n:.3f}"}) for (a, b), n in zip(edges, lengths, strict=True)]
+    # Not start=self, with which Graphviz 14.1 writes past the end of an array.
+    settings = {"start": seed, "epsilon": 1e-7, "maxiter": 1000, "overlap": "scale", "sep": "+8"}
+    settings |= {"normalize": "true", **_NESTED, **_ROUTING}
+    return Request("neato", settings, _nodes(sizes), springs), sizes
+
+
+def _unevenness(graph: nx.Graph, layout: Layout) -> float:
+    """How far distances on the page are from a fixed multiple of those in the graph."""
+    steps = squareform(nx.floyd_warshall_numpy(graph))
+    stretches = (pdist(layout.centers) / steps)[np.isfinite(steps)]
+    return round(stretches.std() / stretches.mean(), 3)
+
+
+def _gaps(sizes: Floats, graph: nx.Graph) -> Attributes:
+    """Edges between large boxes, or in a wide fan, need a longer gap so as not to lie flat."""
+    fan = max(degree for _, degree in graph.degree)
+    layer_gap = np.clip(max(0.42 * np.median(sizes.max(axis=1)), 5 * fan), _LAYER_GAP, 60)
+    return {"nodesep": _NODE_GAP / POINTS_PER_INCH, "ranksep": layer_gap / POINTS_PER_INCH}
+
+
+def _with_room_for_heads(sizes: Floats, arcs: Sequence[Edge], axis: int) -> Floats:
+    grown = sizes.copy()
+    for node, heads in Counter(child for _, child in arcs).items():
+        grown[node, axis] = max(sizes[node, axis], min(heads - 1, 20) * _HEAD_SPACING)
+    return grown
+
+
+def _nodes(sizes: Floats) -> list[Attributes]:
+    return [
+        {
+            "width": f"{width / POINTS_PER_INCH:.4f}",
+            "height": f"{height / POINTS_PER_INCH:.4f}",
+            "shape": "circle" if width == height == 2 * RADIUS else "box",
         }
-        yield [*arcs, *((a, b) if order[a] < order[b] else (b, a) for a, b in ties)]
+        for width, height in sizes
+    ]
 
 
-def _breadth_first(graph: nx.Graph, root: int) -> list[int]:
-    return [root, *(node for _, node in nx.bfs_edges(graph, root))]
+def _answers(questions: Sequence[_Question], edges: Edges) -> list[Layout]:
+    placements = graphviz.place([request for request, _ in questions])
+    layouts = []
+    for (request, sizes), (points, splines) in zip(questions, placements, strict=True):
+        centers, routes = np.array(points), {}
+        for (a, b, _), controls in zip(request.edges, splines, strict=True):
+            line = spline_points(controls) if controls else centers[[a, b]]
+            routes[a, b], routes[b, a] = line, line[::-1]
+        layouts.append(Layout(centers, sizes, [routes[edge] for edge in edges]))
+    return layouts

@@ -1,0 +1,89 @@
+"""Boxes with rounded corners, and the lines between them. Lengths are in points, and y runs up."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pgmkit.core.arrays import Floats
+
+Edge = tuple[int, int]
+
+RADIUS = 11.0  # of a node's corners, so that a node with a short name is a circle
+_ALONG = np.linspace(0, 1, 13)[1:, None]
+_BERNSTEIN = [1, 3, 3, 1] * _ALONG ** np.arange(4) * (1 - _ALONG) ** np.arange(3, -1, -1)
+
+
+@dataclass(frozen=True)
+class Edges:
+    """The edges of a picture. A layout's routes follow the three lists in this order."""
+
+    arcs: Sequence[Edge] = ()  # all point one way, down or to the right, and hold no cycle
+    links: Sequence[Edge] = ()  # have no direction
+    extras: Sequence[Edge] = ()  # links that have no say in which layer a node gets
+
+    def __iter__(self) -> Iterator[Edge]:
+        return iter([*self.arcs, *self.links, *self.extras])
+
+    def __len__(self) -> int:
+        return len(self.arcs) + len(self.links) + len(self.extras)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Each node's centre and size, and each edge as a line of points from centre to centre."""
+
+    centers: Floats
+    sizes: Floats
+    routes: list[Floats]
+
+    def bounds(self) -> tuple[Floats, Floats]:
+        half = self.sizes / 2
+        points = np.vstack([self.centers - half, self.centers + half, *self.routes])
+        return points.min(axis=0), points.max(axis=0)
+
+    def extent(self) -> Floats:
+        low, high = self.bounds()
+        return high - low
+
+
+@dataclass(frozen=True)
+class Box:
+    center: Floats
+    size: Floats
+    radius: float = 0
+
+    def outline(self) -> Floats:
+        """With true arcs for corners; matplotlib's rounded box never becomes a circle."""
+        radius = min(self.radius, self.size.min() / 2)
+        angles = np.linspace(0, np.pi / 2, 13) + np.pi / 2 * np.arange(4)[:, None]
+        arcs = radius * np.stack([np.cos(angles), np.sin(angles)], axis=-1)
+        corners = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]]) * (self.size / 2 - radius)
+        return (self.center + corners[:, None] + arcs).reshape(-1, 2)
+
+    def holds(self, points: Floats) -> np.ndarray:
+        radius = min(self.radius, self.size.min() / 2)
+        beyond = np.maximum(np.abs(points - self.center) - (self.size / 2 - radius), 0)
+        return np.hypot(*beyond.T) <= radius
+
+    def leave(self, line: Floats) -> Floats:
+        """A line that starts at this box's centre, from where it last crosses the border."""
+        line = np.vstack([self.center, line])
+        last = np.flatnonzero(self.holds(line[:-1]))[-1]
+        inside, outside = line[last : last + 2]
+        for _ in range(3):
+            steps = np.linspace(inside, outside, 100)
+            inside, outside = steps[np.flatnonzero(self.holds(steps[:-1]))[-1] :][:2]
+        return np.vstack([inside, line[last + 1 :]])
+
+
+def between(route: Floats, start: Box, end: Box) -> Floats:
+    """The part of a route that runs from the border of one box to that of the other."""
+    return end.leave(start.leave(route)[::-1])[::-1]
+
+
+def spline_points(controls: Sequence[Sequence[float]]) -> Floats:
+    """Points along cubic Bézier curves, of which each starts where the last one ended."""
+    points = np.array(controls)
+    curves = (_BERNSTEIN @ points[i : i + 4] for i in range(0, len(points) - 1, 3))
+    return np.vstack([points[0], *curves])

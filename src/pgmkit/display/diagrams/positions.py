@@ -1,0 +1,112 @@
+"""Nodes' positions, as users give them and get them back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pgmkit.core.arrays import Floats
+from pgmkit.core.labels import Label, listing
+from pgmkit.display.diagrams.drawing import positions_on
+from pgmkit.display.diagrams.geometry import Edges, Layout
+from pgmkit.display.diagrams.layout import lay_out, route
+from pgmkit.errors import InvalidDataError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_LEAST_GAP, _GOOD_GAP = 12.0, 24.0
+_MOST_EXTENT = 1e6  # points
+
+
+def node_positions(ax: Axes) -> dict[Label, tuple[float, float]]:
+    """Where a picture has its nodes, to pass as the ``pos`` of another.
+
+    Parameters
+    ----------
+    ax : matplotlib.axes.Axes
+        What ``plot_graph`` or ``plot_marginals`` returned.
+
+    Returns
+    -------
+    dict
+        Each node's centre as (x, y), in the data coordinates of ``ax``.
+
+    Raises
+    ------
+    InvalidDataError
+        If neither function has drawn on ``ax``.
+
+    Notes
+    -----
+    Cost: linear in the nodes. Reference: the ``pos`` of networkx's drawing functions.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> import pgmkit as pk
+    >>> dag = nx.DiGraph([("rain", "wet"), ("sprinkler", "wet")])
+    >>> pos = pk.node_positions(pk.plot_graph(dag))
+    >>> pk.node_positions(pk.plot_graph(nx.moral_graph(dag), pos=pos)) == pos
+    True
+    """
+    positions = positions_on(ax)
+    if positions is None:
+        raise InvalidDataError(
+            "ax must be the Axes that plot_graph or plot_marginals returned, "
+            f"but this {type(ax).__name__} holds no such picture."
+        )
+    return dict(positions)
+
+
+def arrange(nodes: Sequence[Label], sizes: Floats, edges: Edges, pos: Any, page: Floats) -> Layout:
+    """A layout that follows ``pos``, or one of Graphviz's choice if that is None."""
+    if pos is None:
+        return lay_out(sizes, edges, page)
+    centers = _read_positions(nodes, pos)
+    return route(centers * _scale(nodes, centers, sizes), sizes, edges)
+
+
+def _read_positions(nodes: Sequence[Label], pos: Any) -> Floats:
+    if not hasattr(pos, "keys"):
+        raise InvalidDataError(
+            f"pos must be a dict from node to (x, y), not this {type(pos).__name__}. "
+            "pk.node_positions(ax) gives that of another picture."
+        )
+    if missing := [node for node in nodes if node not in pos]:
+        raise InvalidDataError(f"pos must place every node, but misses {listing(missing)}.")
+    centers = np.empty((len(nodes), 2))
+    for i, node in enumerate(nodes):
+        try:
+            point = np.asarray(pos[node], np.float64)
+        except (TypeError, ValueError, OverflowError):
+            point = np.empty(0)
+        if point.shape != (2,) or not np.isfinite(point).all():
+            raise InvalidDataError(
+                f"The position of {node!r} must be two finite numbers, not {pos[node]!r}."
+            )
+        centers[i] = point
+    return centers
+
+
+def _scale(nodes: Sequence[Label], centers: Floats, sizes: Floats) -> float:
+    """Points to a unit of ``pos``: 1 if that suits the boxes, so that pictures can match."""
+    if len(nodes) < 2:
+        return 1.0
+    span = np.ptp(centers, axis=0).max()
+    least = good = 0.0
+    for i in range(1, len(nodes)):
+        distances, touching = np.abs(centers[:i] - centers[i]), (sizes[:i] + sizes[i]) / 2
+        # Two boxes are apart as soon as one axis parts them.
+        with np.errstate(divide="ignore", over="ignore"):
+            tight, roomy = (
+                ((touching + gap) / distances).min(axis=1) for gap in (_LEAST_GAP, _GOOD_GAP)
+            )
+        if not span or roomy.max() > _MOST_EXTENT / span:
+            raise InvalidDataError(
+                f"pos puts {nodes[roomy.argmax()]!r} and {nodes[i]!r} too close to tell apart."
+            )
+        least, good = max(least, tight.max()), max(good, roomy.max())
+    return 1.0 if least <= 1 <= 20 * good else good
