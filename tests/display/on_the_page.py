@@ -81,7 +81,7 @@ def assert_legible(ax):
     for path in shapes(ax, *FILLS, *PENS):
         assert ax.bbox.count_contains(ax.transData.transform(path.vertices)) == len(path)
     for line in lines:
-        near = bounds(line)
+        near = Bbox([line.vertices.min(axis=0), line.vertices.max(axis=0)])
         for text, extent in extents.items():
             assert not (near.overlaps(extent) and line.intersects_bbox(extent, filled=False)), text
 

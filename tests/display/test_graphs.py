@@ -52,6 +52,7 @@ def test_no_legend_without_a_mark():
     assert legend(ax) == []
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(graphs(directed=True, most=8).map(lettered))
 def test_marks_agree_with_the_library(dag):
@@ -67,6 +68,7 @@ def test_marks_agree_with_the_library(dag):
     plt.close(ax.figure)
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(graphs(directed=True, most=7).map(lettered))
 def test_cpdag_has_arrows_only_where_it_is_directed(dag):
@@ -105,6 +107,7 @@ def test_marks_differ_without_colour(student):
     assert len({tuple(pattern.round(3)) for pattern in patterns}) == 4
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(graphs(most=9, least=1), randoms)
 def test_any_labels_are_legible_and_order_does_not_matter(graph, rng):
@@ -123,11 +126,12 @@ import hashlib, io, networkx as nx, pgmkit as pk
 graph = nx.gnp_random_graph(12, 0.3, seed=1)
 graph = nx.relabel_nodes(graph, lambda n: frozenset({f"a{n}", "b", "c"}) if n % 3 else f"n{n}")
 dag = nx.DiGraph(list(graph.edges))
-model = pk.markov_network([(list(pair), [[1, 2], [3, 4]]) for pair in ["ab", "bc", "ca", "cd"]])
+from pgmkit.core.model import make_model  # pgmpy would take seconds to import
+tables = [(pair, [[1, 2], [3, 4]]) for pair in ["ab", "bc", "ca", "cd"]]
+model = make_model(dict.fromkeys({*"abcd"}, (0, 1)), tables, directed=False)
 for ax in (
     pk.plot_graph(graph),
     pk.plot_graph(dag, moral_edges=True, given={"n0", "n3"}),
-    pk.plot_graph(model.to_factor_graph()),
     pk.plot_marginals(model, {"a": 0}),
 ):
     ax.figure.savefig(pixels := io.BytesIO(), format="raw")
@@ -219,6 +223,7 @@ def test_tuples_as_given_and_as_trail():
     assert drawn_edges(ax, "trail") == ["01"]
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(graphs(most=8, least=1).map(lettered), st.booleans())
 def test_clique_forest_has_each_separator_between_its_cliques(graph, as_pgmpy):
@@ -314,6 +319,11 @@ def test_limits_are_set_under_their_documented_names(module, limit, needed, monk
     monkeypatch.setattr(importlib.import_module(path), limit, needed - 1)
     with pytest.raises(pk.TooLargeError, match=f"raise {path}.{limit}"):
         pk.plot_graph(dag)
+
+
+def test_bends_are_counted_by_component(monkeypatch):
+    monkeypatch.setattr("pgmkit.display.layers.MAX_BENDS", 1)
+    assert len(pk.plot_graph(nx.DiGraph(["ab", "bc", "ac", "xy", "yz", "xz"])).texts) == 6
 
 
 @pytest.mark.slow

@@ -32,13 +32,18 @@ def circles(count):
 
 
 def crossings(layout):
-    # Without their very ends, edges that share a node do not touch.
-    lines = [
-        np.vstack([r[0] * 0.99 + r[1] * 0.01, r[1:-1], r[-1] * 0.99 + r[-2] * 0.01])
-        for r in layout.routes
-    ]
-    pairs = itertools.combinations(map(Path, lines), 2)
-    return sum(a.intersects_path(b, filled=False) for a, b in pairs)
+    """Pairs of edges that cross. matplotlib's own test mistakes those that are merely in line."""
+
+    def straddles(a, b):
+        sides = (np.conj(np.diff(a))[:, None] * (b - a[:-1, None])).imag
+        return sides[:, :-1] * sides[:, 1:] <= 0
+
+    def cross(a, b):
+        near = np.abs(a[:-1, None] - b[:-1]) <= np.abs(np.diff(a))[:, None] + np.abs(np.diff(b))
+        return (near & straddles(a, b) & straddles(b, a).T).any()
+
+    lines = [route @ [1, 1j] for route in layout.routes]
+    return sum(itertools.starmap(cross, itertools.combinations(lines, 2)))
 
 
 @pytest.mark.slow
@@ -79,6 +84,11 @@ def test_a_shuffled_grid_is_untangled():
     name = np.random.default_rng(0).permutation(36).reshape(6, 6).tolist()
     arcs = [(name[i][j], name[k][m]) for (i, j), (k, m) in nx.grid_2d_graph(6, 6).edges]
     assert crossings(lay_out(circles(36), arcs, [], [], PAGE)) == 0
+
+
+def test_crossings_that_cannot_be_avoided_are_counted():
+    arcs = list(itertools.product(range(2), range(2, 5)))
+    assert crossings(lay_out(circles(5), arcs, [], [], PAGE)) == 3
 
 
 def test_a_late_parent_sits_just_above_its_child():

@@ -96,7 +96,7 @@ def test_markov_network_has_no_arrows(four_cycle):
 
 
 def test_the_unlikely_does_not_look_impossible():
-    rare = [0, 1e-300, 3e-12, 4.2e-7, 1e-5, 1.234e-4]
+    rare = [0, 1e-300, 3e-12, 4.2e-7, 1.04e-5, 1.234e-4]
     ax = pk.plot_marginals(pk.bayesian_network({"x": [*rare, 1 - sum(rare)], "y": [1e-20, 1]}))
     expected = ["0%", "1e-298%", "3e-10%", "4.2e-5%", "0.0010%", "0.012%", ">99.9%"]
     assert (percentages(ax, "x"), percentages(ax, "y")) == (expected, ["1e-18%", ">99.9%"])

@@ -4,5 +4,5 @@ from functools import partial
 
 from pgmkit.moved import old_attribute
 
-# The limits on pictures are set as, for instance, pgmkit.display.diagrams.graphs.MAX_NODES.
+# The limits on pictures are set as, for instance, pgmkit.display.graphs.MAX_NODES.
 __getattr__ = partial(old_attribute, __name__)

@@ -4,7 +4,7 @@ dot draws a graph in layers. An edge that spans several has a *bend* in each lay
 costs as much as a node.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import networkx as nx
@@ -14,7 +14,7 @@ from pgmkit.adapters.graphviz import Attributes
 from pgmkit.display.diagrams.geometry import Edge, Edges
 from pgmkit.errors import TooLargeError
 
-MAX_BENDS = 20_000
+MAX_BENDS = 20_000  # in one component
 
 # Left alone, dot's searches run for many minutes on large graphs. Its limits count steps.
 _RANKING = {"nslimit1": 10}
@@ -45,20 +45,21 @@ def make_layering(size: int, edges: Edges, *, from_middle: bool = True) -> Layer
         return Layering([(a, b, {}) for a, b in downward], size + len(edges))
     layer = graphviz.ranks(size, downward, _RANKING)
     arrows: list[tuple[int, int, Attributes]] = []
-    bends = 0
+    home = _component_of(size, edges)
+    bends = [0] * size  # by component
     for edge in [*downward, *others]:
         a, b = sorted(edge, key=layer.__getitem__)
         span = layer[b] - layer[a]
         # Fixed lengths keep these layers. dot lets an unconstrained edge wander, so only those
         # within a layer are left so.
         arrows.append((a, b, {"minlen": span} if span else {"constraint": "false"}))
-        bends += max(span - 1, 0)
-    if bends > MAX_BENDS:
+        bends[home[a]] += max(span - 1, 0)
+    if max(bends) > MAX_BENDS:
         raise TooLargeError(
-            f"The edges of this picture need {bends:,} bends, but the limit is {MAX_BENDS:,}. "
+            f"This picture's edges need {max(bends):,} bends, but the limit is {MAX_BENDS:,}. "
             "Draw a part of the graph, pass pos, or raise pgmkit.display.layers.MAX_BENDS."
         )
-    return Layering(arrows, size + len(edges) + bends)
+    return Layering(arrows, size + len(edges) + sum(bends))
 
 
 def _orient(size: int, edges: Edges, from_middle: bool) -> tuple[list[Edge], list[Edge]]:
@@ -66,9 +67,7 @@ def _orient(size: int, edges: Edges, from_middle: bool) -> tuple[list[Edge], lis
 
     The arrows hold no cycle, which dot might break by turning an arc round.
     """
-    firm = nx.empty_graph(size)
-    firm.add_edges_from([*edges.arcs, *edges.links])
-    home = {node: i for i, part in enumerate(nx.connected_components(firm)) for node in part}
+    home = _component_of(size, [*edges.arcs, *edges.links])
     bridges = [(a, b) for a, b in edges.extras if home[a] != home[b]]
     dag, links = nx.empty_graph(size, nx.DiGraph), nx.empty_graph(size)
     dag.add_edges_from(edges.arcs)
@@ -84,6 +83,12 @@ def _orient(size: int, edges: Edges, from_middle: bool) -> tuple[list[Edge], lis
         kind = downward if dag.has_edge(a, b) or links.has_edge(a, b) else others
         kind.append((a, b) if turn[a] < turn[b] else (b, a))
     return downward, others
+
+
+def _component_of(size: int, edges: Iterable[Edge]) -> dict[int, int]:
+    graph = nx.empty_graph(size)
+    graph.add_edges_from(edges)
+    return {node: i for i, part in enumerate(nx.connected_components(graph)) for node in part}
 
 
 def _root(links: nx.Graph, start: int, from_middle: bool, children: Callable[[int], int]) -> int:

@@ -22,7 +22,8 @@ _MOST_SPRINGS = 60  # nodes
 _STARTS = 6
 _MOST_NESTED = 100  # components; nesting a thousand takes most of a minute
 _MOST_WORK_REPEATED = 5_000  # nodes, edges and bends; past this only one layout is asked for
-_MOST_ROUTED = 150  # nodes; finding ways round fixed boxes takes cubic time
+# Finding ways round fixed boxes takes time that is cubic in their number.
+_MOST_ROUTED_NODES, _MOST_ROUTED_EDGES = 150, 1_000
 _ROUTING = {"splines": "true", "esep": "+3"}
 _NESTED = {"pack": 10, "packmode": "graph"}
 
@@ -52,7 +53,7 @@ def lay_out(sizes: Floats, edges: Edges, page: Floats) -> Layout:
 
 def route(centers: Floats, sizes: Floats, edges: Edges) -> Layout:
     """Lead the edges round boxes that already have their places."""
-    if not len(edges) or len(sizes) > _MOST_ROUTED:
+    if len(sizes) > _MOST_ROUTED_NODES or not 0 < len(edges) <= _MOST_ROUTED_EDGES:
         return Layout(centers, sizes, [centers[[a, b]] for a, b in edges])
     nodes = [
         {**node, "pos": f"{x:.2f},{y:.2f}"}
