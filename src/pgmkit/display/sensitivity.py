@@ -37,6 +37,7 @@ def plot_sensitivity(table: Any, *, top: int = 10, ax: Axes | None = None) -> Ax
     Returns
     -------
     matplotlib.axes.Axes
+        With the answer along x, and a row for each entry.
 
     Raises
     ------

@@ -89,7 +89,7 @@ class Picture:
         self.positions = dict(zip(nodes, map(tuple, layout.centers.tolist()), strict=True))
 
     def bounds(self) -> tuple[Floats, Floats]:
-        boxes = [item[1] for item in (*self.boxes, *self.captions)]
+        boxes = [box for _, box in self.boxes] + [box for _, box, _ in self.captions]
         places = np.array([(box.center, box.size) for box in boxes] or np.zeros((1, 2, 2)))
         return Layout(places[:, 0], places[:, 1], [line for _, line, _ in self.lines]).bounds()
 

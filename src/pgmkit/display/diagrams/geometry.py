@@ -11,7 +11,7 @@ Edge = tuple[int, int]
 
 RADIUS = 11.0  # of a node's corners, so that a node with a short name is a circle
 _ALONG = np.linspace(0, 1, 13)[1:, None]
-_BERNSTEIN = [1, 3, 3, 1] * _ALONG ** np.arange(4) * (1 - _ALONG) ** np.arange(3, -1, -1)
+_BERNSTEIN = _ALONG ** np.arange(4) * (1 - _ALONG) ** np.arange(3, -1, -1) * [1, 3, 3, 1]
 
 
 @dataclass(frozen=True)

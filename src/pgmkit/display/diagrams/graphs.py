@@ -81,6 +81,7 @@ def plot_graph(
     Returns
     -------
     matplotlib.axes.Axes
+        With the graph. ``node_positions`` reads its layout.
 
     Raises
     ------
@@ -162,6 +163,7 @@ def plot_clique_tree(tree: Any, *, ax: Axes | None = None) -> Axes:
     Returns
     -------
     matplotlib.axes.Axes
+        With cliques as rounded blue boxes, and separators as square ones.
 
     Raises
     ------

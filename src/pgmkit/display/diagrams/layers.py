@@ -19,7 +19,7 @@ MAX_BENDS = 20_000  # in one component
 # Left alone, dot's searches run for many minutes on large graphs. Its limits count steps.
 _RANKING = {"nslimit1": 10}
 _FULL_EFFORT_WORK = 1_500
-_MOST_CURVED_WORK = 12_000
+_MOST_ROUTED_WORK = 30_000  # more than one component within the limits can have
 
 
 class Layering(NamedTuple):
@@ -33,7 +33,7 @@ class Layering(NamedTuple):
             **_RANKING,
             "mclimit": round(min(4, share), 3),
             "nslimit": round(min(50, 10 * share**2), 3),
-            "splines": "spline" if self.work <= _MOST_CURVED_WORK else "polyline",
+            "splines": "spline" if self.work <= _MOST_ROUTED_WORK else "none",
         }
 
 

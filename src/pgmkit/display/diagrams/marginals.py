@@ -67,6 +67,7 @@ def plot_marginals(
     Returns
     -------
     matplotlib.axes.Axes
+        With the network. ``node_positions`` reads its layout.
 
     Raises
     ------
