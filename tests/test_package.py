@@ -115,7 +115,7 @@ def examples(tmp_path):
 
 
 def test_quickstart(examples, tmp_path):
-    done = python(examples / "quickstart.py", cwd=tmp_path)
+    done = python(examples / "quickstart.py", cwd=tmp_path, PYTHONIOENCODING="cp1252")
     for expected in ("NUTS", "HMC", "agree", "0.8582", "7,201,840", "0.694267", "0.819448"):
         assert expected in done.stdout
     folder = tmp_path / "pgmkit-output"
@@ -124,7 +124,7 @@ def test_quickstart(examples, tmp_path):
 
 
 def test_minimal_imaps_example(examples):
-    out = python(examples / "minimal_imaps.py").stdout
+    out = python(examples / "minimal_imaps.py", PYTHONIOENCODING="cp1252").stdout
     assert re.findall(r"needs (\d) edges", out) == ["4", "7", "9"]
     assert "find_pmap: None" in out
 

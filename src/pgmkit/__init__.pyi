@@ -7,9 +7,12 @@ from .conversion import to_bayesian_network as to_bayesian_network
 from .display.animation import animate_updates as animate_updates
 from .display.diagrams.graphs import plot_clique_tree as plot_clique_tree
 from .display.diagrams.graphs import plot_graph as plot_graph
+from .display.diagrams.marginals import plot_marginals as plot_marginals
+from .display.diagrams.positions import node_positions as node_positions
 from .display.posterior import plot_posterior as plot_posterior
 from .display.report import Report as Report
 from .display.report import report as report
+from .display.sensitivity import plot_sensitivity as plot_sensitivity
 from .errors import FormatError as FormatError
 from .errors import ImpossibleEvidenceError as ImpossibleEvidenceError
 from .errors import InvalidDataError as InvalidDataError

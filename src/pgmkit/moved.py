@@ -14,6 +14,7 @@ MOVED = {
     "pgmkit.bayes.sampling": "pgmkit.sampling.sample",
     "pgmkit.bayes.statistics": "pgmkit.verdicts.statistics",
     "pgmkit.core.elimination": "pgmkit.elimination.orders",
+    "pgmkit.display.drawing": "pgmkit.display.diagrams.drawing",
     "pgmkit.display.graphs": "pgmkit.display.diagrams.graphs",
     "pgmkit.display.layers": "pgmkit.display.diagrams.layers",
 }

@@ -144,7 +144,7 @@ def test_frames_without_rows_or_columns(student):
         ((["D", "D"],), pk.InvalidDataError, "more than once"),
         ((["D"], {"D": 0}), pk.InvalidDataError, "'D' is both"),
         ((["D"], {"g": 0}), pk.UnknownVariableError, "Did you mean 'G'"),
-        ((["D"], {"G": "1"}), pk.UnknownStateError, "'1' is not a state of 'G'.*Did you mean 1"),
+        ((["D"], {"G": "1a"}), pk.UnknownStateError, "'1a' is not a state of 'G'.*Did you mean 1"),
         ((["D"], {"G": {0, 3}}), pk.UnknownStateError, "3 is not"),
         ((["D"], [("G", 0)]), pk.InvalidDataError, "dict"),
         ((["D"], None, {"G": [1, 1]}), pk.InvalidDataError, "3 finite"),

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from pgmkit.core.arrays import Floats
-from pgmkit.core.graph import Graph, Links, is_acyclic, make_graph
+from pgmkit.core.graph import Graph, Links, is_acyclic, join_scopes, make_graph
 from pgmkit.core.labels import Label, listing
 from pgmkit.core.model import Model, checked_states, make_model
 from pgmkit.core.states import StateIndex
@@ -212,10 +212,10 @@ def _variables_of_factor_graph(graph: Any) -> list[Label]:
 
 
 def _graph_of_cliques(cliques: Iterable[Sequence[Label]]) -> Graph:
-    neighbors: dict[Label, set[Label]] = {}
-    for clique in cliques:
-        for node in clique:
-            neighbors.setdefault(node, set()).update(set(clique) - {node})
+    index: dict[Label, int] = {}
+    scopes = [[index.setdefault(node, len(index)) for node in clique] for clique in cliques]
+    nodes, joined = list(index), join_scopes(len(index), scopes)
+    neighbors = {node: [nodes[at] for at in own] for node, own in zip(nodes, joined, strict=True)}
     return make_graph(neighbors, directed=False)
 
 

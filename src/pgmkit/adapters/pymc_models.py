@@ -3,13 +3,14 @@
 Each is made with ``model=None``, so that it does not join a model that the caller has open.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from pgmkit.adapters.arviz_quiet import quietly
 from pgmkit.core.arrays import Floats
+from pgmkit.core.dimensions import counts_name
 
 COIN_VARIABLE = "p"
 COIN_COUNT = "seen"
@@ -30,8 +31,11 @@ def coin_model(*numbers: Any) -> Any:
     return model
 
 
-def log_odds_model(*numbers: Floats) -> Any:
-    """Many coins, as their log odds: on that scale no probability rounds to 0 or 1."""
+def log_odds_model(*numbers: Floats, more: Callable[[Any, Any], Any] | None = None) -> Any:
+    """Many coins, as their log odds: on that scale no probability rounds to 0 or 1.
+
+    ``more`` gives a further log likelihood, from the logs of heads and of tails.
+    """
     with quietly():
         import pymc as pm
         import pytensor.tensor as pt
@@ -43,6 +47,8 @@ def log_odds_model(*numbers: Floats) -> Any:
             # The change of scale multiplies the Beta density by p (1 − p).
             pm.Potential("prior", a * log_p + b * log_q)
             pm.Potential("likelihood", heads * log_p + tails * log_q)
+            if more is not None:
+                pm.Potential("more", more(log_p, log_q))
     return model
 
 
@@ -50,24 +56,22 @@ def network_model(
     coords: Mapping[str, Sequence[str | int]],
     tables: Iterable[tuple[str, Sequence[str], Floats, Floats]],
 ) -> Any:
-    """A Dirichlet and a Multinomial for each (name, dimensions, pseudo-counts, counts)."""
+    """A Dirichlet and a Multinomial for each (name, dimensions, pseudo-counts, counts).
+
+    Counts that are fractions have no Multinomial, and enter as a Potential.
+    """
     with quietly():
         import pymc as pm
 
         with pm.Model(coords=coords, model=None) as model:
             for name, dims, prior, counts in tables:
                 p = pm.Dirichlet(name, prior.copy(), dims=dims)
-                seen = counts.astype(np.int64)
-                pm.Multinomial(counts_name(dims[-1]), seen.sum(-1), p, observed=seen, dims=dims)
+                if counts.dtype.kind == "f":
+                    pm.Potential(counts_name(dims[-1]), (counts * pm.math.log(p)).sum())
+                else:
+                    seen = counts.astype(np.int64)
+                    pm.Multinomial(counts_name(dims[-1]), seen.sum(-1), p, observed=seen, dims=dims)
     return model
-
-
-def cpd_name(dimension: str) -> str:
-    return f"p_{dimension}"
-
-
-def counts_name(dimension: str) -> str:
-    return f"counts_{dimension}"
 
 
 def _as_data(numbers: Sequence[Any]) -> list[Any]:

@@ -109,3 +109,13 @@ def add_observed_rows(
         observed=codes,
         dims=tuple(coords),
     )
+
+
+def on_sticks(sticks: Any, rows: PackedRows, log_heads: Any, log_tails: Any) -> Any:
+    """The rows' log likelihood, where the tables are chains of coins as ``sticks`` lays them out."""
+    heads, tails = (
+        pt.zeros(len(sticks.firsts))[sticks.coins].set(own) for own in (log_heads, log_tails)
+    )
+    passed = pt.cumsum(tails) - tails
+    entries = pt.exp(heads + passed - passed[sticks.firsts]) * sticks.is_possible
+    return log_probabilities(entries, rows).sum()

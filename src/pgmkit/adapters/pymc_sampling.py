@@ -9,7 +9,7 @@ import importlib.util
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -46,6 +46,15 @@ class Settings:
     target_accept: float | None = None
     step_size: float | None = None
     n_steps: int | None = None
+    thin: int | None = None
+
+
+class MoreData(NamedTuple):
+    """A further likelihood on a vector of coins, and about how many flips of each it is worth."""
+
+    log_likelihood: Callable[[Any, Any], Any]  # from the logs of heads and of tails
+    heads: Floats
+    tails: Floats
 
 
 def sample_coins(
@@ -53,6 +62,7 @@ def sample_coins(
     settings: Settings,
     rng: np.random.Generator,
     advance: Callable[[], None],
+    more: MoreData | None = None,
 ) -> tuple[Floats, Statistics]:
     """Draws of p for one coin, or of the log odds for a vector of coins, and their statistics.
 
@@ -65,8 +75,11 @@ def sample_coins(
         return 1 - q, statistics
     data = dict(zip(COIN_DATA, numbers, strict=True))
     shape = numbers[0].shape
+    extra = None if more is None else more.log_likelihood
+    if more is not None:
+        a, b = a + more.heads, b + more.tails
     if settings.nuts_sampler == "nutpie":
-        return _sample_with_nutpie(shape, data, settings, rng)
+        return _sample_with_nutpie(shape, data, extra, settings, rng)
     if rng.bit_generator.seed_seq is None:  # then it cannot spawn a generator for each chain
         rng = np.random.default_rng(rng.integers(2**63))
     # From PyMC's own start and scale, warm-up would take longer the more flips there are.
@@ -75,7 +88,7 @@ def sample_coins(
     log_odds = np.empty((settings.chains, settings.draws, *shape))
     records = []
     with _IN_USE, np.errstate(all="ignore"):
-        model, gradient = _compile_for_pymc(shape)
+        model, gradient = _compile_for_pymc(shape, extra)
         for name, value in data.items():
             model[name].set_value(value)
         name = model.value_vars[0].name
@@ -139,13 +152,14 @@ def _make_step(settings: Settings, mode: Floats, variance: Floats, shared: dict[
     )
 
 
-def _blank_model(shape: tuple[int, ...]) -> Any:
-    return (log_odds_model if shape else coin_model)(*(np.ones(shape) for _ in COIN_DATA))
+def _blank_model(shape: tuple[int, ...], more: Any) -> Any:
+    ones = [np.ones(shape) for _ in COIN_DATA]
+    return log_odds_model(*ones, more=more) if shape else coin_model(*ones)
 
 
 @functools.lru_cache(maxsize=16)
-def _compile_for_pymc(shape: tuple[int, ...]) -> tuple[Any, Any]:
-    model = _blank_model(shape)
+def _compile_for_pymc(shape: tuple[int, ...], more: Any) -> tuple[Any, Any]:
+    model = _blank_model(shape, more)
     point = {model.value_vars[0].name: np.zeros(shape)}
     with quietly():
         import pytensor
@@ -161,14 +175,18 @@ def _compile_for_pymc(shape: tuple[int, ...]) -> tuple[Any, Any]:
 
 
 @functools.lru_cache(maxsize=16)
-def _compile_for_nutpie(shape: tuple[int, ...]) -> Any:
+def _compile_for_nutpie(shape: tuple[int, ...], more: Any) -> Any:
     import nutpie
 
-    return nutpie.compile_pymc_model(_blank_model(shape))
+    return nutpie.compile_pymc_model(_blank_model(shape, more))
 
 
 def _sample_with_nutpie(
-    shape: tuple[int, ...], data: dict[str, Floats], settings: Settings, rng: np.random.Generator
+    shape: tuple[int, ...],
+    data: dict[str, Floats],
+    more: Any,
+    settings: Settings,
+    rng: np.random.Generator,
 ) -> tuple[Floats, Statistics]:
     if importlib.util.find_spec("nutpie") is None:
         raise InvalidDataError(
@@ -178,7 +196,7 @@ def _sample_with_nutpie(
         import nutpie
 
         result = nutpie.sample(
-            _compile_for_nutpie(shape).with_data(**data),
+            _compile_for_nutpie(shape, more).with_data(**data),
             draws=settings.draws,
             tune=max(settings.tune, 1),  # With none, nutpie panics.
             chains=settings.chains,

@@ -11,6 +11,7 @@ import numpy as np
 
 from pgmkit.core.arrays import Bools, Floats, Scope, logarithm
 from pgmkit.core.cached import cached
+from pgmkit.core.memory import Budget
 from pgmkit.core.model import Model
 from pgmkit.errors import ImpossibleEvidenceError
 from pgmkit.inference.engine import CliqueTreeInference
@@ -24,7 +25,7 @@ _FEW_CELLS = 512  # on which one slow call to NumPy beats several fast ones
 class LogMarginals:
     def __init__(self, model: Model, limit: float) -> None:
         self.model, self.limit = model, limit
-        self.solver = Solver(model, limit)
+        self.solver = Solver(model, Budget(limit))
 
     @cached
     def _may_underflow(self) -> bool:
@@ -38,7 +39,9 @@ class LogMarginals:
         while doubtful.any() and self._may_underflow:
             flagged, raised = _with_flag(self.model, nodes, doubtful), observed | {flag: 1}
             try:
-                among = logarithm(Solver(flagged, self.limit).joint(nodes, Evidence(raised, [])))
+                among = logarithm(
+                    Solver(flagged, self.solver.budget).joint(nodes, Evidence(raised, []))
+                )
             except ImpossibleEvidenceError:
                 break  # The rest are true zeros.
             log_mass = CliqueTreeInference(flagged, max_memory=self.limit).log_partition

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pgmkit.adapters.arviz_results import build_result
-from pgmkit.adapters.pymc_models import COIN_COUNT, COIN_DATA, COIN_VARIABLE, counts_name
+from pgmkit.adapters.pymc_models import COIN_COUNT, COIN_DATA, COIN_VARIABLE
 from pgmkit.adapters.pymc_sampling import Settings, sample_coins, with_constant_data
 from pgmkit.bayes.beta import BetaPosterior
 from pgmkit.bayes.network import NetworkPosterior
@@ -20,11 +20,10 @@ from pgmkit.core.arguments import (
     random_generator,
     whole_number,
 )
-from pgmkit.core.dimensions import name_dimensions
 from pgmkit.core.memory import check_memory, memory_limit
 from pgmkit.core.progress import progress_bar
 from pgmkit.errors import InvalidDataError, InvalidModelError
-from pgmkit.sampling.sticks import break_sticks, join_sticks
+from pgmkit.sampling.networks import sample_network
 
 
 def sample(
@@ -39,6 +38,7 @@ def sample(
     tune: int = 1000,
     target_accept: float | None = None,
     nuts_sampler: str | None = None,
+    thin: int | None = None,
     max_memory: float | None = None,
 ) -> Any:
     """Sample prior times likelihood by MCMC, and return an ArviZ result as ``pm.sample`` does.
@@ -49,8 +49,9 @@ def sample(
     ----------
     posterior : BetaPosterior or NetworkPosterior
         What ``beta_posterior`` or ``network_posterior`` returns.
-    method : {"nuts", "hmc"}
-        "hmc" is plain HMC on the log odds, with identity mass and no adaptation.
+    method : {"nuts", "hmc", "gibbs"}
+        "hmc" is plain HMC on the log odds, with identity mass and no adaptation. "gibbs", for a
+        network, draws by turns all that each row leaves unobserved, and the tables.
     draws, chains : int
         The draws to keep from each chain, and the number of chains.
     seed : int or numpy.random.Generator, optional
@@ -65,6 +66,8 @@ def sample(
         For NUTS, 0.8 by default. Raise it if transitions diverge.
     nuts_sampler : {"pymc", "nutpie"}, optional
         Whose NUTS to run, PyMC's by default.
+    thin : int, optional
+        For Gibbs, the sweeps for each draw that is kept; 1 by default.
     max_memory : float, optional
         In bytes; half of the machine's memory by default.
 
@@ -86,7 +89,8 @@ def sample(
     Notes
     -----
     Cost: a compilation of some seconds at first, then linear in the iterations and the parameters,
-    whatever the amount of data. References: Neal (2011); Hoffman and Gelman (2014).
+    whatever the amount of complete data. Rows that break the closed form add two passes of the
+    engine to each step. References: Neal (2011); Hoffman and Gelman (2014); Tanner and Wong (1987).
 
     Examples
     --------
@@ -96,25 +100,35 @@ def sample(
     (4, 100)
     """
     settings = Settings(
-        one_of(method, "method", "nuts", "hmc"),
+        one_of(method, "method", "nuts", "hmc", "gibbs"),
         whole_number(draws, "draws", 1),
         whole_number(tune, "tune"),
         whole_number(chains, "chains", 1),
-        **_method_settings(method, step_size, n_steps, target_accept, nuts_sampler),
+        **_method_settings(method, step_size, n_steps, target_accept, nuts_sampler, thin),
     )
     rng = random_generator(seed)
-    numbers = _coins_of(posterior)
-    # Each draw has some twenty statistics, and a coin stands for up to two entries of a table.
-    needed = 8 * settings.chains * settings.draws * (40 + 6 * numbers[0].size)
+    is_coin = isinstance(posterior, BetaPosterior)
+    if not (is_coin or isinstance(posterior, NetworkPosterior)):
+        raise InvalidModelError(
+            "sample takes what beta_posterior or network_posterior returns, not this "
+            f"{type(posterior).__name__}. For a PyMC model, call pm.sample."
+        )
+    if is_coin and method == "gibbs":
+        raise InvalidDataError("method='gibbs' is for networks. A coin has nothing to complete.")
+    entries = (
+        1
+        if isinstance(posterior, BetaPosterior)
+        else sum(t.size for t in posterior.pseudo_counts.values())
+    )
+    # Each draw has some twenty statistics, and a few copies of the tables.
+    needed = 8 * settings.chains * settings.draws * (40 + 4 * entries)
     check_memory(needed, memory_limit(max_memory), "Sampling", ", or ask for fewer draws")
     started = time.perf_counter()
-    with progress_bar("Sampling", settings.chains * (settings.tune + settings.draws)) as advance:
-        values, statistics = sample_coins(numbers, settings, rng, advance)
     if isinstance(posterior, BetaPosterior):
-        result = _coin_result(numbers, values, statistics)
+        result = _sample_coin(posterior, settings, rng)
     else:
-        result = _network_result(posterior, values, statistics)
-    library = settings.nuts_sampler or "pymc"
+        result = sample_network(posterior, settings, rng)
+    library = "pgmkit" if method == "gibbs" else settings.nuts_sampler or "pymc"
     recorded = asdict(settings) | {
         "seed": str(seed) if is_number(seed) else None,
         "inference_library": library,
@@ -128,8 +142,16 @@ def sample(
 
 
 def _method_settings(
-    method: str, step_size: Any, n_steps: Any, target_accept: Any, nuts_sampler: Any
+    method: str, step_size: Any, n_steps: Any, target_accept: Any, nuts_sampler: Any, thin: Any
 ) -> dict[str, Any]:
+    if method == "gibbs":
+        if any(value is not None for value in (step_size, n_steps, target_accept, nuts_sampler)):
+            raise InvalidDataError(
+                "method='gibbs' takes no step_size, n_steps, target_accept or nuts_sampler."
+            )
+        return {"thin": 1 if thin is None else whole_number(thin, "thin", 1)}
+    if thin is not None:
+        raise InvalidDataError("thin is for method='gibbs' only.")
     if method == "hmc":
         if target_accept is not None or nuts_sampler is not None:
             raise InvalidDataError("target_accept and nuts_sampler are for method='nuts' only.")
@@ -151,23 +173,10 @@ def _method_settings(
     }
 
 
-def _coins_of(posterior: Any) -> list[np.ndarray]:
-    if isinstance(posterior, BetaPosterior):
-        return [np.array(float(n)) for n in (*posterior.prior, posterior.heads, posterior.tails)]
-    if not isinstance(posterior, NetworkPosterior):
-        raise InvalidModelError(
-            "sample takes what beta_posterior or network_posterior returns, not this "
-            f"{type(posterior).__name__}. For a PyMC model, call pm.sample."
-        )
-    coins = np.hstack(
-        [break_sticks(posterior.pseudo_counts[node], own) for node, own in posterior.counts.items()]
-    )
-    if not coins.size:
-        raise InvalidModelError("There is nothing to sample: every row has one possible state.")
-    return list(coins)
-
-
-def _coin_result(numbers: list[np.ndarray], p: np.ndarray, statistics: Any) -> Any:
+def _sample_coin(coin: BetaPosterior, settings: Settings, rng: np.random.Generator) -> Any:
+    numbers = [np.array(float(n)) for n in (*coin.prior, coin.heads, coin.tails)]
+    with progress_bar("Sampling", settings.chains * (settings.tune + settings.draws)) as advance:
+        p, statistics = sample_coins(numbers, settings, rng, advance)
     data = dict(zip(COIN_DATA, numbers, strict=True))
     groups = {
         "posterior": {COIN_VARIABLE: p},
@@ -175,19 +184,3 @@ def _coin_result(numbers: list[np.ndarray], p: np.ndarray, statistics: Any) -> A
         "observed_data": {COIN_COUNT: data["heads"].astype(np.int64)},
     }
     return with_constant_data(build_result(groups, {}, {}), data)
-
-
-def _network_result(posterior: NetworkPosterior, log_odds: np.ndarray, statistics: Any) -> Any:
-    names = name_dimensions(posterior.states, posterior.parents)
-    draws, observed, dims = {}, {}, {}
-    start = 0
-    for node, counts in posterior.counts.items():
-        prior, own = posterior.pseudo_counts[node], names.of_table[node]
-        if counts.shape[-1] > 1:
-            stop = start + break_sticks(prior, counts).shape[1]
-            draws[names.variable(node)] = join_sticks(prior, log_odds[..., start:stop])
-            observed[counts_name(own[-1])] = counts.copy()
-            dims[names.variable(node)] = dims[counts_name(own[-1])] = own
-            start = stop
-    groups = {"posterior": draws, "sample_stats": statistics, "observed_data": observed}
-    return build_result(groups, names.coords, dims)

@@ -6,10 +6,29 @@ coin, and a multinomial likelihood a binomial on each (Connor and Mosimann, 1969
 model samples any network, where compiling a Dirichlet for each node takes seconds a node.
 """
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import log_expit
 
-from pgmkit.core.arrays import Floats
+from pgmkit.core.arrays import Bools, Floats, Ints
+from pgmkit.fitting.em import CPDRows
+
+
+class Sticks(NamedTuple):
+    """Where the coins are among all the tables' entries, which lie end to end."""
+
+    coins: Ints  # the entry that each free coin's heads stands for
+    firsts: Ints  # by entry, the first of its row
+    is_possible: Bools  # by entry
+
+
+def lay_out_sticks(priors: Sequence[Floats]) -> Sticks:
+    rows = CPDRows([list(prior.shape) for prior in priors])
+    is_coin = [np.insert(_is_free(p), p.shape[-1] - 1, False, axis=-1) for p in priors]
+    coins = np.flatnonzero(np.concatenate(is_coin, axis=None))
+    return Sticks(coins, rows.starts.repeat(rows.lengths), np.concatenate(priors, axis=None) > 0)
 
 
 def break_sticks(prior: Floats, counts: Floats) -> Floats:
