@@ -181,7 +181,7 @@ def _pandas_column(series: pd.Series, name: Label, index: pd.Index) -> Column:
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         return Column(name, series.array.codes, dtype.categories.tolist(), True, index)
-    arrow_type = getattr(dtype, "pyarrow_dtype", None)
+    arrow_type: Any = getattr(dtype, "pyarrow_dtype", None)
     if hasattr(arrow_type, "index_type"):
         # An Arrow dictionary is only a way to store values, unless it says that it is ordered.
         stored = series.array.__arrow_array__()

@@ -132,6 +132,6 @@ def _compile_draws(op: DrawRows, **_: Any) -> Any:
         # Predictive sampling makes one call for a whole table of rows, so Python costs nothing.
         with numba.objmode(rows="int64[:, ::1]"):
             rows = python(entries, int(seed))
-        return rows
+        return rows  # noqa: RET504 (numba cannot return from within the block)
 
     return draw

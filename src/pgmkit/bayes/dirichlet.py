@@ -6,25 +6,17 @@ A parameter of zero stands for a state that is ruled out: its probability is exa
 import numpy as np
 
 from pgmkit.bayes.special import beta_quantile, beta_sd, log_rising
-from pgmkit.core.arrays import Floats
+from pgmkit.core.arrays import Floats, sum_of_others
 
 
 def row_means(alpha: Floats) -> Floats:
     return alpha / alpha.sum(axis=-1, keepdims=True)
 
 
-def other_states(alpha: Floats) -> Floats:
-    """The sum of the rest of each entry's row. The entry alone is Beta(its alpha, this)."""
-    # Subtracting the entry from the row's total would lose a small rest beside a large count.
-    rest = np.zeros(alpha.shape)
-    rest[..., 1:] += np.cumsum(alpha[..., :-1], axis=-1)
-    rest[..., :-1] += np.cumsum(alpha[..., :0:-1], axis=-1)[..., ::-1]
-    return rest
-
-
 def summarize_entries(alpha: Floats, prob: float) -> dict[str, Floats]:
     """Each entry's mean, standard deviation and equal-tailed interval, flattened."""
-    a, b = alpha.ravel(), other_states(alpha).ravel()
+    # An entry alone is Beta(its alpha, the sum of the others).
+    a, b = alpha.ravel(), sum_of_others(alpha).ravel()
     mean = a / (a + b)
     free = (a > 0) & (b > 0)
     lower, upper = mean.copy(), mean.copy()

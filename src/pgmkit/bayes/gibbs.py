@@ -40,8 +40,8 @@ _MOST_UNALIGNED = 0.05
 _OPERATIONS_WORTH_A_THREAD = 300_000
 
 
-class Chains(NamedTuple):
-    count: int
+class Run(NamedTuple):
+    chains: int
     draws: int
     tune: int
     thin: int = 1
@@ -75,7 +75,7 @@ class OpenPosterior:
         sweep = self.likelihood.schedule.operations + _OPERATIONS_AROUND_A_SWEEP
         most = max(1, int(_MOST_OPERATIONS / (_CHAINS * _DRAWS * sweep)))
         while True:
-            draws = self.draw(Chains(_CHAINS, _DRAWS, _DRAWS * thin // 5, thin), rng)
+            draws = self.draw(Run(_CHAINS, _DRAWS, _DRAWS * thin // 5, thin), rng)
             entries = np.moveaxis(draws, -1, 0)
             least = effective_sizes_of(entries).min()
             if least >= LEAST_ESS or 2 * thin > most:
@@ -101,36 +101,38 @@ class OpenPosterior:
         effort = Effort(10 if self.hidden else 1, np.random.default_rng(self.seed), 1e-7, 500)
         return fit_cpds(self.tables, census, data, effort).best.entries
 
-    def draw(self, chains: Chains, rng: np.random.Generator) -> Floats:
+    def draw(self, run: Run, rng: np.random.Generator) -> Floats:
         """(chain, draw, entry), with the hidden states aligned."""
         if (self.rows.weights % 1).any():
             raise InvalidDataError(
                 "Gibbs sampling completes each row that has gaps, so their weights must be whole "
                 "numbers. Use pk.sample(method='nuts') or pk.fit_network."
             )
-        shape = chains.count, chains.draws, len(self.tables.given)
+        shape = run.chains, run.draws, len(self.tables.given)
         needed = 8 * _COPIES_OF_THE_DRAWS * np.prod(shape, dtype=float)
         check_memory(needed, self.budget.memory, "Sampling", ", or ask for fewer draws")
         start, draws, stop = self.pivot, np.empty(shape), np.zeros(1, bool)
-        sweeps = chains.tune + chains.draws * chains.thin
+        sweeps = run.tune + run.draws * run.thin
 
-        def run(chain: int, own: np.random.Generator, advance: Callable[[], None]) -> None:
+        def run_chain(chain: int, own: np.random.Generator, advance: Callable[[], None]) -> None:
             entries = start
-            for sweep in range(-chains.tune, sweeps - chains.tune):
+            for sweep in range(-run.tune, sweeps - run.tune):
                 if stop[0]:
                     return
                 entries = self._draw_tables(self.likelihood.impute(entries, own), own)
                 if sweep >= 0:
-                    draws[chain, sweep // chains.thin] = entries
+                    draws[chain, sweep // run.thin] = entries
                 advance()
 
         is_heavy = self.likelihood.schedule.operations > _OPERATIONS_WORTH_A_THREAD
         threads = min(
             self.budget.threads, self.budget.memory // (48 * self.likelihood.circuit.entries + 1)
         )
-        generators = map(np.random.default_rng, rng.integers(2**63, size=chains.count))
-        with progress_bar("Sampling", chains.count * sweeps) as advance:
-            tasks = [partial(run, chain, own, advance) for chain, own in enumerate(generators)]
+        generators = map(np.random.default_rng, rng.integers(2**63, size=run.chains))
+        with progress_bar("Sampling", run.chains * sweeps) as advance:
+            tasks = [
+                partial(run_chain, chain, own, advance) for chain, own in enumerate(generators)
+            ]
             run_tasks(tasks, max(1, int(threads)) if is_heavy else 1, stop, lambda _: None)
         self.align(draws)
         return draws

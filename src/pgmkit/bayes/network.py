@@ -28,7 +28,7 @@ from pgmkit.core.arrays import Floats, Scope
 from pgmkit.core.cached import cached
 from pgmkit.core.dimensions import OPEN_ROWS, name_dimensions
 from pgmkit.core.labels import Label, is_collection, listing
-from pgmkit.core.memory import MAX_WORK, Budget, check_memory, memory_limit, read_budget
+from pgmkit.core.memory import Budget, check_memory, memory_limit, read_budget
 from pgmkit.core.model import Model
 from pgmkit.core.rows import Rows, blank_codes
 from pgmkit.core.versioned import Versioned
@@ -336,7 +336,7 @@ class NetworkPosterior(Versioned):
 
     @property
     def _budget(self) -> Budget:
-        return read_budget(self._rules.max_memory, None, MAX_WORK)
+        return read_budget(self._rules.max_memory)
 
     @property
     def _families(self) -> list[Family]:

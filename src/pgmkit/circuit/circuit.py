@@ -31,13 +31,18 @@ _LONG = 100_000_000
 class Circuit:
     """It never changes, and each run has a work space of its own, so threads may share it.
 
-    One that is ``reused`` keeps its work spaces between runs.
+    Between runs it holds on to the work spaces that are within ``kept_bytes``.
     """
 
     def __init__(
-        self, program: Program, slots: int, has_gradient: bool, budget: Budget, reused: bool = False
+        self,
+        program: Program,
+        slots: int,
+        has_gradient: bool,
+        budget: Budget,
+        kept_bytes: float = 0,
     ) -> None:
-        self.program, self.slots, self.budget, self.reused = program, slots, budget, reused
+        self.program, self.slots, self.budget, self.kept_bytes = program, slots, budget, kept_bytes
         self.has_gradient = has_gradient
         self.gradient_size = program.layout.size if has_gradient else 0
         trees = program.trees
@@ -73,10 +78,13 @@ class Circuit:
                 work.loaded[0] = -1
             if len(work.values) >= entries * lanes:
                 return work
+        if 8 * entries * lanes > self.budget.memory / 8:
+            for other in self.idle.values():
+                other.clear()
         return kind(*blank_workspace(lanes, entries, self.most_tables))
 
     def release(self, work: Workspace, binding: object) -> None:
-        if self.reused and not work.stop[0] and work.values.nbytes <= self.budget.memory / 8:
+        if work.values.nbytes <= self.kept_bytes and not work.stop[0]:
             self.idle[type(work)].append((binding, work))
 
 
@@ -129,17 +137,23 @@ class Bound:
         circuit = self.circuit
         codes = circuit.unobserved() if codes is None else codes
         results = self._blank_results(1, 1)
-        for kind in (Logs,) if self.in_logs else (Row, Logs):
-            numbers = self.numbers(kind, likelihoods)
-            work = circuit.workspace(kind, circuit.entries, self._token)
-            arguments = work, circuit.program, numbers, codes, _ONE_JOB, results
-            call(run_jobs, arguments, circuit.operations)
-            if not results.spilled[0]:
-                break
-            circuit.release(work, self._token)
-            del work, arguments  # before the next is allocated
-        answer = Answer(float(results.log_masses[0]), results.answers[0], results.gradient)
-        return answer, work
+        work = None if self.in_logs else self._attempt(Row, codes, likelihoods, results)
+        work = work or self._attempt(Logs, codes, likelihoods, results)
+        assert work is not None
+        return Answer(float(results.log_masses[0]), results.answers[0], results.gradient), work
+
+    def _attempt(
+        self, kind: type[Workspace], codes: RowCodes, likelihoods: Floats | None, results: Results
+    ) -> Workspace | None:
+        """None if the row spills."""
+        circuit, numbers = self.circuit, self.numbers(kind, likelihoods)
+        work = circuit.workspace(kind, circuit.entries, self._token)
+        arguments = work, circuit.program, numbers, codes, _ONE_JOB, results
+        call(run_jobs, arguments, circuit.operations)
+        if not results.spilled[0]:
+            return work
+        circuit.release(work, self._token)
+        return None
 
     def run(self, codes: RowCodes, plan: Schedule) -> Results:
         """Many jobs. Their log masses are in the order in which the jobs were first given."""
@@ -147,7 +161,7 @@ class Bound:
         self._run_shares(codes, plan, results)
         if results.spilled.any():
             again = np.flatnonzero(results.spilled)
-            retry = self.circuit.schedule(Jobs(*(column[again] for column in plan.jobs)), Logs)
+            retry = self.circuit.schedule(plan.jobs.take(again), Logs)
             second = results._replace(
                 log_masses=np.empty(len(again)), spilled=results.spilled[again]
             )
@@ -175,7 +189,7 @@ class Bound:
             own = Results(
                 results.log_masses[span], results.spilled[span], results.answers, gradient
             )
-            jobs = Jobs(plan.jobs.trees[span], plan.jobs.rows[span], plan.jobs.weights[span])
+            jobs = plan.jobs.take(span)
             arguments = work, circuit.program, numbers, codes, jobs, own
             run_jobs(*arguments, operations=totals[share.kind])
             circuit.release(work._replace(stop=stop.copy()), self._token)

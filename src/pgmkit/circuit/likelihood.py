@@ -8,7 +8,7 @@ from pgmkit.circuit.circuit import Bound, Circuit, call
 from pgmkit.circuit.kernels.arithmetic import Lanes, Logs, Row
 from pgmkit.circuit.kernels.imputing import impute_jobs
 from pgmkit.circuit.kernels.parts import copy_beliefs, count_observed, sum_by_row
-from pgmkit.circuit.kernels.program import Jobs, Layout, Results, RowCodes
+from pgmkit.circuit.kernels.program import Layout, Results, RowCodes
 from pgmkit.circuit.schedule import Schedule
 from pgmkit.core.arrays import Floats, Ints, logarithm
 from pgmkit.core.cached import cached
@@ -113,7 +113,7 @@ class Likelihood:
                     spilled,
                 )
                 call(impute_jobs, (*arguments, counts), self.schedule.operations)
-                jobs = Jobs(*(column[spilled] for column in jobs))
+                jobs = jobs.take(spilled)
         return counts
 
     def pack(self, row_ends: Ints) -> Ints:

@@ -16,6 +16,7 @@ from pgmkit.core.arrays import Scope
 from pgmkit.core.graph import join_scopes
 from pgmkit.core.memory import Budget, check_memory
 from pgmkit.elimination.search import HopelessError, search_order
+from pgmkit.errors import TooLargeError
 
 ADVICE = ", observe more variables or ask about fewer"
 
@@ -37,7 +38,7 @@ class Plan:
 
     ``memory`` is in bytes, and ``work`` is the multiplications of one upward pass. ``runs`` says
     how much a search for a smaller plan is worth, and ``max_memory`` when it is worth the most.
-    An ``order`` of elimination replaces the search.
+    ``give_up`` is as ``search_order`` takes it. An ``order`` of elimination replaces the search.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class Plan:
         *,
         runs: float = 1,
         max_memory: float = math.inf,
+        give_up: float = math.inf,
         order: Sequence[int] | None = None,
     ) -> None:
         self.cards, self.scopes, self.goal = cards, scopes, goal
@@ -63,15 +65,26 @@ class Plan:
         probes = [tuple(map(number, scope)) for scope in (*goal.reported, *zip(goal.probed))]
         keep, maximised = tuple(map(number, goal.keep)), set(map(number, goal.maximised))
         self.tree: JoinTree | None = None
-        try:
-            steps = (
-                _search(own_cards, [*factors, keep], {*keep, *maximised}, runs, max_memory)
-                if order is None
-                else [number(variable) for variable in order if variable not in goal.sliced]
-            )
-        except HopelessError as error:
-            self.work, self.memory = error.entries, 8 * error.entries
-            return
+        if order is not None:
+            steps = [number(variable) for variable in order if variable not in goal.sliced]
+        else:
+            stages = [int(v in keep or v in maximised) for v in range(len(own_cards))]
+            try:
+                neighbors = join_scopes(len(own_cards), [*factors, keep])
+                must_fit = min(max_memory, 2**50) / 16 if max_memory < math.inf else math.inf
+                steps = search_order(
+                    neighbors,
+                    own_cards,
+                    runs=runs,
+                    stages=stages,
+                    must_fit=must_fit,
+                    give_up=give_up,
+                )
+            except (HopelessError, TooLargeError) as error:
+                # A graph with too many edges to hold has a clique of thousands of nodes.
+                self.work = error.entries if isinstance(error, HopelessError) else 2**1000
+                self.memory = 8 * self.work
+                return
         self.order = [self.variables[variable] for variable in steps]
         self.tree = plan_joins(own_cards, steps, factors, probes, keep, maximised)
         self.work = self.tree.work
@@ -139,14 +152,6 @@ class Plan:
         # The factors are held as numbers and perhaps as logarithms, and a gradient is summed.
         copies = 4 if goal.differentiated else 2
         self.memory = 8 * (self._entries + extra + copies * stored + gathered + 2 * self._slots)
-
-
-def _search(
-    cards: list[int], scopes: list[Scope], last: set[int], runs: float, max_memory: float
-) -> list[int]:
-    stages = [int(variable in last) for variable in range(len(cards))]
-    room = min(max_memory, 2**50) / 16
-    return search_order(join_scopes(len(cards), scopes), cards, uses=runs, stages=stages, room=room)
 
 
 def _recycle(tree: JoinTree, sizes: list[int], varies: list[bool]) -> tuple[list[int], int]:

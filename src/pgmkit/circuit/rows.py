@@ -128,8 +128,7 @@ class RowPlanner:
         )
 
     def _plan(self, goal: Goal, runs: float) -> Plan:
-        room = self.budget.memory if runs else math.inf
-        return Plan(self.cards, self.scopes, goal, runs=runs, max_memory=room)
+        return Plan(self.cards, self.scopes, goal, runs=runs, max_memory=self.budget.memory)
 
     def _shared_if_cheaper(
         self, codes: Codes, weights: Floats, rows: RowCodes, runs: int, rival: float
@@ -141,9 +140,9 @@ class RowPlanner:
         if last is None or last[0] != goal:
             if rival < 2 * PLANNING_PER_FACTOR * len(self.scopes):
                 return None
-            plan = self._plan(goal, 0)
-            worth = min(len(rows) * runs, rival / (_COMPILING_PER_TERM * plan.work))
-            if worth < 0.1:
+            plan = Plan(self.cards, self.scopes, goal, runs=0, give_up=rival)
+            worth = min(len(rows) * runs, rival / (_COMPILING_PER_TERM * min(plan.work, rival)))
+            if plan.tree is None or worth < 0.1:
                 return None
             plan = (
                 self._plan(goal, min(worth, _MOST_RUNS_WORTH_SEARCH))
@@ -159,7 +158,9 @@ class RowPlanner:
     def _compile(self, plan: Plan) -> Circuit:
         circuit = compile_for_reuse(plan, self.budget, self.support)
         program = circuit.program._replace(layout=self.layout)
-        return Circuit(program, circuit.slots, circuit.has_gradient, self.budget, reused=True)
+        return Circuit(
+            program, circuit.slots, circuit.has_gradient, self.budget, self.budget.memory / 8
+        )
 
     def _on_one_tree(self, circuit: Circuit, rows: RowCodes, weights: Floats) -> Likelihood:
         nothing = self.layout._replace(factors=self.layout.factors[:0], axes=self.layout.axes[:0])
@@ -220,7 +221,9 @@ class RowPlanner:
         entries = int(trees["entries"].max(initial=0))
         if 0 < entries <= _MOST_ENTRIES_TO_LIST:
             program = with_listed_steps(program, np.ones(entries, bool))
-        circuit = Circuit(program, self.slots, bool(self.differentiated), self.budget, reused=True)
+        circuit = Circuit(
+            program, self.slots, bool(self.differentiated), self.budget, self.budget.memory / 8
+        )
         schedule = circuit.schedule(Jobs(parts.shapes, parts.rows, parts.weights), self.kind)
         membership = Membership(parts.firsts, parts.members, self.layout, self.wanted.slots)
         return Likelihood(circuit, schedule, rows, weights, membership)

@@ -51,7 +51,7 @@ def schedule(
         in_lanes = np.bincount(jobs.trees, minlength=len(trees)) >= _FEWEST_JOBS_IN_LANES
         in_lanes &= trees["entries"] <= most
     order = np.argsort(jobs.trees + len(trees) * ~in_lanes[jobs.trees], kind="stable")
-    jobs = Jobs(*(column[order] for column in jobs))
+    jobs = jobs.take(order)
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
     before = np.concatenate([[0], np.cumsum(trees["operations"][jobs.trees], dtype=float)])

@@ -39,7 +39,7 @@ def compile_for_reuse(plan: Plan, budget: Budget, support: Sequence[Bools] | Non
         else:
             live = _live_entries(plan, circuit, support)
             program = _compacted(with_listed_steps(program, live), live)
-    return Circuit(program, circuit.slots, circuit.has_gradient, budget, reused=True)
+    return Circuit(program, circuit.slots, circuit.has_gradient, budget, budget.memory / 8)
 
 
 def _live_entries(plan: Plan, circuit: Circuit, support: Sequence[Bools]) -> Bools:

@@ -16,3 +16,12 @@ def logarithm(values: Floats) -> Floats:
     """The natural log, with no warning that the log of zero is -inf."""
     with np.errstate(divide="ignore"):
         return np.log(values)
+
+
+def sum_of_others(table: Floats) -> Floats:
+    """For each entry, the sum of the rest of its row."""
+    # Subtracting the entry from the row's total would lose a small rest beside a large entry.
+    rest = np.zeros(table.shape)
+    rest[..., 1:] += np.cumsum(table[..., :-1], axis=-1)
+    rest[..., :-1] += np.cumsum(table[..., :0:-1], axis=-1)[..., ::-1]
+    return rest

@@ -90,6 +90,14 @@ def unsigned(index: int) -> int:
 _declare(unsigned, lambda _: lambda index: np.uint64(index), {**_LEAN, "forceinline": True})
 
 
+def int64(number: Any) -> int:
+    """Also for constants: numba would compile a callee anew for each one that it is given."""
+    return int(number)
+
+
+_declare(int64, lambda _: lambda number: np.int64(number), {**_LEAN, "forceinline": True})
+
+
 def array_at(pointer: Any, size: int) -> np.ndarray:
     """The array that a C pointer points to."""
     return np.ctypeslib.as_array(pointer, (size,))

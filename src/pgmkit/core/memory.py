@@ -27,10 +27,10 @@ class Budget(NamedTuple):
 
     memory: float  # bytes
     threads: int = 1
-    work: float = math.inf  # multiplications, where they are traded for memory
+    work: float = 0  # multiplications, where they are traded for memory
 
 
-def read_budget(max_memory: Any, threads: Any = None, max_work: Any = math.inf) -> Budget:
+def read_budget(max_memory: Any, threads: Any = None, max_work: Any = MAX_WORK) -> Budget:
     if not (is_number(max_work) and max_work > 0):
         raise InvalidDataError(
             f"max_work must be a positive number of multiplications, not {max_work!r}."
@@ -67,3 +67,7 @@ def format_bytes(count: float) -> str:
     if power == 0:
         return f"{count:.0f} bytes"
     return f"{count / 1024**power:.1f} {'KMGTPE'[power - 1]}iB"
+
+
+def format_count(count: float) -> str:
+    return f"{count:.1e}".replace("+", "") if count < 1e100 else f"about 1e{math.log10(count):.0f}"

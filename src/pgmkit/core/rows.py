@@ -43,7 +43,7 @@ class Rows(NamedTuple):
             return Distinct(self, copies, copies)
         firsts = np.empty(len(seen), np.int64)
         firsts[copies[::-1]] = np.arange(len(copies))[::-1]
-        weights = np.bincount(copies, self.weights, len(seen))
+        weights = np.bincount(copies, self.weights, len(seen)).astype(float)
         return Distinct(Rows(self.take(firsts).codes, weights), firsts, copies)
 
 

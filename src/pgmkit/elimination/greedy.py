@@ -68,11 +68,16 @@ def smallest_table_first(
 
 
 def least_fill_first(
-    neighbors: Neighbors, weights: Sequence[int], stages: Sequence[int], ties: Sequence[float]
-) -> Elimination:
+    neighbors: Neighbors,
+    weights: Sequence[int],
+    stages: Sequence[int],
+    ties: Sequence[float],
+    most_neighbors: float = math.inf,
+) -> Elimination | None:
     """Min-fill, where an edge costs the product of its ends' weights (Kjaerulff, 1990).
 
     Each node's fill is kept up to date edge by edge, so a hub is never scored again in full.
+    None if a node that needs fill has more than ``most_neighbors`` when its turn comes.
     """
     graph = [set(others) for others in neighbors]
 
@@ -92,6 +97,8 @@ def least_fill_first(
         if (cost, degree) != (fill[node], around[node]):
             continue
         others = graph[node]
+        if cost and len(others) > most_neighbors:
+            return None
         changed = set(others)
         for a in others if cost else ():
             for b in others - graph[a] - {a}:

@@ -15,18 +15,18 @@ from pgmkit.elimination.greedy import least_fill_first, peel_simplicial, smalles
 from pgmkit.elimination.orders import Elimination, Neighbors, eliminate
 
 _MOST_STEPS = 700_000_000
-_STEPS_PER_NODE_AND_RUN = 150_000  # a few thousand sweeps, past which restarts do better
-_MOST_RUNS = 40
+_STEPS_PER_NODE_AND_RESTART = 150_000  # a few thousand sweeps, past which restarts do better
+_MOST_RESTARTS = 40
 _MIN_FILL_STEPS_PER_NODE = 30_000
 _MOST_MIN_FILL_PAIRS = 10_000_000
 # Without state counts the width is what matters, so wide cliques are made to look dear.
 _CARD_FOR_WIDTH = 4
-# A table this many times too large under the quickest rule is not worth a search.
-_BEST_CASE_GAIN = 2**30
+# No search mends a table of this many entries, if both greedy rules meet one.
+_BEYOND_REPAIR = 2**200
 
 
 class HopelessError(Exception):
-    """Even the quickest rule met a table far past what the caller could use."""
+    """The search gave up, and ``entries`` is the size of the table that made it."""
 
     def __init__(self, entries: int) -> None:
         super().__init__(entries)
@@ -37,16 +37,18 @@ def search_order(
     neighbors: Neighbors,
     cards: Sequence[int] | None,
     *,
-    uses: float,
+    runs: float,
     effort: float = 1,
     seed: int = 0,
     stages: Sequence[int] | None = None,
-    room: float = math.inf,
+    must_fit: float = math.inf,
+    give_up: float = math.inf,
 ) -> list[int]:
     """An order with small tables, or with a small width if there are no ``cards``.
 
-    ``uses`` is the number of steps that one table entry is worth. Tables that would not fit in
-    ``room`` entries are worth the most steps. Stages go in rising order.
+    ``runs`` is the number of steps that one table entry is worth. Tables that pass ``must_fit``
+    entries are worth the most steps. A caller that only wants an easy answer can ``give_up`` where
+    the quickest rule meets a table that large. Stages go in rising order.
     """
     stages = stages or [0] * len(neighbors)
     remaining = [set(others) for others in neighbors]
@@ -70,18 +72,30 @@ def search_order(
         graph.append(set(clique))
         core_cards.append(1)
         core_stages.append(-1)
-    search = _Search(graph, core_cards, core_stages, by_width=cards is None, room=room)
-    search.run(uses * effort, _MOST_STEPS * effort, round(_MOST_RUNS * effort), seed)
+    search = _Search(
+        graph, core_cards, core_stages, by_width=cards is None, must_fit=must_fit, give_up=give_up
+    )
+    search.run(runs * effort, _MOST_STEPS * effort, round(_MOST_RESTARTS * effort), seed)
     return [*peeled, *(core[node] for node in search.best.order if node < len(core))]
 
 
 class _Search:
     def __init__(
-        self, graph: Neighbors, cards: list[int], stages: list[int], by_width: bool, room: float
+        self,
+        graph: Neighbors,
+        cards: list[int],
+        stages: list[int],
+        by_width: bool,
+        must_fit: float,
+        give_up: float,
     ) -> None:
         self.graph, self.cards, self.stages, self.by_width = graph, cards, stages, by_width
-        self.room = room
-        first = smallest_table_first(graph, cards, stages, room * _BEST_CASE_GAIN)
+        self.must_fit = must_fit
+        beyond_repair = _BEYOND_REPAIR if must_fit < math.inf else math.inf
+        first = smallest_table_first(graph, cards, stages, min(give_up, beyond_repair))
+        if isinstance(first, int) and give_up == math.inf:
+            ties, most = [0.0] * len(graph), round(math.log2(_BEYOND_REPAIR))
+            first = least_fill_first(graph, [1] * len(graph), stages, ties, most) or first
         if isinstance(first, int):
             raise HopelessError(first)
         self.best, self.size = first, first.table_size(cards)
@@ -92,11 +106,11 @@ class _Search:
         if (wider, size) < (0, self.size):
             self.best, self.size = candidate, size
 
-    def run(self, uses: float, most_steps: float, most_runs: int, seed: int) -> None:
-        count, room = len(self.graph), min(self.room, 10**30)
+    def run(self, runs: float, most_steps: float, most_restarts: int, seed: int) -> None:
+        count, must_fit = len(self.graph), min(self.must_fit, 10**30)
 
         def budget() -> float:
-            return min(most_steps, self.size * uses) if self.size < room else most_steps
+            return min(most_steps, self.size * runs) if self.size < must_fit else most_steps
 
         if budget() < min(_MIN_FILL_STEPS_PER_NODE * count, _MOST_STEPS):
             return
@@ -107,13 +121,13 @@ class _Search:
         if self.size > 10**250 or budget() < 2_000 * count:
             return  # past what a float holds, or too few sweeps to matter
         spent = 0
-        for run in range(most_runs):
-            steps = int(min(_STEPS_PER_NODE_AND_RUN * count, budget() / 6))
+        for restart in range(most_restarts):
+            steps = int(min(_STEPS_PER_NODE_AND_RESTART * count, budget() / 6))
             spent += steps + _MIN_FILL_STEPS_PER_NODE * count // 10
-            if run % 3 == 2:
+            if restart % 3 == 2:
                 start, schedules = self.best, [Schedule(20.0, 0.02, False, steps)]
             else:
-                start = next(starts) if run % 3 else self.best
+                start = next(starts) if restart % 3 else self.best
                 schedules = [
                     Schedule(0.75, 0.25, True, steps * 4 // 5),
                     Schedule(1.0, 0.01, False, steps // 5),
@@ -130,6 +144,7 @@ class _Search:
             weights = self.cards if turn % 2 else [1] * len(self.graph)
             ties = rng.random(len(self.graph)).tolist()
             start = least_fill_first(self.graph, weights, self.stages, ties)
+            assert start is not None
             self.offer(start)
             yield start
         while True:

@@ -23,7 +23,7 @@ from pgmkit.errors import InvalidModelError, TooLargeError
 from pgmkit.imaps.checks import Check, check_all, imap_check, read_candidate
 from pgmkit.imaps.numeric import MAX_CELLS, RTOL, Distribution
 from pgmkit.imaps.shortcuts import joint_logs
-from pgmkit.inference.evidence import Evidence, impossible
+from pgmkit.inference.evidence import NO_MASS
 from pgmkit.structure.assertions import local_statements, pairwise_statements
 
 if TYPE_CHECKING:
@@ -149,7 +149,7 @@ def _factorise(graph: Graph, target: Distribution) -> tuple[Check, Model | None]
     )
     possible = log_joint > -np.inf
     if not possible.any():
-        raise impossible(source, Evidence({}, []))
+        raise InvalidModelError(NO_MASS)
     log_joint -= np.logaddexp.reduce(log_joint, axis=None)
     found = nx.find_cliques(build_graph(graph))
     cliques = sorted(tuple(sorted(graph.index[label] for label in clique)) for clique in found)

@@ -36,7 +36,9 @@ def impossible(model: Model, evidence: Evidence, budget: Budget, where: str = ""
         left -= _WORK_PER_FACTOR * len(factors) + 2_000 * len(model.scopes)
         if has_easy_solution(factors):
             return False
-        plan = Plan(model.cards, [factor.scope for factor in factors], Goal(), runs=0)
+        plan = Plan(
+            model.cards, [factor.scope for factor in factors], Goal(), runs=0, give_up=_MOST_WORK
+        )
         if plan.memory > budget.memory or plan.work > left / 10:
             return False
         left -= plan.work

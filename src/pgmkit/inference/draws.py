@@ -31,8 +31,8 @@ def draw_codes(
     codes = {node: np.full(count, code, np.int32) for node, code in evidence.observed.items()}
     factors = conditioned(model, evidence)
     if factors:
-        drawn = np.full((max(count, 1), len(model.nodes)), -1, np.int32)
-        if not solver.compute(factors, Goal(decoded=True)).draw(drawn, rng):
+        drawn = solver.compute(factors, Goal(decoded=True)).draw(max(count, 1), rng)
+        if drawn is None:
             raise solver.impossible(evidence)
         codes |= {node: drawn[:count, node] for factor in factors for node in factor.scope}
     if model.directed:

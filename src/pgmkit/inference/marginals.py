@@ -70,7 +70,8 @@ class Marginals(Versioned, Mapping[Any, Floats]):
     def to_frame(self) -> pd.DataFrame:
         """One row a state, with the columns variable, state and probability.
 
-        >>> pk.CliqueTreeInference(student).marginals().to_frame().head(2)
+        >>> import pgmkit as pk
+        >>> pk.CliqueTreeInference(pk.bayesian_network({"D": [0.6, 0.4]})).marginals().to_frame()
           variable  state  probability
         0        D      0          0.6
         1        D      1          0.4

@@ -47,7 +47,7 @@ def selector(scope: Scope, observed: dict[int, int]) -> tuple:
 
 def split(factors: list[Factor], targets: Iterable[int]) -> tuple[list[Factor], list[Factor]]:
     """The factors that are connected to the targets, and the rest."""
-    mentions = _mentions(factors)
+    mentions = mentions_of(factors)
     near: set[int] = set()
     stack = list(targets)
     while stack:
@@ -76,7 +76,7 @@ def constraints(model: Model, evidence: Evidence, factors: list[Factor]) -> list
 def has_easy_solution(factors: list[Factor]) -> bool:
     """Whether choosing states greedily finds an assignment that every factor allows."""
     chosen: dict[int, int] = {}
-    for node, mentions in _mentions(factors).items():
+    for node, mentions in mentions_of(factors).items():
         scope, table, _ = factors[mentions[0]]
         for code in range(table.shape[scope.index(node)]):
             chosen[node] = code
@@ -87,7 +87,7 @@ def has_easy_solution(factors: list[Factor]) -> bool:
     return all(factor.table.any() for factor in factors)
 
 
-def _mentions(factors: list[Factor]) -> dict[int, list[int]]:
+def mentions_of(factors: list[Factor]) -> dict[int, list[int]]:
     mentions = defaultdict(list)
     for i, factor in enumerate(factors):
         for node in factor.scope:

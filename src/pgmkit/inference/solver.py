@@ -1,26 +1,26 @@
 """Questions about a model, in integers: each is pruned, given a cached plan, and run."""
 
 import math
-from collections.abc import Iterator
 from functools import lru_cache, partial
 from itertools import accumulate, pairwise
 
 import numpy as np
 
 from pgmkit.circuit.circuit import Bound
-from pgmkit.circuit.decoding import Assignment
 from pgmkit.circuit.kernels.program import RowCodes
 from pgmkit.circuit.plan import Goal, Plan
-from pgmkit.circuit.rows import RowPlanner
+from pgmkit.circuit.rows import PLANNING_PER_FACTOR, RowPlanner
 from pgmkit.circuit.sparsity import compile_for_reuse
 from pgmkit.core.arrays import Floats, Scope
 from pgmkit.core.cached import cached
 from pgmkit.core.memory import Budget, check_memory
 from pgmkit.core.model import Model
 from pgmkit.errors import PgmkitError
+from pgmkit.inference.best import best_assignments
 from pgmkit.inference.clashes import impossible
-from pgmkit.inference.computation import Computation, Planner
+from pgmkit.inference.computation import Computation
 from pgmkit.inference.evidence import Evidence
+from pgmkit.inference.planner import Planner
 from pgmkit.inference.pruning import (
     Factor,
     conditioned,
@@ -33,6 +33,8 @@ from pgmkit.inference.pruning import (
 _RUNS_OF_A_SHARED_PLAN = 200
 # Past this many multiplications, slicing out the evidence saves more than a new plan costs.
 _MOST_SHARED_WORK = 200_000_000
+_TOO_WIDE_TO_SHARE = 2**55  # entries, under the quickest rule
+_PLANS_BEFORE_SHARING, _SLICING_PER_FACTOR = 4, 3_000
 _COPIES_OF_A_JOINT = 3  # in the work space, in the answer, and in pgmpy's factor
 
 
@@ -49,7 +51,6 @@ class Solver:
         self.model, self.budget = model, budget
         self.planner = Planner(model.cards, budget)
         self.row_planner = lru_cache(4)(partial(_row_planner, model, budget))
-        self._spent_on_planning = 0
 
     def compute(self, factors: list[Factor], goal: Goal) -> Computation:
         return self.planner.prepare(factors, goal)
@@ -82,6 +83,27 @@ class Solver:
 
     def beliefs(self, targets: Scope, evidence: Evidence) -> Floats:
         """The targets' marginals, end to end."""
+        if self._should_share(evidence):
+            every = self.all_beliefs(evidence)
+            return np.concatenate([every[self.spans[node]] for node in targets])
+        return self._own_beliefs(targets, evidence)
+
+    def _should_share(self, evidence: Evidence) -> bool:
+        """Whether the shared plan is the cheaper way, as it is when the evidence keeps changing.
+
+        It is made once the plans for single questions have cost about as much as it would.
+        """
+        planner, factors = self.planner, len(self.model.scopes)
+        if (
+            "_shared" not in vars(self)
+            and planner.planned_factors < _PLANS_BEFORE_SHARING * factors
+        ):
+            return False
+        per_question = planner.planned_factors * PLANNING_PER_FACTOR / max(planner.questions, 1)
+        slicing = _SLICING_PER_FACTOR * len(needed_tables(self.model, evidence.nodes()))
+        return self._shared is not None and self._shared.circuit.operations < per_question + slicing
+
+    def _own_beliefs(self, targets: Scope, evidence: Evidence) -> Floats:
         beliefs = self.beliefs_if_possible(targets, evidence)
         if beliefs is None:
             raise self.impossible(evidence)
@@ -107,7 +129,7 @@ class Solver:
         shared, weighted = self._shared, dict(evidence.likelihoods)
         # Two likelihoods on one node stay apart, since their product could underflow.
         if shared is None or len(weighted) < len(evidence.likelihoods):
-            return self.beliefs(tuple(range(len(self.model.nodes))), evidence)
+            return self._own_beliefs(tuple(range(len(self.model.nodes))), evidence)
         likelihoods = np.ones(self.spans[-1].stop) if weighted else None
         for node, likelihood in weighted.items():
             likelihoods[self.spans[node]] = likelihood  # type: ignore[index]
@@ -116,20 +138,18 @@ class Solver:
             raise self.impossible(evidence)
         return answer.values
 
-    def best_first(self, targets: Scope, evidence: Evidence) -> Iterator[Assignment]:
-        """The targets' assignments from the best down, with masses up to one constant."""
-        factors = self.relevant(targets, evidence)
-        if factors is None:
-            return iter(())
-        if not factors:
-            return iter([Assignment(0.0, self.row_of(evidence)[0])])
-        return self.compute(factors, Goal(maximised=frozenset(targets), decoded=True)).best_first()
-
     def best_states(self, targets: Scope, evidence: Evidence) -> list[int]:
-        best = next(self.best_first(targets, evidence), None)
-        if best is None:
+        factors = self.relevant(targets, evidence)
+        if factors == []:
+            return []
+        best = (
+            []
+            if factors is None
+            else best_assignments(self.planner, factors, targets, 1, self.model)
+        )
+        if not best:
             raise self.impossible(evidence)
-        return best.codes[list(targets)].tolist()
+        return best[0].codes[list(targets)].tolist()
 
     def row_of(self, evidence: Evidence) -> RowCodes:
         codes = [-1] * len(self.model.nodes)
@@ -149,7 +169,9 @@ class Solver:
     def _shared(self) -> Bound | None:
         """One plan for all marginals under any evidence, or None if that would be too costly."""
         model, goal = self.model, Goal(reported=tuple(zip(range(len(self.model.nodes)))))
-        plan = Plan(model.cards, model.scopes, goal, runs=_RUNS_OF_A_SHARED_PLAN)
+        plan = Plan(
+            model.cards, model.scopes, goal, runs=_RUNS_OF_A_SHARED_PLAN, give_up=_TOO_WIDE_TO_SHARE
+        )
         if plan.memory > self.budget.memory or plan.work > _MOST_SHARED_WORK:
             return None
         support = [table > 0 for table in model.tables]

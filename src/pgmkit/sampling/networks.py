@@ -7,7 +7,7 @@ import numpy as np
 
 from pgmkit.adapters.arviz_results import build_result
 from pgmkit.adapters.pymc_sampling import MoreData, Settings, Statistics, sample_coins
-from pgmkit.bayes.gibbs import Chains
+from pgmkit.bayes.gibbs import Run
 from pgmkit.bayes.network import NetworkPosterior
 from pgmkit.core.arrays import Floats
 from pgmkit.core.dimensions import (
@@ -28,8 +28,8 @@ def sample_network(
     if not any(((prior > 0).sum(axis=-1) > 1).any() for prior in posterior.pseudo_counts.values()):
         raise InvalidModelError("There is nothing to sample: every row has one possible state.")
     if settings.method == "gibbs":
-        chains = Chains(settings.chains, settings.draws, settings.tune, settings.thin or 1)
-        entries = posterior._open.draw(chains, rng)
+        run = Run(settings.chains, settings.draws, settings.tune, settings.thin or 1)
+        entries = posterior._open.draw(run, rng)
         # Every sweep is accepted. ArviZ's tools expect the group to be there.
         statistics = {"acceptance_rate": np.ones(entries.shape[:2])}
     else:

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from pgmpy.models import JunctionTree
 
 # A tree that is asked for by name is taken to be worth this many steps of search an entry.
-_USES = 5_000
+_RUNS = 5_000
 
 
 @dataclass(frozen=True)
@@ -308,7 +308,7 @@ def make_chordal(source: Any, order: Any = None, effort: float = 1, seed: int = 
         return Chordal(moral, eliminate(neighbors, given), model)
     if find_chordless_cycle(neighbors) is None:
         return Chordal(moral, eliminate(neighbors, cardinality_order(neighbors)), model)
-    found = search_order(neighbors, _cards(graph, model), uses=_USES, effort=effort, seed=seed)
+    found = search_order(neighbors, _cards(graph, model), runs=_RUNS, effort=effort, seed=seed)
     return Chordal(moral, drop_redundant_fill(neighbors, eliminate(neighbors, found)), model)
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from pgmkit.adapters.arviz_results import Run, read_variable
 from pgmkit.adapters.pymc_models import COIN_VARIABLE
 from pgmkit.bayes.beta import BetaPosterior
-from pgmkit.bayes.dirichlet import other_states
 from pgmkit.bayes.network import NetworkPosterior
+from pgmkit.core.arrays import sum_of_others
 from pgmkit.core.dimensions import as_coordinates, name_dimensions
 from pgmkit.core.labels import find_node, find_nodes, listing
 from pgmkit.errors import InvalidDataError
@@ -88,7 +88,7 @@ def _network_parameters(run: Run, fit: NetworkPosterior, var_name: Any) -> list[
         values = _by_name(name, values, coords, {d: names.coords[d] for d in names.of_table[node]})
         if values.shape[2:] != alpha.shape:
             raise _wrong_shape(name, values, alpha.shape)
-        rest = other_states(alpha)
+        rest = sum_of_others(alpha)
         for entry, at in zip(names.entries(node), np.ndindex(alpha.shape), strict=True):
             if alpha[at] > 0 and rest[at] > 0:
                 exact = ExactBeta(float(alpha[at]), float(rest[at]))

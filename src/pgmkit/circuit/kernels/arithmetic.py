@@ -31,7 +31,7 @@ class Workspace(NamedTuple):
     spilled: Bools  # (account, lane)
     rows: Ints  # the row in each lane
     weights: Floats  # and its weight in the gradient
-    states: Ints  # room for one variable's code in each lane
+    places: Ints  # room for a state or an address in each lane
     loaded: Ints  # the tree whose shared tables are in place
     stop: Bools  # set by another thread to abandon the run
 
@@ -53,9 +53,9 @@ def blank_workspace(lanes: int, entries: int, tables: int) -> tuple[Any, ...]:
     """The fields of a new work space."""
     values = np.empty(entries * lanes + 8)
     # From a multiple of 64 bytes, so that no vector splits a cache line.
-    aligned = values[(64 - np.int64(values.ctypes.data % 64)) // 8 :]
+    first = (64 - np.int64(values.ctypes.data % 64)) // 8
     return (
-        aligned,
+        values[first : first + entries * lanes],
         np.empty((tables, 2)),
         np.zeros((3, lanes)),
         np.zeros((3, lanes), np.bool_),

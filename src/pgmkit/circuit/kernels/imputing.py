@@ -11,7 +11,7 @@ import numpy as np
 
 from pgmkit.circuit.kernels.arithmetic import Workspace, clear, ratio, times, zero
 from pgmkit.circuit.kernels.axes import KEPT, SUMMED, Place, advance, joint_states, step_axes
-from pgmkit.circuit.kernels.leaves import corner_of, offset_of
+from pgmkit.circuit.kernels.leaves import find_corners, offset_of
 from pgmkit.circuit.kernels.passes import add_listed, has_spilled, upward
 from pgmkit.circuit.kernels.products import add_product
 from pgmkit.circuit.kernels.program import (
@@ -76,7 +76,8 @@ def impute_jobs(
                 else:
                     _split_dense(work, program, tokens, rng, table)
             elif table["kind"] < PROBE:
-                corner, listed = corner_of(program, table, codes, row), table["first_listed"]
+                find_corners(work, program, codes, table)
+                corner, listed = work.places[0], table["first_listed"]
                 for i in range(size):
                     counts[corner + offset_of(program, listed, i)] += tokens.counts[start + i]
             for i in range(start, start + size):

@@ -7,6 +7,8 @@ Both are ratios within one table, which makes the scale of a downward message ir
 Fields are read before each loop: the compiler cannot know that writing values leaves them alone.
 """
 
+import math
+
 from pgmkit.circuit.kernels.arithmetic import (
     Range,
     Workspace,
@@ -48,10 +50,11 @@ def fill_leaf(
         _fill_probe(work, program, numbers, codes, leaf)
     else:
         source, listed = leaf["factor"], leaf["first_listed"]
-        for lane in range(lanes):
-            corner = corner_of(program, leaf, codes, work.rows[lane])
-            for i in range(size):
-                entry = numbers.entries[unsigned(corner + offset_of(program, listed, i))]
+        find_corners(work, program, codes, leaf)
+        for i in range(size):
+            offset = offset_of(program, listed, i)
+            for lane in range(lanes):
+                entry = numbers.entries[unsigned(work.places[lane] + offset)]
                 values[unsigned((start + i) * lanes + lane)] = entry
     bounds = Range(numbers.ranges[source, 0], numbers.ranges[source, 1])
     if is_in_range(bounds):
@@ -66,21 +69,24 @@ def fill_leaf(
 
 
 @inlined_kernel
-def corner_of(program: Program, leaf: Record, codes: RowCodes, row: int) -> int:
-    """Where a leaf's first entry is among all the factors' entries."""
-    layout = program.layout
-    factor, corner = layout.factors[leaf["factor"]], 0
+def find_corners(work: Workspace, program: Program, codes: RowCodes, leaf: Record) -> None:
+    """Set ``work.places`` to where each lane's first entry of a leaf is among all the entries."""
+    layout, places = program.layout, work.places
+    factor = layout.factors[unsigned(leaf["factor"])]
+    start, first, stride = factor["start"], factor["first_axis"], 1
+    for lane in range(width(work)):
+        places[lane] = start
     if leaf["kind"] != SLICE:
-        return factor["start"]
-    kept, end = leaf["first_axis"], leaf["first_axis"] + leaf["rank"]
-    for axis in range(factor["first_axis"], factor["first_axis"] + factor["rank"]):
-        variable = unsigned(layout.axes[unsigned(axis)])
-        corner *= layout.cards[variable]
-        if kept < end and program.axes[unsigned(kept)] == layout.axes[unsigned(axis)]:
-            kept += 1
+        return
+    kept = leaf["first_axis"] + leaf["rank"] - 1
+    for axis in range(first + factor["rank"] - 1, first - 1, -1):
+        variable = layout.axes[unsigned(axis)]
+        if kept >= leaf["first_axis"] and program.axes[unsigned(kept)] == variable:
+            kept -= 1
         else:
-            corner += codes[unsigned(row), variable]
-    return factor["start"] + corner
+            for lane in range(width(work)):
+                places[lane] += stride * codes[unsigned(work.rows[lane]), unsigned(variable)]
+        stride *= layout.cards[unsigned(variable)]
 
 
 @inlined_kernel
@@ -101,12 +107,12 @@ def _fill_probe(
     variable, lanes = _last_variable(program, probe), width(work)
     card, first = program.layout.cards[variable], program.layout.first_states[variable]
     for lane in range(lanes):
-        work.states[lane] = codes[unsigned(work.rows[lane]), unsigned(variable)]
+        work.places[lane] = codes[unsigned(work.rows[lane]), unsigned(variable)]
     for start in range(probe["start"], probe["start"] + probe["size"], card):
         for state in range(card):
             likelihood = numbers.likelihoods[unsigned(first + state)]
             for lane in range(lanes):
-                is_possible = (work.states[lane] < 0) | (work.states[lane] == state)
+                is_possible = (work.places[lane] < 0) | (work.places[lane] == state)
                 value = likelihood if is_possible else zero(work)
                 work.values[unsigned((start + state) * lanes + lane)] = value
 
@@ -156,11 +162,19 @@ def add_gradient(
     values, lanes = work.values, width(work)
     size, down, listed = leaf["size"], leaf["down"], leaf["first_listed"]
     _sum_terms(work, leaf, 0, size, scratch)
+    find_corners(work, program, codes, leaf)
     for lane in range(lanes):
-        total, weight = values[unsigned(scratch * lanes + lane)], work.weights[lane]
-        if weight != 0 and total > zero(work):
-            corner = corner_of(program, leaf, codes, work.rows[lane])
-            for i in range(size):
-                message = values[unsigned((down + i) * lanes + lane)]
-                at = unsigned(corner + offset_of(program, listed, i))
-                gradient[at] += weight * ratio(work, message, total)
+        # A lane with no mass or no weight adds nothing, however large its message.
+        if work.weights[lane] == 0 or values[unsigned(scratch * lanes + lane)] == zero(work):
+            values[unsigned(scratch * lanes + lane)] = math.inf
+    for i in range(size):
+        for lane in range(lanes):
+            at = unsigned((down + i) * lanes + lane)
+            values[at] = work.weights[lane] * ratio(
+                work, values[at], values[unsigned(scratch * lanes + lane)]
+            )
+    for lane in range(lanes):
+        corner = work.places[lane]
+        for i in range(size):
+            at = unsigned(corner + offset_of(program, listed, i))
+            gradient[at] += values[unsigned((down + i) * lanes + lane)]

@@ -19,14 +19,15 @@ from pgmkit.circuit.kernels.program import (
 )
 from pgmkit.circuit.kernels.vectors import LANES
 from pgmkit.core.arrays import Floats, Ints
-from pgmkit.core.jit import allocating_kernel, array_at, kernel
+from pgmkit.core.jit import allocating_kernel, array_at, int64, kernel
 
 # A pack starts with where each piece starts, and where the last ends. Its first piece has sizes.
 PIECES = 16
+_NUMBERS: Any = np.arange(PIECES)
 (
     _SIZES, _FACTORS, _FACTOR_AXES, _CARDS, _FIRST_STATES, _TREES, _TABLES, _AXES, _PRODUCTS,
     _GATHERED, _CODES, _JOB_TREES, _JOB_ROWS, _FIRSTS, _MEMBERS, _ROW_ENDS,
-) = np.arange(PIECES)  # fmt: skip
+) = _NUMBERS  # fmt: skip
 ROW_TOLERANCE = 1e-5  # as in PyMC's own Categorical
 
 _measure_ranges, _run_jobs = measure_ranges.function, run_jobs.function
@@ -59,9 +60,9 @@ def evaluate(
     results = Results(np.empty(count), np.empty(count, np.bool_), np.empty((0, 0)), gradient)
     ones, logs = np.ones(layout.cards.sum()), np.log(entries)
     numbers = Numbers(entries, ones, _measure_ranges(layout, entries, ones))
-    own_jobs, own_results = _span(jobs, results, np.int64(0), in_lanes)
+    own_jobs, own_results = _span(jobs, results, int64(0), in_lanes)
     _run_jobs(
-        Lanes(*blank_workspace(np.int64(LANES), lane_entries, tables)),
+        Lanes(*blank_workspace(int64(LANES), lane_entries, tables)),
         program,
         numbers,
         codes,
@@ -70,7 +71,7 @@ def evaluate(
     )
     own_jobs, own_results = _span(jobs, results, in_lanes, count)
     _run_jobs(
-        Row(*blank_workspace(np.int64(1), row_entries, tables)),
+        Row(*blank_workspace(int64(1), row_entries, tables)),
         program,
         numbers,
         codes,
@@ -79,7 +80,7 @@ def evaluate(
     )
     for job in range(count):
         if results.spilled[job]:
-            work = Logs(*blank_workspace(np.int64(1), max(lane_entries, row_entries), tables))
+            work = Logs(*blank_workspace(int64(1), max(lane_entries, row_entries), tables))
             numbers = Numbers(logs, np.zeros(len(ones)), np.ones(numbers.ranges.shape))
             own_jobs, own_results = _span(jobs, results, job, job + 1)
             _run_jobs(work, program, numbers, codes, own_jobs, own_results)
@@ -98,7 +99,7 @@ def evaluate(
             gradient[entry] += counts[entry] / entries[entry]
 
 
-@kernel
+@allocating_kernel
 def _piece(pack: Ints, number: int) -> Ints:
     return pack[pack[number] : pack[number + 1]]
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from pgmkit.circuit.kernels.program import NOWHERE, PROBE, Layout, Program, Record, RowCodes
 from pgmkit.core.arrays import Floats, Ints
-from pgmkit.core.jit import Entry, allocating_kernel, inlined_kernel, kernel, unsigned
+from pgmkit.core.jit import Entry, allocating_kernel, inlined_kernel, int64, kernel, unsigned
 
 _HASH_BITS, _HASH_FACTOR = 2**31 - 1, 1_103_515_245  # their product fits in 63 bits
 
@@ -84,7 +84,7 @@ def explore(
             factor, factors = layout.factors[unsigned(number)], factors + 1
             for axis in range(factor["first_axis"], factor["first_axis"] + factor["rank"]):
                 other = layout.axes[unsigned(axis)]
-                code = np.int64(codes[unsigned(row), unsigned(other)])
+                code = int64(codes[unsigned(row), unsigned(other)])
                 states_hash = (states_hash * _HASH_FACTOR + code + 1) & _HASH_BITS
                 if code < 0 and search.variable_stamps[unsigned(other)] != stamp:
                     search.variables[variables], search.variable_stamps[other] = other, stamp
@@ -125,7 +125,7 @@ def find_parts(
 @kernel
 def _fill_parts(
     parts: Parts,
-    slots: Ints,
+    slots: np.ndarray,
     search: Search,
     layout: Layout,
     mentions: Mentions,
@@ -168,7 +168,7 @@ def _fill_parts(
 @inlined_kernel
 def _find_shape(
     parts: Parts,
-    slots: Ints,
+    slots: np.ndarray,
     search: Search,
     found: Found,
     layout: Layout,
@@ -179,7 +179,7 @@ def _find_shape(
     """The number of the part's shape, which is entered as the next if it is new."""
     at, seed = _home(found.shape_hash, slots), search.variables[0]
     while slots[1, at]:
-        shape = np.int64(slots[1, at] - 1)
+        shape = int64(slots[1, at] - 1)
         example = parts.examples[shape]
         if parts.seeds[shape] == seed and _agree(search, found, layout, codes, row, example, 0):
             return shape
@@ -189,7 +189,7 @@ def _find_shape(
 
 
 @inlined_kernel
-def _home(hashed: int, slots: Ints) -> int:
+def _home(hashed: int, slots: np.ndarray) -> int:
     return ((hashed * _HASH_FACTOR & _HASH_BITS) * slots.shape[1]) >> 31
 
 

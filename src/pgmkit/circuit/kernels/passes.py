@@ -39,7 +39,7 @@ from pgmkit.circuit.kernels.program import (
     RowCodes,
 )
 from pgmkit.core.arrays import Floats
-from pgmkit.core.jit import Entry, inlined_kernel, kernel, lean_entry, unsigned
+from pgmkit.core.jit import Entry, inlined_kernel, int64, kernel, lean_entry, unsigned
 
 
 @Entry
@@ -190,7 +190,7 @@ def _deliver(
     work: Workspace, program: Program, tree: Record, at: int, message: int, bounds: Range
 ) -> None:
     table, lanes = program.tables[unsigned(at)], width(work)
-    bounds = rescaled(work, message, table["size"], bounds, np.int64(DOWNWARD))
+    bounds = rescaled(work, message, table["size"], bounds, int64(DOWNWARD))
     if table["kind"] >= DENSE:
         source, target = message * lanes, table["down"] * lanes
         for i in range(table["size"] * lanes):

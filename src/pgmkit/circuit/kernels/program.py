@@ -80,6 +80,9 @@ class Jobs(NamedTuple):
     rows: Ints
     weights: Floats
 
+    def take(self, which: Any) -> "Jobs":
+        return Jobs(self.trees[which], self.rows[which], self.weights[which])
+
 
 class Results(NamedTuple):
     log_masses: Floats  # by job

@@ -1,0 +1,101 @@
+"""Best assignments from toulbar2's branch and bound (Hurley and others, 2016).
+
+toulbar2 keeps its options in globals, holds the interpreter's lock and writes to the terminal, so
+it runs in a process of its own, which Ctrl-C or the memory limit can end. It takes whole-number
+costs, so the logarithms are rounded here, finely enough for ``TOLERANCE``.
+"""
+
+import importlib.util
+import math
+import pickle
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import psutil
+
+from pgmkit.core.arrays import Floats, Ints, Scope
+
+# A proven assignment's log mass is within this of the best's.
+TOLERANCE = 1e-6
+_MOST_COST = 2**52
+# What a backtrack is worth in multiplications: a fixed part, and a part for each table entry.
+_BACKTRACK, _BACKTRACK_PER_ENTRY = 50_000, 10
+_LIBRARIES = 100 * 2**20
+
+
+class Search(NamedTuple):
+    codes: Ints | None  # the best found
+    bound: float  # on any assignment's log mass
+    is_proven: bool  # that it is the best, or that there is none
+    ending: str = "ran out of steps"
+
+
+def is_installed() -> bool:
+    return importlib.util.find_spec("pytoulbar2") is not None
+
+
+def search(
+    cards: Sequence[int], tables: Sequence[tuple[Scope, Floats]], work: float, max_memory: float
+) -> Search:
+    """``tables`` hold logarithms. The backtracks allowed are worth ``work`` multiplications."""
+    peaks = [float(table.max()) for _, table in tables]
+    if min(peaks) == -math.inf:
+        return Search(None, -math.inf, True)
+    costs = [
+        (scope, peak - table) for (scope, table), peak in zip(tables, peaks, strict=True) if scope
+    ]
+    worst = sum(float(cost.max(where=np.isfinite(cost), initial=0)) for _, cost in costs)
+    unit = max(TOLERANCE / (len(costs) + 1), worst / _MOST_COST)
+    forbidden = round(worst / unit) + len(costs) + 1
+    variables = sorted({variable for scope, _ in costs for variable in scope})
+    number = {variable: at for at, variable in enumerate(variables)}
+    entries = sum(cost.size for _, cost in costs)
+    problem = (
+        [cards[variable] for variable in variables],
+        [
+            ([number[v] for v in scope], np.minimum((cost / unit).round(), forbidden))
+            for scope, cost in costs
+        ],
+        forbidden,
+        int(min(work / (_BACKTRACK + _BACKTRACK_PER_ENTRY * entries), 2**60)) + 1,
+    )
+    outcome = _solve_apart(problem, max_memory)
+    if isinstance(outcome, str):
+        return Search(None, math.fsum(peaks), False, outcome)
+    states, lowest, is_complete = outcome
+    codes = None
+    if states is not None:
+        codes = np.zeros(len(cards), np.int64)
+        codes[variables] = states
+    slack = unit * len(costs)
+    return Search(
+        codes, math.fsum(peaks) - lowest * unit + slack, is_complete and slack <= TOLERANCE
+    )
+
+
+def _solve_apart(problem: object, max_memory: float) -> tuple[list[int] | None, float, bool] | str:
+    """The child's answer, or why there is none."""
+    script = Path(__file__).with_name("toulbar2_child.py")
+    with tempfile.TemporaryDirectory() as folder:
+        question, answer = Path(folder, "question"), Path(folder, "answer")
+        question.write_bytes(pickle.dumps((sys.path, pickle.dumps(problem))))
+        silent = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
+        child = psutil.Popen([sys.executable, "-P", script, question, answer], **silent)
+        try:
+            while child.poll() is None:
+                if child.memory_info().rss > max_memory + _LIBRARIES:
+                    return "ran out of memory"
+                time.sleep(0.01)
+        except psutil.NoSuchProcess:
+            pass  # it ended between two looks
+        finally:
+            if child.poll() is None:
+                child.kill()
+            child.wait()
+        return pickle.loads(answer.read_bytes()) if answer.exists() else "failed"
