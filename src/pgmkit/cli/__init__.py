@@ -3,6 +3,7 @@
 The exit status is 0 for success or yes, 1 for no, and 2 for bad input.
 """
 
+import importlib
 import io
 import json
 import os
@@ -15,16 +16,21 @@ from typing import Any
 from pgmkit.cli.arguments import UsageError, parse
 from pgmkit.errors import PgmkitError
 
+_MODULES = {"coin": "coin", "fit": "cases", "score": "cases"}
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names may not fit the terminal's code
     try:
         arguments = parse(argv)
-        from pgmkit.cli import commands  # after parsing, so that --help needs no NumPy
+        # After parsing, so that --help needs no NumPy.
+        module = importlib.import_module(
+            f"pgmkit.cli.{_MODULES.get(arguments.command, 'commands')}"
+        )
 
         with warnings.catch_warnings(record=True) as caught:
-            outcome = getattr(commands, arguments.command)(arguments)
+            outcome = getattr(module, arguments.command)(arguments)
         for warning in caught:
             _complain("warning", warning.message)
         print(json.dumps(outcome.data) if arguments.json else outcome.text, flush=True)
@@ -45,6 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _complain(kind: str, message: Any) -> None:
     # The library names its keywords, which here are options.
-    keywords = r"(?<![\w'/.-])(max_memory|max_size|step_size|n_steps)(?![\w'/]|\.\w)"
+    keywords = r"(?<![\w'/.-])(max_iterations|max_memory|max_size|max_work|step_size|n_steps)(?![\w'/]|\.\w)"
     text = re.sub(keywords, lambda found: "--" + found[1].replace("_", "-"), str(message))
+    text = re.sub(r"(?<=[ (])(encoding|hidden)=(?=[ .,)])", r"--\1", text)
     print(f"pgmkit: {kind}: {' '.join(text.splitlines())}", file=sys.stderr)

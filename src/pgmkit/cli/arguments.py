@@ -30,6 +30,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     def add(name: str, summary: str, **files: str) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         command.add_argument("--json", action="store_true", help="print one JSON object")
+        command.add_argument("--encoding", help="of the input files (default: UTF-8)")
         for argument, shown in files.items():
             command.add_argument(argument, metavar=shown, help="a model file, gzipped or not")
         if files:
@@ -45,10 +46,38 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
     query = add("query", "marginal distributions, given any evidence", model="MODEL")
     query.add_argument("variables", nargs="*", metavar="VAR", help="default: all")
-    query.add_argument(
-        "--given", nargs="+", action="extend", default=[], metavar="X=STATE", help="observations"
+    query.add_argument("--plot", type=path, metavar="FILE", help="draw them on the network")
+
+    explain = add(
+        "explain", "which entries an answer rests on, and what to observe next", model="MODEL"
     )
-    query.add_argument("--evidence", type=path, metavar="FILE", help="a UAI evidence file")
+    explain.add_argument("answer", metavar="VAR=STATE")
+    explain.add_argument("--top", type=count, default=10, metavar="N", help="default: 10")
+    explain.add_argument("--change", type=float, default=0.1, help="of each entry (default: 0.1)")
+    for command in (query, explain):
+        command.add_argument(
+            "--given",
+            nargs="+",
+            action="extend",
+            default=[],
+            metavar="X=STATE",
+            help="observations",
+        )
+        command.add_argument("--evidence", type=path, metavar="FILE", help="a UAI evidence file")
+
+    fit = add("fit", "fit a model's tables to a CSV file, gaps and all", model="MODEL")
+    score = add("score", "marginals for each row of a CSV file", model="MODEL")
+    for command in (fit, score):
+        _add_table_options(command)
+    fit.add_argument(
+        "--prior", type=float, default=0, metavar="N", help="a pseudo-count (default: 0)"
+    )
+    fit.add_argument(
+        "--restarts", type=count, metavar="N", help="default: 1, or more with --hidden"
+    )
+    fit.add_argument("--max-iterations", type=count, metavar="N", help="of each start")
+    fit.add_argument("--seed", type=int, default=0, help="of the starts (default: 0)")
+    score.add_argument("variables", nargs="+", metavar="VAR")
 
     separated = add("separated", "whether the graph separates two nodes", model="MODEL")
     separated.add_argument("x", metavar="X")
@@ -60,10 +89,15 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("equivalent", "whether two Bayesian networks are I-equivalent", a="A", b="B")
 
     convert = add("convert", "write a model in another format", model="IN")
-    convert.add_argument("out", metavar="OUT", help="the file to write")
-    convert.add_argument("--to", metavar="FORMAT", help="default: by the suffix of OUT")
+    for command in (convert, fit):
+        command.add_argument("out", metavar="OUT", help="the file to write")
+        command.add_argument("--to", metavar="FORMAT", help="default: by the suffix of OUT")
 
-    for command in (query, convert):
+    for command in (query, explain, fit, score):
+        command.add_argument(
+            "--max-work", type=size, metavar="N", help="multiplications (default: 1e11)"
+        )
+    for command in (query, explain, fit, score, convert):
         command.add_argument(
             "--max-memory", type=size, metavar="BYTES", help="such as 4e9 (default: half of RAM)"
         )
@@ -88,6 +122,44 @@ def size(text: str) -> int:
     if not 1 <= float(text) < float("inf"):
         raise ValueError(text)
     return int(float(text))
+
+
+def count(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def separator(text: str) -> str:
+    """One character. A tab is hard to type, so it may be spelt out."""
+    if text in ("\\t", "tab"):
+        return "\t"
+    if len(text.encode()) != 1 or text in '\r\n"':
+        raise ValueError(text)
+    return text
+
+
+def _add_table_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument("data", metavar="DATA.csv", help="a header of nodes, and a row a case")
+    command.add_argument(
+        "--sep", type=separator, default=",", help="such as ';' or tab (default: ,)"
+    )
+    command.add_argument(
+        "--missing",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="marks an empty cell; repeatable",
+    )
+    command.add_argument("--weights", metavar="COLUMN", help="counts the rows")
+    command.add_argument(
+        "--hidden",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="X",
+        help="nodes that are not observed; X=N gives X that many states",
+    )
 
 
 def _add_coin_options(coin: argparse.ArgumentParser) -> None:

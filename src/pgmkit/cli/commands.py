@@ -1,30 +1,30 @@
-"""One function a command. Models stay snapshots, since importing pgmpy takes seconds."""
+"""The commands about a model. Models stay snapshots, since importing pgmpy takes seconds."""
 
 from argparse import Namespace
 from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pgmkit as pk
 from pgmkit.cli.arguments import UsageError
-from pgmkit.core.labels import Label, in_canonical_order, unknown_variable
+from pgmkit.cli.inputs import (
+    Outcome,
+    assignment,
+    check_output,
+    engine_for,
+    load_model,
+    named_nodes,
+    observations,
+)
+from pgmkit.core.labels import Label, in_canonical_order
 from pgmkit.core.memory import format_bytes
 from pgmkit.core.model import Model
-from pgmkit.formats.files import format_of, load_snapshot
-from pgmkit.formats.source import MAX_SIZE
-
-_HMC_DEFAULTS: dict[str, Any] = {"step_size": 0.05, "n_steps": 10}
-
-
-class Outcome(NamedTuple):
-    text: str
-    data: dict[str, Any]
-    yes: bool = True
+from pgmkit.formats.files import format_of
 
 
 def info(arguments: Namespace) -> Outcome:
-    model = _load(arguments.model, arguments)
+    model = load_model(arguments.model, arguments)
     tree = pk.clique_tree(model)
     data: dict[str, Any] = {
         "kind": "Bayesian" if model.directed else "Markov",
@@ -53,10 +53,12 @@ def info(arguments: Namespace) -> Outcome:
 
 
 def query(arguments: Namespace) -> Outcome:
-    model = _load(arguments.model, arguments)
-    nodes = dict.fromkeys(_nodes(model, arguments.variables) or model.nodes)
-    observed = _observations(model, arguments)
-    engine = pk.CliqueTreeInference(model, max_memory=arguments.max_memory)
+    model = load_model(arguments.model, arguments)
+    nodes = dict.fromkeys(named_nodes(model, arguments.variables) or model.nodes)
+    observed = observations(model, arguments)
+    engine = engine_for(model, arguments)
+    if arguments.plot:
+        _plot_marginals(engine, observed, arguments)
     marginals = engine.marginals(observed, variables=nodes)
     data, lines = {}, []
     for node, values in marginals.items():
@@ -68,9 +70,52 @@ def query(arguments: Namespace) -> Outcome:
     return Outcome("\n".join(lines), {"marginals": data})
 
 
+def _plot_marginals(engine: Any, observed: dict[Label, Label], arguments: Namespace) -> None:
+    from matplotlib.figure import Figure
+
+    check_output(arguments.plot, arguments.model, arguments.evidence)
+    kinds = Figure().canvas.get_supported_filetypes()
+    if Path(arguments.plot).suffix[1:].lower() not in kinds:
+        raise UsageError(
+            f"{arguments.plot}: --plot needs a picture's suffix, such as .png, .svg or .pdf."
+        )
+    figure: Any = pk.plot_marginals(engine, observed).figure
+    figure.savefig(arguments.plot, dpi=150)
+
+
+def explain(arguments: Namespace) -> Outcome:
+    model = load_model(arguments.model, arguments)
+    node, state = assignment(
+        model, arguments.answer, f"explain takes VAR=STATE, not {arguments.answer!r}."
+    )
+    observed, engine, top = (
+        observations(model, arguments),
+        engine_for(model, arguments),
+        arguments.top,
+    )
+    information = engine.mutual_information(node, observed).head(top)
+    index = model.index[node]
+    answer = engine.marginals(observed)[node][model.state_index[index].require(state)]
+    given = ", ".join(f"{name}={value}" for name, value in observed.items())
+    text = f"P({node}={state}{' | ' * bool(given)}{given}) = {answer:.6g}\n\n"
+    data: dict[str, Any] = {"probability": answer, "sensitivity": None}
+    if model.directed:
+        table = engine.sensitivity(node, state, observed, change=arguments.change).head(top)
+        numbers = table[["value", "derivative", "low", "high"]]
+        lines = numbers.astype(object).where(numbers.notna(), None).rename_axis("entry")
+        data["sensitivity"] = lines.reset_index().to_dict("records")
+        text += f"The entries that matter most, each moved by {100 * arguments.change:g}% of its value\n"
+        text += numbers.to_string(float_format="{:.4g}".format) + "\n\n"
+    data["mutual_information"] = {str(name): nats for name, nats in information.items()}
+    width = max(map(len, data["mutual_information"]), default=0)
+    text += "What to observe next, by mutual information in nats"
+    text += "".join(f"\n{name:{width}}  {n:.4g}" for name, n in data["mutual_information"].items())
+    return Outcome(text, data)
+
+
 def separated(arguments: Namespace) -> Outcome:
-    model = _load(arguments.model, arguments)
-    x, y, *given = _nodes(model, [arguments.x, arguments.y, *arguments.given])
+    model = load_model(arguments.model, arguments)
+    x, y, *given = named_nodes(model, [arguments.x, arguments.y, *arguments.given])
     trail = pk.active_trail(model, x, y, given)
     text = f"{x} and {y} are {'not ' if trail else ''}separated"
     text += f" given {_joined(given, ', ')}." if given else "."
@@ -81,7 +126,7 @@ def separated(arguments: Namespace) -> Outcome:
 
 def equivalent(arguments: Namespace) -> Outcome:
     paths = arguments.a, arguments.b
-    models = [_load(path, arguments) for path in paths]
+    models = [load_model(path, arguments) for path in paths]
     for path, model in zip(paths, models, strict=True):
         if not model.directed:
             raise UsageError(f"{path}: This network is undirected, but a DAG is needed.")
@@ -104,10 +149,13 @@ def equivalent(arguments: Namespace) -> Outcome:
 
 
 def convert(arguments: Namespace) -> Outcome:
+    wanted = format_of(arguments.out, arguments.to)
+    return write_model(load_model(arguments.model, arguments), wanted, arguments)
+
+
+def write_model(model: Model, wanted: str, arguments: Namespace) -> Outcome:
     from pgmkit.conversion import to_bayesian_snapshot
 
-    wanted = format_of(arguments.out, arguments.to)
-    model = _load(arguments.model, arguments)
     text = f"Wrote {arguments.out} as {wanted.upper()}."
     converted = not model.directed and wanted != "uai"
     if converted:
@@ -118,106 +166,6 @@ def convert(arguments: Namespace) -> Outcome:
         )
     pk.save(model, arguments.out, format=wanted)
     return Outcome(text, {"out": arguments.out, "format": wanted, "converted": converted})
-
-
-def coin(arguments: Namespace) -> Outcome:
-    from pgmkit.bayes.beta import digits_for
-
-    posterior = _coin_posterior(arguments)
-    digits = digits_for(posterior.sd)
-    kind = "eti" if max(posterior.alpha, posterior.beta) < 1 else "hdi"
-    low, high = posterior.interval(arguments.prob, kind)
-    names = ("heads", "tails", "alpha", "beta", "mean", "sd", "log_evidence")
-    data = {name: getattr(posterior, name) for name in names}
-    data |= {"interval": [low, high], "prob": arguments.prob, "kind": kind}
-    described = "equal-tailed interval (the density is U-shaped)"
-    text = (
-        f"{posterior}\n{100 * arguments.prob:g}% "
-        f"{described if kind == 'eti' else 'highest-density interval'}: "
-        f"{low:.{digits}g} to {high:.{digits}g}"
-    )
-    if not arguments.sample:
-        return Outcome(text, data)
-    steps = _HMC_DEFAULTS.copy() if arguments.sample == "hmc" else {}
-    steps |= {name: value for name in steps if (value := getattr(arguments, name)) is not None}
-    draws = pk.sample(posterior, method=arguments.sample, seed=arguments.seed, **steps)
-    result = pk.compare(draws, posterior)
-    data |= {"sampler": arguments.sample, "verdict": result.verdict, "reasons": result.reasons}
-    text += f"\n\n{arguments.sample.upper()} against the closed form\n{result}"
-    if arguments.report:
-        pk.report(draws, posterior).save(arguments.report)
-        text += f"\n\nWrote {arguments.report}."
-    return Outcome(text, data, yes=bool(result))
-
-
-def _coin_posterior(arguments: Namespace) -> Any:
-    counts = {"heads": arguments.heads, "tails": arguments.tails}
-    given = sum(count is not None for count in counts.values())
-    if given != (2 if arguments.file is None else 0):
-        raise UsageError("Give either a FILE of flips, or both --heads and --tails.")
-    for option, allowed, needs in (
-        ("column", arguments.file, "a FILE"),
-        ("report", arguments.sample, "--sample"),
-        ("step_size", arguments.sample == "hmc", "--sample hmc"),
-        ("n_steps", arguments.sample == "hmc", "--sample hmc"),
-    ):
-        if getattr(arguments, option) is not None and not allowed:
-            raise UsageError(f"--{option.replace('_', '-')} needs {needs}.")
-    if arguments.report:
-        _check_report_path(Path(arguments.report), arguments.file)
-    if arguments.file is None:
-        return pk.beta_posterior(prior=arguments.prior, **counts)
-    from pgmkit.formats.flips import read_flips
-
-    flips = read_flips(arguments.file, column=arguments.column)
-    return pk.beta_posterior(flips, prior=arguments.prior)
-
-
-def _check_report_path(report: Path, flips: str | None) -> None:
-    """Before sampling, so that its result is not lost."""
-    if not report.parent.is_dir():
-        raise UsageError(f"{report}: There is no such folder for the report.")
-    if report.is_dir():
-        raise UsageError(f"{report}: This is a folder, but --report names a file.")
-    if flips and report.exists() and report.samefile(flips):
-        raise UsageError(f"{report}: The report would overwrite the flips.")
-
-
-def _load(path: str, arguments: Namespace) -> Model:
-    return load_snapshot(path, format=arguments.format, max_size=arguments.max_size or MAX_SIZE)
-
-
-def _by_text(labels: Iterable[Label]) -> dict[str, Label]:
-    """UAI's labels are integers, and a command line has only text."""
-    return {str(label): label for label in labels}
-
-
-def _nodes(model: Model, names: list[str]) -> list[Label]:
-    known = _by_text(model.nodes)
-    for name in names:
-        if name not in known:
-            raise unknown_variable(name, known)
-    return [known[name] for name in names]
-
-
-def _observations(model: Model, arguments: Namespace) -> dict[Label, Label]:
-    observed: dict[Any, Any] = pk.load_evidence(arguments.evidence) if arguments.evidence else {}
-    if not observed.keys() <= model.index.keys() and 0 not in model.index:
-        raise UsageError(
-            f"{arguments.evidence} numbers its variables, but this model's have names. Use --given."
-        )
-    known = _by_text(model.nodes)
-    for text in arguments.given:
-        # Names and states may hold "=" too, as in age=<=5.
-        readings = [(text[:at], text[at + 1 :]) for at, mark in enumerate(text) if mark == "="]
-        if not readings:
-            raise UsageError(f"--given takes X=STATE, not {text!r}. Put each VAR before --given.")
-        name, state = next((r for r in reversed(readings) if r[0] in known), readings[0])
-        (node,) = _nodes(model, [name])
-        wanted = _by_text(model.states[model.index[node]]).get(state, state)
-        if observed.setdefault(node, wanted) != wanted:
-            raise UsageError(f"{node!r} is given as both {observed[node]!r} and {wanted!r}.")
-    return observed
 
 
 def _joined(labels: Iterable[Label], mark: str) -> str:

@@ -62,7 +62,7 @@ class Batch(NamedTuple):
 
 def take_census(pieces: Partitions, tables: Tables) -> Census:
     weights, counts, seen, gaps = zip(*pieces.collect(partial(_census, tables)), strict=True)
-    return Census(sum(weights), sum(counts), np.any(seen, axis=0), np.any(gaps, axis=0))
+    return Census(sum(weights), np.sum(counts, axis=0), np.any(seen, axis=0), np.any(gaps, axis=0))
 
 
 def _census(tables: Tables, piece: Piece) -> Census:

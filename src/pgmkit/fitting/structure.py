@@ -86,7 +86,9 @@ def declared_states(
     for node, own in hidden.items():
         find_node(index, node)
         if own is not None:
-            declared[node] = _hidden_states(node, own, declared.get(node))
+            declared[node] = names = _hidden_states(node, own, known := declared.get(node))
+            if node in (states or {}) and set(names) != set(known or ()):
+                raise InvalidModelError(f"hidden and states disagree on the states of {node!r}.")
         elif node not in declared:
             raise InvalidModelError(
                 f"The hidden node {node!r} has no known states. Pass hidden={{{node!r}: 2}}, with "
@@ -110,10 +112,6 @@ def _hidden_states(node: Label, given: Any, known: tuple[Label, ...] | None) -> 
         raise InvalidModelError(
             f"hidden must give {node!r} a number of states from 1 to {_MOST_HIDDEN_STATES:,}, or "
             f"their names, not {given!r}."
-        )
-    if known and set(known) != set(names):
-        raise InvalidModelError(
-            f"hidden gives {node!r} the states {listing(names)}, but it already has {listing(known)}."
         )
     return names
 
