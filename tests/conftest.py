@@ -5,6 +5,11 @@ import hypothesis
 import pytest
 from studies import four_cycle_network, student_network
 
+from pgmkit.core import jit
+
+if os.environ.get("NUMBA_BOUNDSCHECK"):
+    jit.UNCOMPILED_ALLOWANCE = 0  # it is the compiled code whose indexes are to be checked
+
 os.environ.setdefault("MPLBACKEND", "Agg")
 
 hypothesis.settings.register_profile(
@@ -35,3 +40,14 @@ def student():
 @pytest.fixture
 def four_cycle():
     return four_cycle_network()
+
+
+@pytest.fixture(scope="module", params=["compiled", "uncompiled"])
+def either_way(request):
+    """Runs a test on the compiled kernels, and again on the same source as plain Python."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "compiled":
+            patch.setattr(jit, "UNCOMPILED_ALLOWANCE", 0)
+        else:
+            patch.setattr(jit.Entry, "choose", lambda entry, *_: entry._uncompiled)
+        yield

@@ -4,6 +4,7 @@ import itertools
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 from hypothesis import strategies as st
 from pgmpy.factors.discrete import DiscreteFactor, TabularCPD
 from pgmpy.models import DiscreteBayesianNetwork, DiscreteMarkovNetwork
@@ -94,3 +95,31 @@ def three_sets(rng, nodes):
     for node in rest:
         sets[rng.choice(4, p=[0.1, 0.1, 0.4, 0.4])].add(node)
     return sets[:3]
+
+
+def some_evidence(rng, joint, spare=()):
+    evidence, likelihoods = {}, []
+    for node, states in joint.states.items():
+        kind = rng.choice(["none", "state", "set"], p=[0.6, 0.3, 0.1])
+        if kind == "state" and node not in spare:
+            evidence[node] = shuffled(rng, states)[0]
+        elif kind == "set":
+            evidence[node] = set(shuffled(rng, states)[:2])
+        for _ in range(rng.choice([0, 1, 2], p=[0.85, 0.1, 0.05])):
+            values = rng.choice([0, 0.2, 1, 30], len(states), p=[0.1, 0.3, 0.3, 0.3])
+            names = {node: shuffled(rng, states)}
+            likelihoods.append(DiscreteFactor([node], [len(states)], values, names))
+    return evidence, likelihoods
+
+
+def frame_of(rows, columns):
+    """Rows that are dicts, with None where one lacks a column."""
+    header = pd.Index(list(columns), dtype=object, tupleize_cols=False)
+    return pd.DataFrame([[row.get(node) for node in columns] for row in rows], None, header, object)
+
+
+def rows_with_gaps(rng, joint, count, columns, observed=0.6):
+    """Possible rows, each a dict of the cells that it observes."""
+    possible = [named for named, weight in joint.rows() if weight]
+    chosen = [possible[i] for i in rng.integers(len(possible), size=count)]
+    return [{node: row[node] for node in columns if rng.random() < observed} for row in chosen]

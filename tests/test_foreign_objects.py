@@ -81,8 +81,9 @@ def test_names_that_read_csv_rewrites_are_pointed_out():
         engine.predict_proba(frame[["flow"]], ["sick"])
     with pytest.warns(UserWarning, match="keep_default_na=False"):
         pk.network_posterior(model, frame.assign(sick="TRUE"), drop_incomplete=True)
+    assert engine.predict_proba(frame[["sick"]], ["sick"])["sick", "TRUE"].tolist() == [1, 0]
     with pytest.raises(pk.UnknownStateError, match="dtype=str"):
-        engine.predict_proba(frame[["sick"]], ["flow"])
+        engine.predict_proba(pd.DataFrame({"sick": [1.5]}), ["flow"])
     as_written = pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False)
     assert pk.network_posterior(model, as_written).counts["flow"].tolist() == [1, 1]
 

@@ -6,27 +6,11 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from oracles import Joint, entry, log
-from pgmpy.factors.discrete import DiscreteFactor
-from strategies import models, randoms, shuffled
+from strategies import models, randoms, shuffled, some_evidence
 
 import pgmkit as pk
 
 any_models = models(most=6) | models(orders=300)
-
-
-def some_evidence(rng, joint, spare=()):
-    evidence, likelihoods = {}, []
-    for node, states in joint.states.items():
-        kind = rng.choice(["none", "state", "set"], p=[0.6, 0.3, 0.1])
-        if kind == "state" and node not in spare:
-            evidence[node] = shuffled(rng, states)[0]
-        elif kind == "set":
-            evidence[node] = set(shuffled(rng, states)[:2])
-        for _ in range(rng.choice([0, 1, 2], p=[0.85, 0.1, 0.05])):
-            values = rng.choice([0, 0.2, 1, 30], len(states), p=[0.1, 0.3, 0.3, 0.3])
-            names = {node: shuffled(rng, states)}
-            likelihoods.append(DiscreteFactor([node], [len(states)], values, names))
-    return evidence, likelihoods
 
 
 def assert_matches(factor, expected):
@@ -41,6 +25,7 @@ def refusal(evidence, likelihoods):
     )
 
 
+@pytest.mark.usefixtures("either_way")
 @given(any_models, randoms)
 def test_queries(model, rng):
     joint, engine = Joint(model), pk.CliqueTreeInference(model)
@@ -59,6 +44,7 @@ def test_queries(model, rng):
             assert_matches(single, joint.marginal([node], *known))
 
 
+@pytest.mark.usefixtures("either_way")
 @given(any_models, randoms)
 def test_marginals_and_masses(model, rng):
     joint, engine = Joint(model), pk.CliqueTreeInference(model)
@@ -81,6 +67,7 @@ def test_marginals_and_masses(model, rng):
             np.testing.assert_allclose(values, ordered, rtol=1e-9, atol=1e-300)
 
 
+@pytest.mark.usefixtures("either_way")
 @given(any_models, randoms)
 def test_most_probable_states(model, rng):
     joint, engine = Joint(model), pk.CliqueTreeInference(model)
@@ -97,6 +84,7 @@ def test_most_probable_states(model, rng):
         assert float(table[tuple(best.values())] / max(table.values())) == pytest.approx(1)
 
 
+@pytest.mark.usefixtures("either_way")
 @given(any_models, randoms)
 def test_samples(model, rng):
     joint, count = Joint(model), 4000
@@ -115,6 +103,7 @@ def test_samples(model, rng):
         assert abs(seen.get(states, 0) - count * p) <= allowance
 
 
+@pytest.mark.usefixtures("either_way")
 @given(any_models, randoms)
 def test_predict_proba(model, rng):
     joint = Joint(model)

@@ -1,0 +1,149 @@
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from oracles import Joint, entry
+from strategies import bayesian_networks, models, randoms, shuffled, some_evidence
+
+import pgmkit as pk
+
+
+@given(models(most=6) | models(orders=300), randoms)
+def test_explanations(model, rng):
+    joint, engine = Joint(model), pk.CliqueTreeInference(model)
+    variables = shuffled(rng, joint.nodes)[: rng.integers(1, 7)]
+    known, k = some_evidence(rng, joint, variables), int(rng.choice([1, 4, 1000]))
+    if not joint.mass(*known):
+        with pytest.raises(pk.ImpossibleEvidenceError if any(known) else pk.InvalidModelError):
+            engine.explanations(k, variables, *known)
+        return
+    table, found = joint.marginal(variables, *known), engine.explanations(k, variables, *known)
+    assert list(found.columns) == [*variables, "probability"]
+    lines = list(zip(*(column.tolist() for _, column in found.items()), strict=True))
+    assert len({line[:-1] for line in lines}) == len(lines)
+    ranked = sorted(filter(None, table.values()), reverse=True)[:k]
+    for (*states, p), expected in zip(lines, ranked, strict=True):
+        assert float(table[tuple(states)] / expected) == pytest.approx(1)
+        assert p == pytest.approx(float(expected), rel=1e-9, abs=1e-300)
+
+
+def test_ties_come_in_one_order_and_longer_lists_extend_shorter_ones():
+    engine = pk.CliqueTreeInference(pk.markov_network([(["a", "b"], np.ones((2, 3)))]))
+    assert engine.explanations(4).equals(engine.explanations(9).head(4))
+    assert engine.explanations(9)["probability"].tolist() == pytest.approx([1 / 6] * 6)
+
+
+@given(models(), randoms)
+def test_mutual_information(model, rng):
+    joint = Joint(model)
+    x = shuffled(rng, joint.nodes)[0]
+    evidence, _ = known = some_evidence(rng, joint, [x])
+    if not joint.mass(*known):
+        return
+    found = pk.CliqueTreeInference(model).mutual_information(x, *known)
+    assert set(found.index) == {
+        n for n in joint.nodes if n != x and isinstance(evidence.get(n, set()), set)
+    }
+    assert (np.diff(found.to_numpy()) <= 1e-13).all()
+    for y, nats in found.items():
+        alone, other = joint.marginal([x], *known), joint.marginal([y], *known)
+        pairs = joint.marginal([x, y], *known).items()
+        expected = sum(p * math.log(p / alone[a,] / other[b,]) for (a, b), p in pairs if p)
+        assert nats == pytest.approx(expected, abs=1e-12)
+
+
+def test_mutual_information_matches_pyagrum(student, tmp_path):
+    agrum = pytest.importorskip("pyagrum")
+    with pytest.warns(pk.PgmkitWarning):
+        pk.save(student, tmp_path / "student.bif")
+    peer = agrum.loadBN(str(tmp_path / "student.bif"))
+    found = pk.CliqueTreeInference(student).mutual_information("I", {"L": 0})
+    for node, nats in found.items():
+        inference = agrum.LazyPropagation(peer)
+        inference.setEvidence({"L": 0})
+        bits = agrum.InformationTheory(inference, "I", node).mutualInformationXY()
+        assert nats == pytest.approx(bits * math.log(2), abs=1e-6)
+
+
+def masses_after_moving(model, joint, line, value, question, known):
+    """N and D, with one entry set to a value and the rest of its row making room."""
+    cpd = model.get_cpds(line.variable)
+    context = dict(zip(cpd.variables[1:], line.given, strict=True))
+    states = cpd.state_names[line.variable]
+    row = {s: Fraction(entry(cpd, context | {line.variable: s})) for s in states}
+    rest = sum(p for s, p in row.items() if s != line.state)
+    moved = {
+        s: (1 - value) * (p / rest if rest else Fraction(1, len(row) - 1)) for s, p in row.items()
+    }
+    moved[line.state] = value
+    totals = [0, 0]
+    for named, _ in joint.rows(known[0]):
+        weight = math.prod(
+            Fraction(entry(f, named)) for f in [*model.cpds, *known[1]] if f is not cpd
+        )
+        is_moved = context.items() <= named.items()
+        weight *= moved[named[line.variable]] if is_moved else Fraction(entry(cpd, named))
+        totals = [totals[0] + weight * (named[question[0]] == question[1]), totals[1] + weight]
+    return totals
+
+
+@given(bayesian_networks(most=4, zeros=(0, 0.4), cards=(2, 2, 3)), randoms)
+def test_sensitivity(model, rng):
+    joint, change = Joint(model), float(rng.choice([0.1, 0.5, 3]))
+    node = shuffled(rng, joint.nodes)[0]
+    question, known = (
+        (node, shuffled(rng, joint.states[node])[0]),
+        some_evidence(rng, joint, [node]),
+    )
+    if not joint.mass(*known):
+        return
+    table = pk.CliqueTreeInference(model).sensitivity(*question, *known, change=change)
+    assert len(table) == sum(cpd.values.size for cpd in model.cpds)
+    assert table.attrs["answer"] == pytest.approx(
+        float(joint.marginal([node], *known)[question[1:]])
+    )
+    assert (np.diff((table["high"] - table["low"]).abs().dropna()) <= 1e-12).all()
+    for line in shuffled(rng, table.itertuples())[:6]:
+        (n0, d0), (n1, d1) = (
+            masses_after_moving(model, joint, line, Fraction(v), question, known) for v in (0, 1)
+        )
+
+        def masses(value, n0=n0, n1=n1, d0=d0, d1=d1):
+            return n0 + (n1 - n0) * Fraction(value), d0 + (d1 - d0) * Fraction(value)
+
+        n, d = masses(line.value)
+        assert line.derivative == pytest.approx(
+            float(((n1 - n0) * d - n * (d1 - d0)) / d**2), abs=1e-9
+        )
+        for found, sign in ((line.low, -1), (line.high, 1)):
+            n, d = masses(min(max(line.value * (1 + sign * change), 0), 1))
+            assert found == pytest.approx(float(n / d) if d else math.nan, abs=1e-9, nan_ok=True)
+
+
+def test_a_node_with_one_state_cannot_move():
+    model = pk.bayesian_network({"a": [1.0], "b": [[0.3, 0.7]]}, parents={"b": ["a"]})
+    line = pk.CliqueTreeInference(model).sensitivity("b", 0).loc["P(a=0)"]
+    assert line[["derivative", "low", "high"]].tolist() == pytest.approx([0, 0.3, 0.3])
+
+
+def test_bad_input(student, four_cycle):
+    engine = pk.CliqueTreeInference(student)
+    for ask in (
+        lambda: engine.sensitivity("G", 0, {"G": 1}),
+        lambda: engine.mutual_information("G", {"G": 1}),
+    ):
+        with pytest.raises(pk.InvalidDataError, match="'G' is both"):
+            ask()
+    with pytest.raises(pk.UnknownStateError, match="7 is not a state"):
+        engine.sensitivity("G", 7)
+    with pytest.raises(pk.InvalidDataError, match="change"):
+        engine.sensitivity("G", 0, change=-1)
+    with pytest.raises(pk.InvalidDataError, match="k must"):
+        engine.explanations(0)
+    with pytest.raises(pk.InvalidModelError, match="to_bayesian_network"):
+        pk.CliqueTreeInference(four_cycle).sensitivity("A", 0)
+    chain = pk.markov_network([([i, i + 1], np.ones((2, 2))) for i in range(60)])
+    with pytest.raises(pk.TooLargeError, match="explanations"):
+        pk.CliqueTreeInference(chain).explanations(10**15)
