@@ -1,4 +1,4 @@
-"""ArviZ results in and out, and ArviZ's diagnostics of a (chain, draw) array.
+"""ArviZ results in and out.
 
 ArviZ 0.x keeps a result in an ``InferenceData``, and 1.x in an ``xarray.DataTree``.
 """
@@ -12,11 +12,13 @@ import numpy as np
 
 from pgmkit.adapters.arviz_quiet import quietly
 from pgmkit.adapters.from_pgmpy import is_a
-from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import listing
 from pgmkit.errors import InvalidDataError
 
 _BOOKKEEPING = {"creation_library", "creation_library_language", "sample_dims"}
+# PyMC and nutpie flag each transition that reached the limit. Stan and NumPyro record the limit.
+_DEPTH_FLAGS = ("reached_max_treedepth", "maxdepth_reached")
+_DEPTH_LIMITS = ("max_depth", "max_treedepth", "max_tree_depth")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,8 @@ class Run:
     variables: Mapping[Any, Any]
     diverging: np.ndarray | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
+    energy: np.ndarray | None = None  # (chain, draw, ...), as is the next
+    at_depth_limit: np.ndarray | None = None
 
 
 @functools.cache
@@ -37,6 +41,10 @@ def load_arviz() -> Any:
 
 def is_legacy() -> bool:
     return load_arviz().__version__.startswith("0.")
+
+
+def is_result(source: Any) -> bool:
+    return any(is_a(source, kind) for kind in ("InferenceData", "DataTree", "Dataset"))
 
 
 def read_run(source: Any) -> Run:
@@ -54,9 +62,27 @@ def read_run(source: Any) -> Run:
         return Run({source.name: source})
     if not (is_a(source, "Dataset") or is_a(source, "DataTree")):
         return Run(source if isinstance(source, Mapping) else {None: source})
-    diverging = statistics["diverging"].values if "diverging" in statistics else None
     settings = {name: value for name, value in source.attrs.items() if name not in _BOOKKEEPING}
-    return Run(dict(source.data_vars), diverging, settings)
+    diverging, energy = (_statistic(statistics, name) for name in ("diverging", "energy"))
+    at_limit = _at_depth_limit(statistics, settings | getattr(statistics, "attrs", {}))
+    return Run(dict(source.data_vars), diverging, settings, energy, at_limit)
+
+
+def _statistic(statistics: Any, name: str) -> np.ndarray | None:
+    if name not in statistics:
+        return None
+    own = statistics[name]
+    return read_variable(name, own)[0] if "draw" in own.dims else np.atleast_2d(own.values)
+
+
+def _at_depth_limit(statistics: Any, settings: Mapping[str, Any]) -> np.ndarray | None:
+    for name in _DEPTH_FLAGS:
+        if name in statistics:
+            return _statistic(statistics, name)
+    depth = _statistic(statistics, "tree_depth")
+    # Stan's settings are text, with a copy for each chain.
+    limits = [np.ravel(settings[name])[0] for name in _DEPTH_LIMITS if name in settings]
+    return depth >= int(limits[0]) if depth is not None and limits else None
 
 
 def read_variable(name: str, variable: Any) -> tuple[np.ndarray, dict[str, list[Any]]]:
@@ -91,21 +117,3 @@ def build_result(
     }
     with quietly():
         return az.from_dict(**groups, **labels) if is_legacy() else az.from_dict(groups, **labels)
-
-
-def effective_size(values: Floats) -> float:
-    """The effective sample size for the mean. ArviZ would give a constant its full length."""
-    if values.min() == values.max():
-        return 1.0
-    return float(load_arviz().ess(values, method="mean"))
-
-
-def r_hat(values: Floats) -> float:
-    """The rank-normalised split R-hat."""
-    with np.errstate(all="ignore"):
-        return float(load_arviz().rhat(at_least_two_chains(values)))
-
-
-def at_least_two_chains(values: Floats) -> Floats:
-    """A lone chain as its two halves: ArviZ cannot compare one chain with itself."""
-    return values if len(values) > 1 else values[0, values.size % 2 :].reshape(2, -1)

@@ -44,7 +44,22 @@ class CoinAnimation(FuncAnimation):
         super().__init__(figure, self._show, len(coins), interval=_FRAME_MILLISECONDS)
 
     def save(self, filename: Any, writer: Any = None, *args: Any, **options: Any) -> None:
-        """As matplotlib's, but a GIF is written by Pillow unless another writer is named."""
+        """As matplotlib's, but a GIF is written by Pillow unless another writer is named.
+
+        Parameters
+        ----------
+        filename, writer, *args, **options
+            As for ``matplotlib.animation.Animation.save``.
+
+        Returns
+        -------
+        None
+
+        Raises
+        ------
+        OSError
+            If the file cannot be written.
+        """
         if writer is None and Path(filename).suffix.lower() == ".gif":
             writer = "pillow"
             plain = not args and set(options) <= {"fps"}
@@ -110,13 +125,39 @@ def animate_updates(
 ) -> FuncAnimation:
     """Animate the posterior after 0, 1, 2, ... flips.
 
-    With more flips than ``max_frames`` allows, the frames are evenly spaced from none to all. The
-    result shows in a notebook, and ``save("x.gif")`` needs no outside program. To watch it in a
-    window, pass the ``ax`` of a pyplot figure.
+    Parameters
+    ----------
+    flips : list, array or Series
+        0 and 1, or False and True.
+    prior : pair of floats
+        The parameters of the Beta prior, heads first.
+    truth : float, optional
+        Adds a vertical line.
+    max_frames : int
+        With more flips than this allows, the frames are evenly spaced from none to all.
+    ax : Axes, optional
+        To watch the animation in a window, pass those of a pyplot figure.
 
-    >>> pk.animate_updates([1, 0, 1, 1], truth=0.5).save("updates.gif")
+    Returns
+    -------
+    FuncAnimation
+        It shows in a notebook, and ``save("x.gif")`` needs no outside program.
 
+    Raises
+    ------
+    InvalidDataError
+        If a flip is not 0 or 1, or ``truth`` or ``max_frames`` is out of range.
+    InvalidModelError
+        If the prior is not two positive numbers.
+
+    Notes
+    -----
     Cost: linear in the flips and in the frames. Reference: Suyama (2017).
+
+    Examples
+    --------
+    >>> import pgmkit as pk
+    >>> pk.animate_updates([1, 0, 1, 1], truth=0.5).save("updates.gif")
     """
     start, outcomes = beta_posterior(prior=prior), as_outcomes(flips)
     check_truth(truth, 0, 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import json
 import os
 import platform
 from collections.abc import Mapping
@@ -19,15 +20,27 @@ from pgmkit.adapters.arviz_results import read_run
 from pgmkit.core.arguments import probability, whole_number
 from pgmkit.core.cached import cached
 from pgmkit.core.versioned import Versioned
+from pgmkit.verdicts.alarms import alarms, name_first
 from pgmkit.verdicts.comparison import Verdict, judge
-from pgmkit.verdicts.findings import Finding, examine, level_of_shape_tests
-from pgmkit.verdicts.reasons import alarms
-from pgmkit.verdicts.tables import as_html, as_text, tabulate, worst_order
+from pgmkit.verdicts.examination import examine
+from pgmkit.verdicts.findings import Finding
+from pgmkit.verdicts.joint_findings import Pair, Shares
+from pgmkit.verdicts.reasons import joint_faults
+from pgmkit.verdicts.tables import (
+    as_html,
+    as_records,
+    as_text,
+    joint_as_html,
+    name_all,
+    tabulate,
+    tabulate_joint,
+    worst_order,
+)
 
 _MOST_ROWS = 100
 _NO_ALARM = (
-    "R-hat, the effective sample sizes and the divergences raise no alarm. Only an exact posterior "
-    "can show that the draws are right."
+    "R-hat, the effective sample sizes and the sampler's own statistics raise no alarm. Only an "
+    "exact posterior or reference draws can show that the draws are right."
 )
 # Every rule is scoped, because in a notebook the page belongs to someone else.
 _STYLE = """
@@ -47,6 +60,8 @@ _STYLE = """
   white-space: nowrap; color: inherit }
 .pgmkit th { white-space: normal; overflow-wrap: normal }
 .pgmkit thead th { position: sticky; top: 0; background: #fff; vertical-align: bottom }
+.pgmkit .joint td:nth-child(-n+2), .pgmkit .joint th:nth-child(-n+2) { text-align: left;
+  white-space: normal }
 .pgmkit tbody th, .pgmkit .settings td { text-align: left; font-weight: normal }
 .pgmkit img { max-width: 100% }
 .pgmkit small { color: #555 }
@@ -63,27 +78,91 @@ _TEST_KEY = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report(Versioned):
-    """It prints as text, shows in a notebook, and saves as one self-contained HTML file.
+    """It prints as text, shows in a notebook, and saves as one self-contained HTML file or as JSON.
 
-    ``verdict`` is None where there was no exact posterior to compare with.
+    It is true if the verdict is "agree", or with no verdict, if no diagnostic raised an alarm.
+
+    Attributes
+    ----------
+    verdict : {"agree", "disagree", "inconclusive"} or None
+        None where there was nothing to compare with.
+    reasons, table, joint
+        As in a ``Comparison``.
+    settings : mapping
+        Those of the sampler, and the versions of the libraries, as text.
     """
 
     verdict: Verdict | None
     reasons: tuple[str, ...]
     table: pd.DataFrame
     settings: Mapping[str, str]
+    joint: pd.DataFrame
+    _passed: bool
     _plotted: tuple[Finding, ...]
+    _joint_pictures: tuple[Pair | Shares, ...]
     _diverging: np.ndarray | None
-    _alpha: float
+    _parameter_alpha: float
+
+    @staticmethod
+    def _upgrade(state: dict[str, Any], version: int) -> dict[str, Any]:
+        if version == 1:
+            calm = state["verdict"] is None and "raise no alarm. Only" in state["reasons"][0]
+            state |= {
+                "joint": tabulate_joint([]),
+                "_passed": calm or state["verdict"] == "agree",
+                "_joint_pictures": (),
+                "_parameter_alpha": state.pop("_alpha") / len(state["table"]),
+            }
+        return state
+
+    def __bool__(self) -> bool:
+        return self._passed
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the page, with its pictures inside it."""
+        """Write the page with its pictures inside it, or JSON if the name ends in ".json".
+
+        Parameters
+        ----------
+        path : str or path
+            The JSON has the keys "verdict", "passed", "reasons", "parameters", "joint" and
+            "settings". A number that is not finite is null in it.
+
+        Returns
+        -------
+        None
+
+        Raises
+        ------
+        OSError
+            If the file cannot be written.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import pgmkit as pk
+        >>> pk.report(np.random.default_rng(1).normal(size=(4, 1000))).save("report.json")
+        """
+        is_json = Path(path).suffix.lower() == ".json"
+        Path(path).write_text(self._json() if is_json else self._page(), encoding="utf-8")
+
+    def _json(self) -> str:
+        content = {
+            "verdict": self.verdict,
+            "passed": self._passed,
+            "reasons": self.reasons,
+            "parameters": as_records(self.table.reset_index()),
+            "joint": as_records(self.joint),
+            "settings": dict(self.settings),
+        }
+        return json.dumps(content, indent=2, allow_nan=False) + "\n"
+
+    def _page(self) -> str:
         head = (
             '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
             '<meta name="viewport" content="width=device-width, initial-scale=1">'
             f"<title>{self._heading}</title></head>\n"
         )
-        Path(path).write_text(f"{head}<body>{self._html}</body></html>\n", encoding="utf-8")
+        return f"{head}<body>{self._html}</body></html>\n"
 
     def __repr__(self) -> str:
         text = as_text(self._heading, self.reasons, self.table)
@@ -98,12 +177,13 @@ class Report(Versioned):
 
     @cached
     def _html(self) -> str:
-        tone = self.verdict or ("plain" if self.reasons == (_NO_ALARM,) else "alarm")
+        tone = self.verdict or ("plain" if self._passed else "alarm")
         reasons = "".join(f"<li>{escape(reason)}</li>" for reason in self.reasons)
         settings = "".join(
             f"<tr><th>{escape(name)}</th><td>{escape(value)}</td></tr>"
             for name, value in self.settings.items()
         )
+        joint = f'<h2>Joint tests</h2><section class="joint">{joint_as_html(self.joint)}</section>'
         order = ", worst first" if len(self.table) > 1 else ""
         return "\n".join(
             [
@@ -112,6 +192,7 @@ class Report(Versioned):
                 f"<h2>Parameters{order}</h2>",
                 f'<section class="parameters">{as_html(self.table, _MOST_ROWS)}</section>',
                 f"<p><small>{_KEY}{_TEST_KEY if self.verdict else ''}</small></p>",
+                joint if len(self.joint) else "",
                 *self._pictures(),
                 "<h2>Settings and versions</h2>",
                 f'<section><table class="settings">{settings}</table></section></div>',
@@ -119,19 +200,22 @@ class Report(Versioned):
         )
 
     def _pictures(self) -> list[str]:
-        from pgmkit.display.report_figures import as_png, draw_finding
+        from pgmkit.display.report_figures import as_png, draw_finding, draw_joint
+
+        def section(name: str, figure: Any) -> str:
+            name, data = escape(name), base64.b64encode(as_png(figure)).decode()
+            return f'<h3>{name}</h3><img alt="Plots of {name}" src="data:image/png;base64,{data}">'
 
         shown, total = len(self._plotted), len(self.table)
-        parts = [f"<h2>Plots{f', for the worst {shown} of {total:,}' * (shown < total)}</h2>"]
-        for finding in self._plotted:
-            figure = draw_finding(
-                finding, self._diverging, level_of_shape_tests(self._alpha, total)
-            )
-            name, data = escape(finding.parameter.name), base64.b64encode(as_png(figure)).decode()
+        parts = [section(name_all(own.names), draw_joint(own)) for own in self._joint_pictures]
+        if shown:
             parts.append(
-                f'<h3>{name}</h3><img alt="Plots of {name}" src="data:image/png;base64,{data}">'
+                f"<h2>Plots{f', for the worst {shown} of {total:,}' * (shown < total)}</h2>"
             )
-        return parts if shown else []
+        for finding in self._plotted:
+            figure = draw_finding(finding, self._diverging, self._parameter_alpha)
+            parts.append(section(finding.parameter.name, figure))
+        return parts
 
 
 def report(
@@ -139,30 +223,53 @@ def report(
 ) -> Report:
     """Report on MCMC draws: ``compare``'s verdict and table, with plots, settings and versions.
 
-    The arguments are those of ``compare``. Without ``exact`` there is no verdict, only the
-    diagnostics. The worst ``max_plots`` parameters are plotted, when the page is first needed.
+    Parameters
+    ----------
+    draws, exact, var_name, alpha
+        As for ``compare``. Without ``exact`` there is no verdict, only the diagnostics.
+    max_plots : int
+        How many of the worst parameters are plotted, and of the joint tests that fail.
 
+    Returns
+    -------
+    Report
+        True if the verdict is "agree"; without ``exact``, if no diagnostic raises an alarm.
+
+    Raises
+    ------
+    PgmkitError
+        For bad input, as in ``compare``.
+
+    Notes
+    -----
+    Cost: that of ``compare``, and about a second a plot when the page is first needed. Reference:
+    Säilynoja, Bürkner and Vehtari (2022), for the plots of ECDF differences.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pgmkit as pk
     >>> draws = np.random.default_rng(1).beta(8, 4, size=(4, 1000))
-    >>> page = pk.report(draws, pk.beta_posterior(heads=7, tails=3))
-    >>> page.verdict
-    'agree'
+    >>> page = pk.report(draws, pk.beta_posterior(heads=7, tails=3), alpha=1e-5)
+    >>> page.verdict, bool(page)
+    ('agree', True)
     >>> page.save("report.html")
-
-    Cost: that of ``compare``, and about a second a plotted parameter. Reference: Säilynoja, Bürkner
-    and Vehtari (2022), for the plot of the ECDF difference.
+    >>> page.save("report.json")
     """
     alpha, max_plots = probability(alpha, "alpha"), whole_number(max_plots, "max_plots")
     run = read_run(draws)
-    findings = examine(run, exact, var_name)
+    examined = examine(run, exact, var_name, alpha)
+    findings = examined.findings
     if exact is None:
-        verdict, reasons, table = (
-            None,
-            (*alarms(run, findings),) or (_NO_ALARM,),
-            tabulate(findings),
-        )
+        doubts = alarms(run, findings)
+        verdict, passed, table, joint = None, not doubts, tabulate(findings), tabulate_joint([])
+        reasons = (*doubts,) or (_NO_ALARM,)
+        if passed and (constants := [f for f in findings if f.mixing.is_constant]):
+            reasons += (f"{name_first(constants)} never changes, and is taken for a constant.",)
     else:
-        result = judge(run, findings, alpha)
-        verdict, reasons, table = result.verdict, result.reasons, result.table
+        result = judge(examined)
+        verdict, passed, table, joint = result.verdict, bool(result), result.table, result.joint
+        reasons = result.reasons
     chains, length = findings[0].parameter.values.shape
     diverging = None if run.diverging is None else run.diverging.copy()
     settings = {
@@ -179,7 +286,20 @@ def report(
         for name, value in settings.items()
     }
     plotted = _worth_plotting([findings[at] for at in worst_order(table)], max_plots)
-    return Report(verdict, reasons, table, texts, plotted, diverging, alpha)
+    failed = [finding for own in joint_faults(examined) for finding in own]
+    pictures = {own.picture.names: own.picture for own in reversed(failed) if own.picture}
+    return Report(
+        verdict,
+        reasons,
+        table,
+        texts,
+        joint,
+        passed,
+        plotted,
+        tuple(reversed(pictures.values()))[:max_plots],
+        diverging,
+        examined.parameter_alpha,
+    )
 
 
 def _worth_plotting(worst_first: list[Finding], most: int) -> tuple[Finding, ...]:
@@ -189,7 +309,7 @@ def _worth_plotting(worst_first: list[Finding], most: int) -> tuple[Finding, ...
         if len(chosen) == most:
             break
         mirrored = 1 - finding.parameter.values
-        if not any(
+        if hasattr(finding.parameter.exact, "states") or not any(
             other.parameter.values.shape == mirrored.shape
             and np.allclose(other.parameter.values, mirrored, rtol=0, atol=1e-14)
             for other in chosen

@@ -1,76 +1,157 @@
-"""The picture of one parameter in a report."""
+"""The pictures in a report: of one parameter, and of a joint test that failed."""
 
 import io
+from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from scipy import special
 
-from pgmkit.adapters.arviz_plots import plot_chains
+from pgmkit.adapters.arviz_plots import plot_trace
 from pgmkit.core.arrays import Floats
-from pgmkit.display.posterior import draw_density
-from pgmkit.display.style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, SKY_BLUE, VERMILION
+from pgmkit.display.densities import Look, draw_distribution, named_states
+from pgmkit.display.style import (
+    BLACK,
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PURPLE,
+    SKY_BLUE,
+    VERMILION,
+    plain_text,
+)
+from pgmkit.verdicts.examination import level_of_shape_tests
 from pgmkit.verdicts.findings import Finding
-from pgmkit.verdicts.statistics import LEVELS, Mixing, share_p_value, shares_below
+from pgmkit.verdicts.joint_findings import Pair, Shares
+from pgmkit.verdicts.mixing import LEVELS, effective_size_within_chains, split_chains
+from pgmkit.verdicts.ranks import sort
+from pgmkit.verdicts.reference import Reference
+from pgmkit.verdicts.scores import own_generator
+from pgmkit.verdicts.statistics import share_p_value, shares_below
 
-_CHAIN_COLORS = (BLUE, ORANGE, GREEN, PURPLE, SKY_BLUE, VERMILION)
-_MOST_CHAINS = 8
+_CHAIN_COLORS = (BLUE, ORANGE, GREEN, PURPLE, SKY_BLUE, VERMILION, BLACK, GREY)
+_GRID = np.arange(1, 200) / 200
 
 
-def draw_finding(finding: Finding, diverging: np.ndarray | None, level: float) -> Figure:
-    """The draws and their ECDF, over ArviZ's plots. ``level`` is that of a shape test."""
-    parameter = finding.parameter
+def draw_finding(finding: Finding, diverging: np.ndarray | None, alpha: float) -> Figure:
+    """The draws and their ECDF, over their trace and ranks. ``alpha`` is the parameter's share."""
+    parameter, most = finding.parameter, len(_CHAIN_COLORS)
+    against = "reference" if isinstance(parameter.exact, Reference) else "exact"
     if finding.scores is None:
         figure = Figure((11, 2.9), layout="constrained")
-        density, *chains = figure.subplots(1, 3)
-        density.set_title("Draws")
+        density, trace, ranks = figure.subplots(1, 3)
     else:
         figure = Figure((11, 5.6), layout="constrained")
-        density, ecdf, *chains = figure.subplots(2, 2).flat
-        density.set_title("Draws over the exact density")
-        draw_ecdf_difference(ecdf, finding.scores, finding.mixing, level)
-    draw_density(density, parameter.exact, parameter.values)
+        density, ecdf, trace, ranks = figure.subplots(2, 2).flat
+        draw_ecdf_difference(ecdf, finding, level_of_shape_tests(alpha, finding))
+        ecdf.set_title(f"ECDF minus {against} CDF")
+        ecdf.set_xlabel(f"{against} CDF; the dots should lie in the band")
+    density.set_title("Draws" + f" and the {against} distribution" * (parameter.exact is not None))
+    draw_distribution(density, parameter.exact, parameter.values, Look(against))
     density.legend(frameon=False, fontsize=9)
-    shown = parameter.values[:_MOST_CHAINS].astype(np.float64)
-    plot_chains(
-        shown, None if diverging is None else diverging[:_MOST_CHAINS], chains, _CHAIN_COLORS
+    shown = parameter.values[:most].astype(np.float64)
+    plot_trace(shown, None if diverging is None else diverging[:most], trace, _CHAIN_COLORS)
+    if states := named_states(parameter.exact):
+        trace.set_yticks(range(len(states)), states)
+    draw_ranks(ranks, shown if len(shown) > 1 else split_chains(shown))
+    note = f", first {most} chains" if len(parameter.values) > most else ""
+    ranks.set_title(
+        "Ranks by chain" + note if len(shown) > 1 else "Ranks in each half of the chain"
     )
-    note = f", first {_MOST_CHAINS} chains" if len(parameter.values) > _MOST_CHAINS else ""
-    ranks = "Ranks by chain" if len(shown) > 1 else "Ranks in each half of the chain"
-    chains[0].set_xlabel("Draw")
-    for ax, title in zip(chains, ("Trace", ranks), strict=True):
-        # ArviZ's two versions choose their own type sizes.
-        ax.set_title(title + note, fontsize=density.title.get_fontsize())
-        ax.tick_params(labelsize=density.yaxis.label.get_fontsize())
-        for label in (ax.xaxis.label, ax.yaxis.label):
-            label.set_fontsize(density.yaxis.label.get_fontsize())
+    # ArviZ's two versions choose their own type sizes.
+    size = density.yaxis.label.get_fontsize()
+    trace.set_title("Trace" + note, fontsize=density.title.get_fontsize())
+    trace.set_xlabel("Draw", fontsize=size)
+    trace.set_ylabel("")
+    trace.tick_params(labelsize=size)
     return figure
 
 
-def draw_ecdf_difference(ax: Axes, scores: Floats, mixing: Mixing, level: float) -> None:
+def draw_ecdf_difference(ax: Axes, finding: Finding, level: float) -> None:
     """The share of draws below each exact quantile, less what it should be.
 
     The band holds the shares that the shape test accepts, so a dot outside it is a "disagree".
     """
-    grid = np.arange(1, 200) / 200
-    ess = np.interp(grid, LEVELS, mixing.shape_ess)
+    scores, reference = finding.scores, finding.reference_mixing
+    assert scores is not None
+    ess = np.interp(_GRID, LEVELS, (finding.score_mixing or finding.mixing).shape_ess)
+    other = None if reference is None else np.interp(_GRID, LEVELS, reference.shape_ess)
     band = []
     for end in (0.0, 1.0):
-        inside, outside = grid, np.full_like(grid, end)
+        inside, outside = _GRID, np.full_like(_GRID, end)
         for _ in range(25):
             middle = (inside + outside) / 2
-            accepted = share_p_value(middle, grid, ess, scores.size) >= level
+            accepted = share_p_value(middle, _GRID, ess, scores.size, other) >= level
             inside, outside = (
                 np.where(accepted, middle, inside),
                 np.where(accepted, outside, middle),
             )
-        band.append(inside - grid)
-    ax.fill_between(grid, band[0], band[1], color=GREY, alpha=0.3, linewidth=0)
-    ax.axhline(0, color=BLACK, linewidth=0.6)
-    ax.plot(grid, shares_below(scores, grid) - grid, color=VERMILION, linewidth=1.2)
+        band.append(inside - _GRID)
+    _draw_band(ax, *band)
+    ax.plot(_GRID, shares_below(scores, _GRID) - _GRID, color=VERMILION, linewidth=1.2)
     ax.plot(LEVELS, shares_below(scores) - LEVELS, "o", color=VERMILION, markersize=4)
-    ax.set(title="ECDF minus exact CDF", xlim=(0, 1))
-    ax.set_xlabel("exact CDF; the dots should lie in the band")
+
+
+def draw_ranks(ax: Axes, values: Floats) -> None:
+    """Each chain's ECDF of its ranks among all chains, less the uniform CDF.
+
+    ArviZ's bands take the draws to be independent, and ties pile up in its ranks. This band has the
+    effective size within the chains, and chains that agree leave it about once in 100 plots.
+    """
+    ranks = sort(values).doubled_ranks() + own_generator(0, 3).random(values.shape)
+    ranks = (sort(ranks).doubled_ranks() + 1) / (2 * values.size)
+    sizes = [effective_size_within_chains((ranks <= level).astype(float)) for level in LEVELS]
+    ess = np.interp(_GRID, LEVELS, np.where(np.equal(sizes, 1), np.max(sizes), sizes))
+    sd = np.sqrt(_GRID * (1 - _GRID) * (len(values) - 1) / ess)
+    # A curve has about as many chances to stray as twenty independent points.
+    reach = np.minimum(-special.ndtri(0.01 / (2 * 20 * len(values))) * sd, 1)
+    _draw_band(ax, -np.minimum(reach, _GRID), np.minimum(reach, 1 - _GRID))
+    for chain, color in zip(ranks, cycle(_CHAIN_COLORS), strict=False):
+        ax.plot(_GRID, shares_below(chain, _GRID) - _GRID, color=color, linewidth=1.2)
+    ax.set(xlabel="rank; the chains should stay in the band", ylabel="ECDF minus uniform")
+
+
+def _draw_band(ax: Axes, low: Floats, high: Floats) -> None:
+    ax.fill_between(_GRID, low, high, color=GREY, alpha=0.3, linewidth=0)
+    ax.axhline(0, color=BLACK, linewidth=0.6)
+    ax.set_xlim(0, 1)
+
+
+def draw_joint(picture: Pair | Shares) -> Figure:
+    return _draw_pair(picture) if isinstance(picture, Pair) else _draw_shares(picture)
+
+
+def _draw_pair(pair: Pair) -> Figure:
+    figure = Figure((11, 4), layout="constrained")
+    axes = figure.subplots(1, 2, sharex=True, sharey=True)
+    titles = ("Draws", f"{pair.right_label.capitalize()} draws")
+    for ax, points, title, color, r in zip(
+        axes, (pair.drawn, pair.right), titles, (ORANGE, BLUE), pair.correlations, strict=True
+    ):
+        ax.scatter(*points, s=8, color=color, alpha=0.35, linewidths=0)
+        ax.set(title=f"{title}: rank correlation {r:+.2f}", xlabel=plain_text(pair.names[0]))
+    axes[0].set_ylabel(plain_text(pair.names[1]))
+    # A heavy tail would squeeze the rest into a dot.
+    low, high = np.quantile(np.hstack([pair.drawn, pair.right]), [0.002, 0.998], axis=1)
+    for at, limit in enumerate([axes[0].set_xlim, axes[0].set_ylim]):
+        if margin := 0.15 * (high[at] - low[at]):
+            limit(low[at] - margin, high[at] + margin)
+    return figure
+
+
+def _draw_shares(shares: Shares) -> Figure:
+    figure = Figure((11, 1.2 + 0.28 * len(shares.cells)), layout="constrained")
+    ax, rows = figure.subplots(), np.arange(len(shares.cells))
+    ax.barh(rows, shares.drawn, color=ORANGE, alpha=0.55, label="draws")
+    ax.plot(shares.right, rows, "o", color=BLUE, label="exact", clip_on=False)
+    names = [cell if len(cell) <= 70 else f"{cell[:34]}…{cell[-35:]}" for cell in shares.cells]
+    ax.set_yticks(rows, list(map(plain_text, names)))
+    ax.invert_yaxis()
+    ax.set(title="The joint states that are furthest off", xlabel="probability", xlim=(0, None))
+    ax.legend(frameon=False, fontsize=9, loc="upper left", bbox_to_anchor=(1, 1))
+    return figure
 
 
 def as_png(figure: Figure) -> bytes:

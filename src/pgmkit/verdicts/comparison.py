@@ -1,36 +1,52 @@
-"""A verdict on a sampler: do its draws come from the exact posterior?
+"""A verdict on a sampler: do its draws come from the exact distribution?
 
-Each parameter gets three tests (see ``statistics``). They share ``alpha`` by Bonferroni's rule, so
-a right sampler is told "disagree" with probability about ``alpha``, however many parameters it
-has. Finding no difference proves nothing if the tests had no power, so "agree" also needs chains
-that mix.
+The tests share ``alpha``, so a right sampler is told "disagree" with probability about ``alpha``,
+however many parameters it has. Finding no difference proves nothing if the tests had no power, so
+"agree" also needs chains that mix.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from typing import Any, Literal
 
 import pandas as pd
 
-from pgmkit.adapters.arviz_results import Run, read_run
+from pgmkit.adapters.arviz_results import read_run
 from pgmkit.core.arguments import probability
+from pgmkit.core.labels import listing
 from pgmkit.core.versioned import Versioned
 from pgmkit.errors import InvalidModelError
-from pgmkit.verdicts.findings import Finding, examine
-from pgmkit.verdicts.reasons import alarms, differences
-from pgmkit.verdicts.tables import as_html, as_text, tabulate
+from pgmkit.verdicts.alarms import alarms, reference_alarms
+from pgmkit.verdicts.examination import Examination, examine
+from pgmkit.verdicts.reasons import differences
+from pgmkit.verdicts.tables import as_html, as_text, tabulate, tabulate_joint
 
 Verdict = Literal["agree", "disagree", "inconclusive"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Versioned):
-    """The verdict, the reasons for it, and a line of ``table`` for each parameter."""
+    """What ``compare`` found. It is true only if the verdict is "agree".
+
+    Attributes
+    ----------
+    verdict : {"agree", "disagree", "inconclusive"}
+    reasons : tuple of str
+        What is wrong, where, and what to try.
+    table : DataFrame
+        A row for each parameter.
+    joint : DataFrame
+        A row for each test of several parameters together, the clearest difference first.
+    """
 
     verdict: Verdict
     reasons: tuple[str, ...]
     table: pd.DataFrame
+    joint: pd.DataFrame = field(default_factory=lambda: tabulate_joint([]))
+
+    @staticmethod
+    def _upgrade(state: dict[str, Any], version: int) -> dict[str, Any]:
+        return {"joint": tabulate_joint([])} | state
 
     def __bool__(self) -> bool:
         return self.verdict == "agree"
@@ -45,42 +61,97 @@ class Comparison(Versioned):
 
 
 def compare(draws: Any, exact: Any, *, var_name: Any = None, alpha: float = 0.01) -> Comparison:
-    """Test MCMC draws against the exact posterior, in location, spread and shape.
+    """Test MCMC draws against an exact distribution, or against reference draws.
 
-    ``draws`` is an ArviZ result, a (chain, draw) array, or a dict of such arrays. ``exact`` is a
-    pgmkit posterior or a continuous SciPy distribution, such as ``stats.norm(0, 1)`` or
-    ``stats.Normal()``. ``var_name`` picks a variable of the draws, or some of a network's nodes.
+    Parameters
+    ----------
+    draws : ArviZ result, array or dict of arrays
+        An array has the axes (chain, draw, ...). Against a network, a dict or a reference run, a
+        DataFrame is one chain with a column for each variable.
+    exact : distribution, network, reference draws or dict
+        One of these, or a dict of them by variable or by tuple of variables:
 
-    The verdict is "disagree" if a difference is significant at ``alpha``, after allowing for
-    autocorrelation and for the number of parameters. It is "agree" if none is, every statistic has
-    400 effective draws, R-hat is at most 1.01, nothing diverged and no two chains are identical.
-    Otherwise it is "inconclusive". The result is true only for "agree".
+        - a pgmkit posterior; in a dict, also ``(posterior, node)`` for one CPD;
+        - a continuous or discrete SciPy distribution, which broadcasts over a vector;
+        - SciPy's ``multivariate_normal``, ``multivariate_t``, ``dirichlet`` or
+          ``normal_inverse_gamma``;
+        - a Bayesian or Markov network, for draws of its nodes' states;
+        - reference draws, as an ArviZ result or an array.
+    var_name : name or list of names, optional
+        The variables or nodes to test.
+    alpha : float
+        The chance that a right sampler is told "disagree".
 
-    >>> draws = np.random.default_rng(1).beta(8, 4, size=(4, 1000))
-    >>> pk.compare(draws, pk.beta_posterior(heads=7, tails=3)).verdict
+    Returns
+    -------
+    Comparison
+        Its verdict is "disagree" if a difference is significant at ``alpha``, after allowing for
+        autocorrelation and for the number of tests. It is "agree" if none is and no diagnostic
+        raises an alarm. Otherwise, and whenever reference draws raise one, it is "inconclusive".
+
+    Raises
+    ------
+    InvalidModelError
+        If ``exact`` is none of the above.
+    InvalidDataError
+        If the draws are not finite, or have the wrong axes.
+    UnknownVariableError, UnknownStateError
+        If the draws lack a variable, or hold a value that is not a state of its node.
+    TooLargeError
+        If a network is too large for exact inference.
+
+    Notes
+    -----
+    Cost: n log n for each parameter with n draws, and an exact query for each table of a network.
+    A multivariate normal or t of d parameters adds d³ + n d². References: Vehtari, Gelman, Simpson,
+    Carpenter and Bürkner (2021), for the effective sample sizes and R-hat; Rosenblatt (1952).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pgmkit as pk
+    >>> from scipy import stats
+    >>> draws = np.random.default_rng(1).normal(size=(4, 1000, 2))
+    >>> pk.compare({"b": draws}, {"b": stats.norm(0, 1)}, alpha=1e-5).verdict
     'agree'
-    >>> pk.compare(draws, pk.beta_posterior(heads=8, tails=4)).verdict
+    >>> pk.compare(draws, stats.multivariate_normal(cov=[[1, 0.5], [0.5, 1]])).verdict
     'disagree'
-
-    Cost: n log n for each parameter with n draws. Reference: Vehtari, Gelman, Simpson, Carpenter
-    and Bürkner (2021), for the effective sample sizes and R-hat.
     """
     alpha = probability(alpha, "alpha")
     if exact is None:
         raise InvalidModelError("compare needs an exact posterior. Without one, use pk.report.")
-    run = read_run(draws)
-    return judge(run, examine(run, exact, var_name), alpha)
+    return judge(examine(read_run(draws), exact, var_name, alpha))
 
 
 def assert_agrees(draws: Any, exact: Any, *, var_name: Any = None, alpha: float = 0.01) -> None:
-    """Raise ``AssertionError``, with the reasons and the table, unless ``compare`` says "agree".
+    """Fail, with the reasons and the table, unless ``compare`` says "agree".
 
-    A right sampler fails with probability about ``alpha``, so fix the seed of a test.
+    Parameters
+    ----------
+    draws, exact, var_name, alpha
+        As for ``compare``. A right sampler fails with probability about ``alpha``, so in a test
+        suite make that small.
 
+    Returns
+    -------
+    None
+
+    Raises
+    ------
+    AssertionError
+        If the verdict is "disagree" or "inconclusive". Bad input raises as in ``compare``.
+
+    Notes
+    -----
+    Cost and references: as ``compare``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pgmkit as pk
     >>> from scipy import stats
-    >>> pk.assert_agrees(np.random.default_rng(1).normal(size=(4, 1000)), stats.norm(0, 1))
-
-    Cost and reference: as ``compare``.
+    >>> draws = np.random.default_rng(1).poisson(2, size=(4, 1000))
+    >>> pk.assert_agrees(draws, stats.poisson(2), alpha=1e-5)
     """
     __tracebackhide__ = True
     result = compare(draws, exact, var_name=var_name, alpha=alpha)
@@ -88,14 +159,22 @@ def assert_agrees(draws: Any, exact: Any, *, var_name: Any = None, alpha: float 
         raise AssertionError(str(result))
 
 
-def judge(run: Run, findings: Sequence[Finding], alpha: float) -> Comparison:
-    faults, doubts = differences(findings, alpha), alarms(run, findings)
-    table = tabulate(findings)
-    if faults or doubts:
-        return Comparison("disagree" if faults else "inconclusive", (*faults, *doubts), table)
-    reason = (
-        f"No difference in location, spread or shape is significant at alpha = {alpha:g}, with at "
-        f"least {table['ess_least'].min():,.0f} effective draws for every statistic. To look for "
-        "smaller differences, draw more."
-    )
-    return Comparison("agree", (reason,), table)
+def judge(examined: Examination) -> Comparison:
+    faults, doubts = differences(examined), alarms(examined.run, examined.findings)
+    table, joint = tabulate(examined.findings), tabulate_joint(examined.joint)
+    verdict: Verdict = "disagree" if faults else "inconclusive" if doubts else "agree"
+    reasons = [*faults, *doubts]
+    if poor := reference_alarms(examined):
+        verdict, reasons = "inconclusive", [*poor, *reasons]
+    if verdict == "agree":
+        ordered = any(finding.scores is not None for finding in examined.findings)
+        tested = "location, spread or shape" if ordered else "frequency"
+        reasons.append(
+            f"No difference in {tested}{', or in dependence,' * bool(examined.joint)} is "
+            f"significant at alpha = {examined.alpha:g}, with at least "
+            f"{table['ess_least'].min():,.0f} effective draws for every parameter. To look for "
+            "smaller differences, draw more."
+        )
+    if examined.left_out:
+        reasons.append(f"Only one of the runs holds {listing(examined.left_out)}: not compared.")
+    return Comparison(verdict, tuple(reasons), table, joint)

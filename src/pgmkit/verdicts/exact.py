@@ -1,15 +1,25 @@
 """Exact distributions of one parameter, each with the methods of a frozen SciPy distribution."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
+from pgmkit.adapters.from_pgmpy import is_a
 from pgmkit.bayes.beta import BetaPosterior
 from pgmkit.bayes.special import beta_cdf, beta_quantile, beta_sd
-from pgmkit.core.arrays import Floats
+from pgmkit.core.arrays import Floats, logarithm
 from pgmkit.errors import InvalidModelError
+
+INTERVAL = (0.03, 0.97)
+ACCEPTED = (
+    "a pgmkit posterior; a frozen SciPy distribution, continuous or discrete, such as "
+    "scipy.stats.norm(0, 1); SciPy's multivariate_normal, multivariate_t, dirichlet or "
+    "normal_inverse_gamma; a Bayesian or Markov network; reference draws, as an ArviZ result or an "
+    "array; or a dict of these by variable"
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,35 @@ class ExactBeta:
         return float(beta_sd(self.a, self.b))
 
 
+@dataclass(frozen=True, eq=False)
+class _Entry:
+    """One entry of a frozen distribution. Freezing each anew would take longer than testing it."""
+
+    family: Any
+    arguments: tuple[float, ...]
+    bounds: tuple[float, float]
+    moments: tuple[float, float]
+    interval: tuple[float, float]
+
+    def cdf(self, x: Floats) -> Floats:
+        return self.family.cdf(x, *self.arguments)
+
+    def logpmf(self, x: Floats) -> Floats:
+        return self.family.logpmf(x, *self.arguments)
+
+    def ppf(self, level: Any) -> Floats:
+        return self.family.ppf(level, *self.arguments)
+
+    def support(self) -> tuple[float, float]:
+        return self.bounds
+
+    def mean(self) -> float:
+        return self.moments[0]
+
+    def std(self) -> float:
+        return self.moments[1]
+
+
 class _RandomVariable:
     """One of SciPy's newer objects, such as ``stats.Normal()``, under the older method names."""
 
@@ -43,31 +82,101 @@ class _RandomVariable:
         self.mean, self.std = variable.mean, variable.standard_deviation
 
 
-def read_exact(exact: Any) -> np.ndarray:
+class Discrete:
+    """Marks a distribution whose draws take separate values. It has ``logpmf`` too."""
+
+    cdf: Any
+    logpmf: Any
+    ppf: Any
+
+
+class _DiscreteEntry(_Entry, Discrete):
+    pass
+
+
+class _DiscreteVariable(_RandomVariable, Discrete):
+    def __init__(self, variable: Any) -> None:
+        super().__init__(variable)
+        self.logpmf = variable.logpmf
+
+
+@dataclass(frozen=True, eq=False)
+class Categorical(Discrete):
+    """Probabilities of some rising values. A node's are the positions of its ``states``."""
+
+    values: Floats
+    probabilities: Floats
+    states: Sequence[str] | None = None
+
+    def cdf(self, x: Floats) -> Floats:
+        return np.append(0, self.probabilities.cumsum())[np.searchsorted(self.values, x, "right")]
+
+    def logpmf(self, x: Floats) -> Floats:
+        at = np.searchsorted(self.values[:-1], x)
+        return logarithm(np.where(self.values[at] == x, self.probabilities[at], 0))
+
+    def ppf(self, level: Any) -> Floats:
+        return self.values[np.searchsorted(self.probabilities.cumsum()[:-1], level)]
+
+    def support(self) -> tuple[float, float]:
+        return float(self.values[0]), float(self.values[-1])
+
+    def mean(self) -> float:
+        return float(self.probabilities @ self.values)
+
+    def std(self) -> float:
+        return float(np.sqrt(self.probabilities @ (self.values - self.mean()) ** 2))
+
+
+def read_exact(exact: Any, accepted: str = ACCEPTED) -> np.ndarray:
     """A scalar distribution for each entry of a coin's posterior or a SciPy distribution."""
     if isinstance(exact, BetaPosterior):
         return np.array(ExactBeta(exact.alpha, exact.beta))
-    # SciPy does not export the base class of its random variables, so it is known by name.
-    if {"ContinuousDistribution", "Mixture"} & {kind.__name__ for kind in type(exact).__mro__}:
+    # SciPy does not export these classes, so they are known by name.
+    if any(is_a(exact, f"{kind}Distribution") for kind in ("Continuous", "Discrete")) or is_a(
+        exact, "Mixture"
+    ):
         return np.array(_read_random_variable(exact))
+    if is_a(exact, "rv_sample"):
+        exact = exact()
     family: Any = getattr(exact, "dist", None)
-    if not isinstance(family, stats.rv_continuous):
-        raise InvalidModelError(
-            "Expected a pgmkit posterior or a frozen continuous SciPy distribution, such as "
-            f"scipy.stats.norm(0, 1), not this {type(exact).__name__}."
-        )
-    keys = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
+    if not isinstance(family, stats.rv_continuous | stats.rv_discrete):
+        raise InvalidModelError(f"Cannot use this {type(exact).__name__}. Pass {accepted}.")
+    keys = [*(family.shapes or "").replace(",", " ").split(), "loc"]
+    keys += ["scale"] if isinstance(family, stats.rv_continuous) else []
     given = {"loc": 0, "scale": 1} | dict(zip(keys, exact.args, strict=False)) | exact.kwds
+    if is_a(family, "rv_sample"):
+        return np.array(Categorical(family.xk + float(given["loc"]), family.pk))
+    if is_a(family, "poisson_binom_gen"):  # its one parameter is a vector
+        values = np.arange(exact.support()[0], exact.support()[1] + 1.0)
+        return np.array(Categorical(values, exact.pmf(values)))
+    return read_family(family, {key: given[key] for key in keys})
+
+
+def read_family(family: Any, given: dict[str, Any]) -> np.ndarray:
+    """``given`` holds all the arguments of a SciPy family, in their order."""
     # Floats, because whole numbers overflow in SciPy's moments.
-    arrays = np.broadcast_arrays(*(np.asarray(given[key], dtype=float) for key in keys))
+    arrays = np.broadcast_arrays(*(np.asarray(value, dtype=float) for value in given.values()))
+    with np.errstate(all="ignore"):
+        low, high = family.support(*arrays)
+        if np.isnan(low).any():
+            raise InvalidModelError(f"SciPy's {family.name} does not allow the parameters {given}.")
+        interval = [family.ppf(level, *arrays) for level in INTERVAL]
+        facts = np.broadcast_arrays(low, high, family.mean(*arrays), family.std(*arrays), *interval)
+    kind = _Entry if isinstance(family, stats.rv_continuous) else _DiscreteEntry
     distributions = np.empty(arrays[0].shape, dtype=object)
     for at in np.ndindex(distributions.shape):
-        own = [float(array[at]) for array in arrays]
-        if np.isnan(family.support(*own)).any():
-            raise InvalidModelError(f"SciPy's {family.name} does not allow the parameters {given}.")
-        is_beta = isinstance(family, type(stats.beta)) and own[2:] == [0, 1]
-        distributions[at] = ExactBeta(*own[:2]) if is_beta else family(*own)
+        own = tuple(float(array[at]) for array in arrays)
+        if isinstance(family, type(stats.beta)) and own[2:] == (0, 1):
+            distributions[at] = ExactBeta(*own[:2])
+        else:
+            low, high, mean, sd, lower, upper = (float(fact[at]) for fact in facts)
+            distributions[at] = kind(family, own, (low, high), (mean, sd), (lower, upper))
     return distributions
+
+
+def central_interval(exact: Any) -> Sequence[float]:
+    return exact.interval if isinstance(exact, _Entry) else exact.ppf(INTERVAL)
 
 
 def _read_random_variable(variable: Any) -> _RandomVariable:
@@ -79,4 +188,5 @@ def _read_random_variable(variable: Any) -> _RandomVariable:
         )
     if np.isnan(low):
         raise InvalidModelError(f"SciPy's {name} does not allow the parameters it was given.")
-    return _RandomVariable(variable)
+    kind = _DiscreteVariable if is_a(variable, "DiscreteDistribution") else _RandomVariable
+    return kind(variable)

@@ -1,21 +1,35 @@
-"""All that is measured of each parameter of a run."""
+"""All that is measured of each parameter alone."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from pgmkit.adapters.arviz_results import Run
 from pgmkit.core.arrays import Floats
-from pgmkit.core.progress import progress_bar
 from pgmkit.verdicts import statistics
-from pgmkit.verdicts.parameters import Parameter, pair_parameters
-from pgmkit.verdicts.statistics import LEVELS, Mixing
+from pgmkit.verdicts.draws import are_whole
+from pgmkit.verdicts.exact import INTERVAL, Categorical, Discrete, central_interval
+from pgmkit.verdicts.frequencies import Cell, worst_value, worst_value_against
+from pgmkit.verdicts.mixing import Mixing, constant_mixing, measure_mixing
+from pgmkit.verdicts.parameters import Parameter
+from pgmkit.verdicts.ranks import Sorted, normal_quantiles, sort
+from pgmkit.verdicts.reference import Reference, is_constant, without_rounding
+from pgmkit.verdicts.scores import (
+    Scores,
+    continuous_scores,
+    discrete_scores,
+    normal_scores,
+    own_generator,
+    reference_scores,
+)
 
 # Location, spread and shape. A draw outside the support needs no share of alpha.
-_TESTS = 3
+TESTS = 3
 # Wild draws have a chance near zero, so their test needs only a sliver of alpha.
 _TAIL_SHARE = 0.01
+# A discrete chain may rightly stay in one state, if it is expected elsewhere fewer times than this.
+_DRAWS_ELSEWHERE = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,40 +41,91 @@ class Finding:
     scores: Floats | None
     p_values: dict[str, float]  # after allowing for the number of tests
     hidden_mass: float = 0.0
+    intervals: Sequence[Any] = ()  # that of the draws, and any exact one
+    impossible: int = 0
+    cell: Cell | None = None
+    score_mixing: Mixing | None = None  # where spreading the ties makes it differ from ``mixing``
+    reference_mixing: Mixing | None = None
+    # The normal scores of the draws and of any reference, kept only while joint tests need them.
+    normal: Floats | None = None
+    reference_normal: Floats | None = None
 
     @property
     def p_value(self) -> float:
         return min(self.p_values.values(), default=1.0)
 
 
-def examine(run: Run, exact: Any, var_name: Any) -> list[Finding]:
-    parameters = pair_parameters(run, exact, var_name)
-    findings = []
-    with progress_bar("Checking draws", len(parameters)) as advance:
-        for parameter in parameters:
-            findings.append(_measure(parameter, len(parameters)))
-            advance()
-    return findings
+def measure(parameter: Parameter, stream: int, share: float) -> Finding:
+    """Test one parameter, with this ``share`` of alpha."""
+    values, exact = parameter.values, parameter.exact
+    if isinstance(exact, Reference):
+        return _against_reference(parameter, stream, share)
+    draws = sort(values)
+    if exact is None:
+        return Finding(parameter, _diagnose(draws), None, {}, intervals=[draws.quantiles(INTERVAL)])
+    intervals = [draws.quantiles(INTERVAL), central_interval(exact)]
+    if not isinstance(exact, Discrete):
+        scores = continuous_scores(draws, exact, stream)
+        mixing = measure_mixing(draws, scores.uniform)
+        return _tested(Finding(parameter, mixing, None, {}, intervals=intervals), scores, share)
+    scores, mixing = discrete_scores(values, exact, stream), _diagnose(draws, exact)
+    cell = worst_value(values, exact, mixing.least_ess)
+    finding = Finding(parameter, mixing, None, {}, intervals=intervals, cell=cell)
+    if cell is not None and isinstance(exact, Categorical) and exact.states is not None:
+        # States have no order, so they have no location, spread or shape.
+        tests = {"support": float(not scores.impossible), "frequency": min(1, cell.p_value / share)}
+        return replace(finding, p_values=tests, impossible=scores.impossible)
+    return _tested(
+        replace(finding, score_mixing=measure_mixing(draws, scores.uniform)), scores, share
+    )
 
 
-def _measure(parameter: Parameter, parameters: int) -> Finding:
-    if parameter.exact is None:
-        return Finding(parameter, statistics.measure_mixing(parameter.values), None, {})
-    scores, hidden_mass = statistics.uniform_scores(parameter.values, parameter.exact)
-    mixing = statistics.measure_mixing(parameter.values, scores)
-    tests = {"support": 0.0 if count_outside(parameter) else 1.0}
-    for name, p in statistics.p_values(scores, mixing).items():
-        tests[name] = min(1.0, _TESTS * parameters * p)
-    tail = statistics.tail_p_value(parameter.values, parameter.exact)
-    tests["tail"] = min(1.0, parameters * tail / _TAIL_SHARE)
-    return Finding(parameter, mixing, scores, tests, hidden_mass)
+def _against_reference(parameter: Parameter, stream: int, share: float) -> Finding:
+    draws, reference = map(sort, without_rounding(parameter.values, parameter.exact.values))
+    mixing, theirs = _diagnose(draws), _diagnose(reference)
+    intervals = [draws.quantiles(INTERVAL), reference.quantiles(INTERVAL)]
+    finding = Finding(parameter, mixing, None, {}, intervals=intervals, reference_mixing=theirs)
+    if mixing.is_constant and theirs.is_constant and draws.rising[0] == reference.rising[0]:
+        return finding
+    scores = reference_scores(draws, reference, stream)
+    if are_whole(draws.values) and are_whole(reference.values):
+        cell = worst_value_against(
+            draws.values, reference.values, mixing.least_ess, theirs.least_ess
+        )
+        finding = replace(finding, cell=cell, score_mixing=measure_mixing(draws, scores.uniform))
+    ranks = reference.doubled_ranks()
+    if reference.has_ties():  # They are spread as they are in the scores of the draws.
+        ranks = sort(ranks + own_generator(stream, 1).random(ranks.shape)).doubled_ranks()
+    return _tested(replace(finding, reference_normal=normal_quantiles(ranks)), scores, share)
 
 
-def level_of_shape_tests(alpha: float, parameters: int) -> float:
-    return alpha / (_TESTS * parameters * len(LEVELS))
+def _tested(finding: Finding, scores: Scores, share: float) -> Finding:
+    normal, mixing = normal_scores(scores.uniform), finding.score_mixing or finding.mixing
+    raw = statistics.p_values(scores.uniform, normal, mixing, finding.reference_mixing)
+    raw |= {} if finding.cell is None else {"frequency": finding.cell.p_value}
+    tests = {"support": float(not scores.impossible)}
+    tests |= {name: min(1.0, len(raw) * p / share) for name, p in raw.items()}
+    tests["tail"] = min(1.0, scores.tail_p_value / (share * _TAIL_SHARE))
+    return replace(
+        finding,
+        scores=scores.uniform,
+        p_values=tests,
+        hidden_mass=float(scores.hidden_mass),
+        impossible=scores.impossible,
+        normal=normal,
+    )
 
 
-def count_outside(parameter: Parameter) -> int:
-    values = parameter.values
-    low, high = np.array(parameter.exact.support()).astype(values.dtype)
-    return int(np.count_nonzero((values < low) | (values > high)))
+def _diagnose(draws: Sorted, exact: Discrete | None = None) -> Mixing:
+    """The mixing of draws that may rightly repeat: a constant, or a state that is nearly sure."""
+    values = draws.values
+
+    def may_stay_at(value: float) -> bool:
+        known = np.mean(values == value) if exact is None else np.exp(exact.logpmf(value))
+        return bool(known > 0.5 and (1 - known) * values.shape[1] < _DRAWS_ELSEWHERE)
+
+    if is_constant(values) and (exact is None or may_stay_at(values.flat[0])):
+        return constant_mixing(values.size)
+    mixing = measure_mixing(draws)
+    frozen = [chain for chain in mixing.frozen_chains if not may_stay_at(values[chain, 0])]
+    return replace(mixing, frozen_chains=frozen)

@@ -2,15 +2,15 @@
 
 import textwrap
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pgmkit.adapters.arviz_results import effective_size
 from pgmkit.verdicts.findings import Finding
-from pgmkit.verdicts.statistics import LEAST_ESS, MOST_R_HAT
+from pgmkit.verdicts.joint_findings import JointFinding
+from pgmkit.verdicts.mixing import LEAST_ESS, MOST_R_HAT, effective_size
 
-INTERVAL = (0.03, 0.97)
 _ROWS_IN_TEXT = 6
 _ROWS_IN_HTML = 10
 _LONGEST_HEADING = 12
@@ -22,11 +22,24 @@ def tabulate(findings: Sequence[Finding]) -> pd.DataFrame:
         return pd.DataFrame([_table_row(finding) for finding in findings], names)
 
 
+def tabulate_joint(findings: Sequence[JointFinding]) -> pd.DataFrame:
+    rows = [
+        (finding.test, name_all(finding.names), finding.p_value, finding.ess)
+        for finding in sorted(findings, key=lambda finding: finding.p_value)
+    ]
+    return pd.DataFrame(rows, columns=["test", "parameters", "p_value", "ess"])
+
+
+def name_all(names: Sequence[str]) -> str:
+    if len(names) > 4:
+        return f"{', '.join(names[:3])} and {len(names) - 3:,} more"
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
 def worst_order(table: pd.DataFrame) -> np.ndarray:
     """Clear differences, then alarms, then the rest by p-value and by effective draws."""
     p_value = table["p_value"] if "p_value" in table else np.ones(len(table))
-    r_hat = table["r_hat"].fillna(np.inf)
-    alarm = (r_hat > MOST_R_HAT) | (table["ess_least"] < LEAST_ESS)
+    alarm = (table["r_hat"] > MOST_R_HAT) | (table["ess_least"] < LEAST_ESS)
     return np.lexsort([table["ess_least"], p_value, ~alarm, np.minimum(p_value, 0.01)])
 
 
@@ -67,6 +80,21 @@ def as_html(table: pd.DataFrame, most: int = _ROWS_IN_HTML) -> str:
     return shown.to_html(border=0) + (f"<p>{note}</p>" if note else "")
 
 
+def as_records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """For JSON, which has no NaN or infinity. pandas' own writer rounds small numbers to zero."""
+    return [
+        {key: None if isinstance(v, float) and not np.isfinite(v) else v for key, v in row.items()}
+        for row in table.to_dict("records")
+    ]
+
+
+def joint_as_html(joint: pd.DataFrame) -> str:
+    formats = {"p_value": "{:.2g}".format, "ess": "{:,.0f}".format}
+    shown = joint[:_ROWS_IN_HTML].to_html(border=0, index=False, formatters=formats, na_rep="n/a")
+    note = f"<p>These are the worst {_ROWS_IN_HTML} of the {len(joint):,} tests in .joint.</p>"
+    return shown.replace("p_value", "p value", 1) + note * (len(joint) > _ROWS_IN_HTML)
+
+
 def _worst_rows(table: pd.DataFrame, most: int) -> tuple[pd.DataFrame, str]:
     note = f"These are the worst {most} of the {len(table):,} parameters in .table."
     shown = _formatted(table.iloc[worst_order(table)[:most]]).rename_axis(None)
@@ -76,16 +104,19 @@ def _worst_rows(table: pd.DataFrame, most: int) -> tuple[pd.DataFrame, str]:
 def _table_row(finding: Finding) -> dict[str, float]:
     values, exact = finding.parameter.values.astype(np.float64), finding.parameter.exact
     mean, sd = values.mean(), values.std(ddof=1)
-    lower, upper = np.quantile(values, INTERVAL)
-    # Standardised, because ArviZ takes draws within 1e-15 of each other for a constant.
-    mcse = sd / np.sqrt(effective_size((values - mean) / sd)) if np.ptp(values) and sd else np.nan
+    lower, upper = finding.intervals[0]
+    moves = sd > 0 and values.min() < values.max() and not finding.mixing.is_constant
+    mcse = sd / np.sqrt(effective_size((values - mean) / sd)) if moves else np.nan
     row = {"mean": mean, "sd": sd, "lower": lower, "upper": upper}
     if exact is not None:
-        truth = [exact.mean(), exact.std(), *exact.ppf(INTERVAL)]
+        truth = [exact.mean(), exact.std(), *finding.intervals[1]]
         sampled, row = row, {}
         for (name, value), true in zip(sampled.items(), truth, strict=True):
             row |= {f"exact_{name}": float(true), name: value}
-        row |= {"error_in_mcse": (mean - truth[0]) / mcse, "p_value": finding.p_value}
+        error = mcse
+        if finding.reference_mixing is not None:
+            error = np.hypot(mcse, truth[1] / np.sqrt(finding.reference_mixing.location_ess))
+        row |= {"error_in_mcse": (mean - truth[0]) / error, "p_value": finding.p_value}
     return row | {
         "mcse": mcse,
         "ess_bulk": finding.mixing.location_ess,

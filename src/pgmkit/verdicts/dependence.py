@@ -1,0 +1,254 @@
+"""Tests of how continuous parameters depend on each other.
+
+Under a joint distribution the Rosenblatt scores of right draws are independent standard normals.
+Four kinds of statistic test that, and share alpha evenly:
+
+- each score alone, which is a parameter given those before it;
+- the correlation of two scores, or of their sizes, as when one is the scale of the other;
+- the sum of their squares, which is their log density;
+- their sum, which shows a weak dependence that all of them share.
+
+Against reference draws, each correlation is compared with the reference's. Every statistic counts
+in Bonferroni's rule, but only the few that are furthest off need an effective sample size.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from pgmkit.core.arrays import Floats
+from pgmkit.verdicts import statistics
+from pgmkit.verdicts.findings import TESTS, Finding
+from pgmkit.verdicts.joint_findings import JointFinding, Pair
+from pgmkit.verdicts.mixing import effective_size, measure_mixing
+from pgmkit.verdicts.parameters import Parameter
+from pgmkit.verdicts.plan import Part
+from pgmkit.verdicts.ranks import normal_ranks, sort
+from pgmkit.verdicts.scores import normal_scores, own_generator
+
+# Pairs are taken within blocks of this many neighbours, so that their number grows linearly.
+BLOCK = 256
+_MEASURED = 4
+_DRAWS_SHOWN = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class _Score:
+    part: Part
+    at: int
+    normal: Floats
+
+    @property
+    def name(self) -> str:
+        return self.part.parameters[self.at].name
+
+
+def examine_group(
+    parts: Sequence[Part], findings: Mapping[Parameter, Finding], share: float, alpha: float
+) -> list[JointFinding]:
+    """The clearest case of each kind of statistic, with this ``share`` of alpha for them all."""
+    scores, broken, rng = [], [], own_generator(0, 1)
+    for part in parts:
+        values = np.stack([parameter.values for parameter in part.parameters])
+        margins: list = [findings[parameter].normal for parameter in part.parameters]
+        transformed = part.joint.transform(values, margins, rng)
+        scores += [_Score(part, at, normal) for at, normal in transformed.normal.items()]
+        if transformed.fault:
+            broken.append((part, transformed.fault))
+    results = []
+    for part, fault in broken[:1]:
+        names = tuple(parameter.name for parameter in part.parameters)
+        pair = _pair_at_fault([(part, 0)], np.inf)
+        results.append(JointFinding("joint support", names, 0.0, np.nan, fault, pair))
+    if len(scores) < 2:
+        return results
+    # Identical chains count once, though no estimate of autocorrelation can see them.
+    mixing = findings[scores[0].part.parameters[scores[0].at]].mixing
+    distinct = 1 - len(mixing.twin_chains) / len(scores[0].normal)
+    (alone, worst), (paired, two) = _test_each(scores), _test_pairs(scores, distinct)
+    whole = _test_totals(scores)
+    for result, suspects in [(alone, [worst]), (paired, two), *((w, [worst, *two]) for w in whole)]:
+        result = replace(result, p_value=min(1.0, 4 * result.p_value / share))
+        if result.p_value < alpha:
+            pair = _pair_at_fault([(score.part, score.at) for score in suspects], result.ess)
+            result = replace(result, picture=pair)
+        results.append(result)
+    return results
+
+
+def _test_scores(test: str, names: tuple[str, ...], subject: str, normal: Floats) -> JointFinding:
+    mixing = measure_mixing(sort(normal))
+    p_values = statistics.p_values(special.ndtr(normal), normal, mixing)
+    kind = min(p_values, key=p_values.__getitem__)
+    evidence = {
+        "location": f"is about {abs(normal.mean()):.2f} sd too "
+        + ("high" if normal.mean() > 0 else "low"),
+        "spread": f"varies {normal.std():.2f} times as widely as it should",
+        "shape": "has the wrong shape",
+    }
+    p_value = TESTS * p_values[kind]
+    return JointFinding(test, names, p_value, mixing.least_ess, f"{subject} {evidence[kind]}")
+
+
+def _test_each(scores: Sequence[_Score]) -> tuple[JointFinding, _Score]:
+    def deviance(score: _Score) -> float:
+        variance = max(score.normal.var(), 1e-300)
+        return score.normal.mean() ** 2 + (variance - 1 - np.log(variance)) / 2
+
+    tested = [
+        (_test_scores("conditional", (s.name,), f"given the others, {s.name}", s.normal), s)
+        for s in sorted(scores, key=deviance)[-_MEASURED:]
+    ]
+    result, score = min(tested, key=lambda item: item[0].p_value)
+    return replace(result, p_value=len(scores) * result.p_value), score
+
+
+def _test_totals(scores: Sequence[_Score]) -> list[JointFinding]:
+    names, count = tuple(score.name for score in scores), len(scores)
+    total, squares = np.zeros((2, *scores[0].normal.shape))
+    for score in scores:
+        total += score.normal
+        squares += score.normal**2
+    density = normal_scores(special.chdtrc(count, squares))
+    return [
+        _test_scores("log density", names, "the log density of the draws", density),
+        _test_scores("sum", names, "the sum of the standardised draws", total / np.sqrt(count)),
+    ]
+
+
+def _test_pairs(scores: Sequence[_Score], distinct: float) -> tuple[JointFinding, list[_Score]]:
+    def with_sizes(at: int) -> list[Floats]:
+        return [scores[at].normal, _normal_sizes(scores[at].normal)]
+
+    def strengths(block: range) -> Floats:
+        found = np.abs(_correlations([series for at in block for series in with_sizes(at)]))
+        # The largest of the four correlations between two scores and their sizes.
+        return np.maximum.reduce([found[a::2, b::2] for a in (0, 1) for b in (0, 1)])
+
+    pairs, count = _strongest_pairs(len(scores), strengths)
+    tested = []
+    for first, second in pairs:
+        for size, one in enumerate(map(_standardised, with_sizes(first))):
+            for other_size, other in enumerate(map(_standardised, with_sizes(second))):
+                r, ess = np.mean(one * other), distinct * effective_size(one * other)
+                p = statistics.p_value(-ess * np.log1p(-min(r**2, 1 - 1e-16)), ess, one.size)
+                tested.append((float(p), -abs(r), ess, first, second, size or other_size))
+    p_value, _, ess, first, second, by_size = min(tested)
+    two = [scores[first], scores[second]]
+    evidence = (
+        "the spread of one changes with the other in a way that it should not"
+        if by_size
+        else "they move together in a way that they should not"
+    )
+    names = (two[0].name, two[1].name)
+    return JointFinding("correlation", names, 4 * count * p_value, ess, evidence), two
+
+
+def examine_against_reference(
+    findings: Sequence[Finding], share: float, alpha: float
+) -> list[JointFinding]:
+    """The correlation that differs most clearly from the reference's."""
+    ours: list = [finding.normal for finding in findings]
+    theirs: list = [finding.reference_normal for finding in findings]
+
+    def strengths(block: range) -> Floats:
+        drawn, right = (_correlations(run[block.start : block.stop]) for run in (ours, theirs))
+        return np.abs(_fisher(drawn) - _fisher(right))
+
+    pairs, count = _strongest_pairs(len(findings), strengths)
+    distinct = 1 - len(findings[0].mixing.twin_chains) / len(ours[0])
+    tested = []
+    for first, second in pairs:
+        r, variance, ess = _correlation_and_error(ours[first], ours[second])
+        right, their_variance, their_ess = _correlation_and_error(theirs[first], theirs[second])
+        ess = 1 / (1 / (distinct * ess) + 1 / their_ess)
+        # Scores are only as fine as the reference's ranks, which blurs a perfect correlation.
+        gap = max(abs(r - right) - 10 / theirs[0].size, 0)
+        deviance = ess * gap**2 / max(variance, their_variance, 1e-12)
+        tested.append((float(statistics.p_value(deviance, ess, ours[0].size)), ess, first, second))
+    p_value, ess, first, second = min(tested)
+    two = [findings[first].parameter, findings[second].parameter]
+    names, p_value = (two[0].name, two[1].name), min(1.0, count * p_value / share)
+    pair = None
+    if p_value < alpha:
+        pair = _make_pair(two, np.stack([p.exact.values.ravel() for p in two]), "reference", ess)
+    evidence = "they do not move together as in the reference"
+    return [JointFinding("correlation", names, p_value, ess, evidence, pair)]
+
+
+def _correlation_and_error(one: Floats, other: Floats) -> tuple[float, float, float]:
+    """The correlation, and the variance and effective size of its influence function."""
+    one, other = _standardised(one), _standardised(other)
+    r = float(np.mean(one * other))
+    influence = one * other - r / 2 * (one**2 + other**2)
+    return r, float(influence.var()), effective_size(influence)
+
+
+def _strongest_pairs(
+    size: int, strengths: Callable[[range], Floats]
+) -> tuple[list[tuple[int, int]], int]:
+    """The few strongest pairs within the blocks, and how many pairs those hold."""
+    found, count = [], 0
+    for chunk in np.array_split(np.arange(size), -(-size // BLOCK)):
+        block, (rows, columns) = range(chunk[0], chunk[-1] + 1), np.triu_indices(len(chunk), 1)
+        own = strengths(block)[rows, columns]
+        best = np.argsort(own)[-_MEASURED:]
+        found += [(own[at], block[rows[at]], block[columns[at]]) for at in best]
+        count += len(own)
+    return [(first, second) for _, first, second in sorted(found)[-_MEASURED:]], count
+
+
+def _correlations(series: Sequence[Floats]) -> Floats:
+    # Single precision is enough to choose the pairs, and twice as fast.
+    rows = np.array(series, dtype=np.float32).reshape(len(series), -1)
+    rows -= rows.mean(axis=1, keepdims=True)
+    rows /= np.sqrt(np.vecdot(rows, rows)).clip(1e-20)[:, None]
+    return rows @ rows.T
+
+
+def _standardised(series: Floats) -> Floats:
+    return (series - series.mean()) / max(series.std(), 1e-20)
+
+
+def _normal_sizes(normal: Floats) -> Floats:
+    """How far each score is from zero, itself as a standard normal."""
+    return normal_scores(special.erf(np.abs(normal) / np.sqrt(2)))
+
+
+def _fisher(r: Floats | float) -> Floats:
+    return np.arctanh(0.999 * np.clip(r, -1, 1))
+
+
+def _pair_at_fault(suspects: Sequence[tuple[Part, int]], ess: float) -> Pair:
+    """A suspect, and the parameter whose correlation with it is furthest from that of exact draws.
+
+    A score mixes a parameter with those before it, so a failed test may not name the pair itself.
+    """
+    parts, rng = list(dict.fromkeys(part for part, _ in suspects)), own_generator(0, 2)
+    parameters = [parameter for part in parts for parameter in part.parameters]
+    count = max(_DRAWS_SHOWN, 100_000 // len(parameters))
+    right = np.concatenate([part.joint.draw(count, rng) for part in parts])
+    anchors = list(dict.fromkeys(parameters.index(part.parameters[at]) for part, at in suspects))
+    gaps = np.zeros((len(anchors), len(parameters)))
+    for sign, sample in [(1, [parameter.values.ravel() for parameter in parameters]), (-1, right)]:
+        ranks = np.array([_standardised(normal_ranks(row)) for row in sample])
+        gaps += sign * _fisher(ranks[anchors] @ ranks.T / ranks.shape[1])
+    gaps = np.abs(gaps)
+    gaps[np.arange(len(anchors)), anchors] = -1
+    anchor, other = np.unravel_index(gaps.argmax(), gaps.shape)
+    two = sorted([anchors[anchor], int(other)])
+    pair = _make_pair([parameters[at] for at in two], right[two], "exact", ess)
+    if pair.differs or len(anchors) != 2:
+        return pair
+    return _make_pair([parameters[at] for at in anchors], right[anchors], "exact", ess)
+
+
+def _make_pair(two: Sequence[Parameter], right: np.ndarray, label: str, ess: float) -> Pair:
+    drawn = np.stack([parameter.values.ravel() for parameter in two])
+    ours, theirs = (float(_correlations([*map(normal_ranks, s)])[0, 1]) for s in (drawn, right))
+    error = np.sqrt(1 / min(ess, drawn.shape[1]) + 1 / right.shape[1])
+    differs = bool(abs(_fisher(ours) - _fisher(theirs)) > 4 * error)
+    drawn, right = (s[:, :: -(-s.shape[1] // _DRAWS_SHOWN)].copy() for s in (drawn, right))
+    return Pair((two[0].name, two[1].name), drawn, right, label, (ours, theirs), differs)

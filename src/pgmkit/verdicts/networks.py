@@ -1,0 +1,96 @@
+"""Draws of a network's tables, paired with its posterior; and of its states, with the network."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pgmkit.adapters.arviz_results import read_variable
+from pgmkit.adapters.frames import encode_column
+from pgmkit.adapters.from_pgmpy import is_a, read_factor
+from pgmkit.bayes.dimensions import name_dimensions
+from pgmkit.bayes.network import NetworkPosterior
+from pgmkit.core.arrays import EMPTY, Floats
+from pgmkit.core.labels import Label
+from pgmkit.core.model import Model
+from pgmkit.core.progress import progress_bar
+from pgmkit.errors import InvalidDataError
+from pgmkit.verdicts.draws import check_axes, match_axes, read_draws, wrong_shape
+from pgmkit.verdicts.exact import Categorical
+from pgmkit.verdicts.multivariate import Dirichlet
+from pgmkit.verdicts.parameters import Parameter, check_same_length, split_entries
+from pgmkit.verdicts.plan import Plan, Scope
+
+# For each node, the name of its draws and the draws themselves.
+NodeDraws = Mapping[Label, tuple[str, Any]]
+
+
+def add_tables(plan: Plan, fit: NetworkPosterior, draws: NodeDraws) -> None:
+    """Each CPD row is a Dirichlet distribution, and independent of every other row."""
+    names, parts = name_dimensions(fit.states, fit.parents), []
+    for node, (name, variable) in draws.items():
+        alpha = fit.pseudo_counts[node] + fit.counts[node]
+        values, coords = read_draws(name, variable)
+        values = match_axes(
+            name, values, coords, {d: names.coords[d] for d in names.of_table[node]}
+        )
+        if values.shape[2:] != alpha.shape:
+            raise wrong_shape(name, values, alpha.shape)
+        entries = split_entries(names.entries(node), values)
+        for row, own in enumerate(alpha.reshape(-1, alpha.shape[-1])):
+            if len(free := np.flatnonzero(own)) > 1:
+                chosen = [entries[row * len(own) + at] for at in free]
+                parts.append(plan.add_part(chosen, Dirichlet(own[free])))
+    if not parts:
+        raise InvalidDataError("There is nothing to compare: every row has one possible state.")
+    # Tables with different numbers of draws cannot be of one run.
+    for shape in dict.fromkeys(part.parameters[0].values.shape for part in parts):
+        plan.groups.append([part for part in parts if part.parameters[0].values.shape == shape])
+
+
+def add_states(plan: Plan, model: Model, draws: NodeDraws) -> None:
+    """Each node alone, and as much of each family or factor scope as was drawn."""
+    from pgmkit.inference.engine import CliqueTreeInference
+
+    nodes = [model.index[label] for label in draws]
+    parameters = [_encode(*draws[model.nodes[node]], model.states[node]) for node in nodes]
+    check_same_length(parameters)
+    drawn = set(nodes)
+    cut = (tuple(node for node in scope if node in drawn) for scope in model.scopes)
+    scopes = list({frozenset(scope): scope for scope in cut if scope}.values())
+    engine, tables = CliqueTreeInference(model), []
+    with progress_bar("Finding exact probabilities", len(scopes)) as advance:
+        for scope in scopes:
+            labels, _, table = read_factor(engine.query(model.labels(scope)))
+            tables.append(table.transpose([labels.index(label) for label in model.labels(scope)]))
+            advance()
+    margins: dict[int, Floats] = {}
+    for scope, table in zip(scopes, tables, strict=True):
+        for axis, node in enumerate(scope):
+            margins[node] = np.moveaxis(table, axis, 0).reshape(table.shape[axis], -1).sum(axis=1)
+    exact = [
+        Categorical(np.arange(float(model.cards[n])), margins[n], list(map(str, model.states[n])))
+        for n in nodes
+    ]
+    paired = dict(zip(nodes, plan.add(parameters, exact), strict=True))
+    plan.scopes += [
+        Scope([paired[node] for node in scope], table)
+        for scope, table in zip(scopes, tables, strict=True)
+        if len(scope) > 1
+    ]
+
+
+def _encode(name: str, variable: Any, states: tuple[Label, ...]) -> Parameter:
+    """The draws as the positions of their states."""
+    if isinstance(variable, list | tuple):
+        variable = np.array(variable, dtype=object)  # or NumPy would make text of mixed types
+    values = np.atleast_2d(read_variable(name, variable)[0])
+    if values.ndim != 2:
+        raise wrong_shape(name, values, ())
+    codes = encode_column(pd.Series(values.ravel(), name=name), states).reshape(values.shape)
+    if (codes == EMPTY).any():
+        chain, draw = np.argwhere(codes == EMPTY)[0]
+        raise InvalidDataError(f"Draw {draw} of chain {chain} of {name} is empty, and not a state.")
+    check_axes(name, codes, labelled=is_a(variable, "DataArray"))
+    return Parameter(name, codes.astype(np.float64), None)

@@ -1,0 +1,257 @@
+"""Which draws are judged against what: every kind of ``exact`` becomes a plan."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pgmkit.adapters.arviz_results import Run, is_result, read_run
+from pgmkit.adapters.from_pgmpy import is_a, read_model
+from pgmkit.adapters.pymc_models import COIN_VARIABLE
+from pgmkit.bayes.beta import BetaPosterior
+from pgmkit.bayes.dimensions import name_dimensions
+from pgmkit.bayes.network import NetworkPosterior
+from pgmkit.core.labels import Label, find_node, find_nodes, listing, unknown_variable
+from pgmkit.core.model import Model
+from pgmkit.errors import InvalidDataError, InvalidModelError
+from pgmkit.verdicts.draws import match_axes, read_draws, wrong_shape
+from pgmkit.verdicts.exact import read_exact
+from pgmkit.verdicts.multivariate import read_joint
+from pgmkit.verdicts.networks import add_states, add_tables
+from pgmkit.verdicts.parameters import Parameter, check_same_length, entry_names, split_entries
+from pgmkit.verdicts.plan import Plan
+from pgmkit.verdicts.reference import Reference
+
+Variables = Mapping[Any, Any]
+
+
+def make_plan(run: Run, exact: Any, var_name: Any) -> Plan:
+    plan, variables = Plan(), run.variables
+    if is_result(exact) or isinstance(exact, pd.DataFrame):
+        _add_reference_run(plan, _by_column(variables), read_run(exact), var_name)
+    elif isinstance(exact, Mapping):
+        _add_mapping(plan, _by_column(variables), exact, var_name)
+    elif isinstance(exact, NetworkPosterior):
+        add_tables(plan, exact, _tables_by_own_names(variables, exact, var_name))
+    elif _is_network(exact):
+        model = read_model(exact)
+        nodes = _chosen(list(model.nodes), var_name)
+        variables = _named(_by_column(variables), nodes, "node")
+        add_states(plan, model, {node: (str(node), _find(variables, node)) for node in nodes})
+    else:
+        _add_unnamed(plan, variables, exact, var_name)
+    if not plan.parameters:
+        raise InvalidDataError("The draws hold no parameters.")
+    return plan
+
+
+def _add_unnamed(plan: Plan, variables: Variables, exact: Any, var_name: Any) -> None:
+    """For an ``exact`` that does not say which variable it is of."""
+    is_coin, is_joint = isinstance(exact, BetaPosterior), read_joint(exact) is not None
+    if not (exact is None or is_joint or _is_draws(exact)):
+        read_exact(exact)  # What cannot be used is refused before any variable is asked for.
+    names = list(variables)
+    if names == [None]:
+        names = [str(var_name or (COIN_VARIABLE if is_coin else "x"))]
+        variables = {names[0]: variables[None]}
+    elif var_name is not None or exact is None or len(names) == 1:
+        names = _chosen(names, var_name)
+    elif is_coin and COIN_VARIABLE in variables:
+        names = [COIN_VARIABLE]
+    else:
+        raise InvalidDataError(
+            f"The draws hold {listing(names) or 'nothing'}. Pass one as var_name, or make exact a "
+            "dict by variable."
+        )
+    if is_joint:
+        return _add_distribution(plan, variables, names, exact)
+    if _is_draws(exact):
+        return _add_references(plan, variables, dict.fromkeys(names, exact))
+    for name in names:
+        if is_coin and (values := read_draws(str(name), variables[name])[0]).ndim > 2:
+            raise wrong_shape(str(name), values, ())
+        _add_distribution(plan, variables, [name], exact)
+    return None
+
+
+def _add_mapping(plan: Plan, variables: Variables, exact: Mapping, var_name: Any) -> None:
+    if not exact:
+        raise InvalidModelError("exact is an empty dict, so there is nothing to compare with.")
+    keys = list(exact)
+    if var_name is not None:
+        # A variable of a joint distribution brings the others with it.
+        index = {n: at for at, key in enumerate(keys) if isinstance(key, tuple) for n in key}
+        index |= {key: at for at, key in enumerate(keys)}
+        keys = [keys[at] for at in dict.fromkeys(find_nodes(index, var_name))]
+    variables = _named(variables, keys, "variable")
+    references, tables = {}, {}  # type: dict[Any, Any], dict[NetworkPosterior, dict]
+    for key in keys:
+        target, is_one = exact[key], key in variables or not isinstance(key, tuple)
+        names = [key] if is_one else list(key)
+        found = [(str(name), _find(variables, name)) for name in names]
+        if (paired := _tables_by_users_names(names, target)) is not None:
+            tables.setdefault(paired[0], {}).update(zip(paired[1], found, strict=True))
+        elif _is_network(target):
+            model = read_model(target)
+            nodes = _nodes_in_order(names, list(model.nodes), model.index)
+            add_states(plan, model, dict(zip(nodes, found, strict=True)))
+        elif is_result(target):
+            run = read_run(target)
+            plan.reference_runs.append(run)
+            _add_references(plan, variables, {name: _find(run.variables, name) for name in names})
+        elif _is_draws(target) and is_one:
+            references[key] = target
+        elif target is None or _is_draws(target):
+            raise InvalidModelError(
+                f"exact[{key!r}] must be a distribution, or the reference draws of one variable."
+            )
+        else:
+            _add_distribution(plan, variables, names, target)
+    for fit, draws in tables.items():
+        add_tables(plan, fit, draws)
+    _add_references(plan, variables, references)
+
+
+def _add_distribution(plan: Plan, variables: Variables, names: list[Any], exact: Any) -> None:
+    """Several variables stand for one vector of all their entries."""
+    parameters: list[Parameter] = []
+    for name in names:
+        values, coords = read_draws(str(name), variables[name])
+        parameters += split_entries(entry_names(str(name), values.shape[2:], coords), values)
+    if not parameters:
+        return
+    label, shape = ", ".join(map(str, names)), values.shape
+    if len(names) > 1:
+        shape = (*shape[:2], len(parameters))
+    if (joint := read_joint(exact)) is not None:
+        if (size := len(joint.margins())) != len(parameters):
+            raise wrong_shape(label, np.broadcast_to(0, shape), (size,))
+        check_same_length(parameters)
+        plan.groups.append([plan.add_part(parameters, joint)])
+        return
+    distributions = np.array(None) if exact is None else read_exact(exact)
+    try:
+        distributions = np.broadcast_to(distributions, shape[2:])
+    except ValueError:
+        raise wrong_shape(label, np.broadcast_to(0, shape), distributions.shape) from None
+    plan.add(parameters, distributions.flat)
+
+
+def _add_reference_run(plan: Plan, variables: Variables, run: Run, var_name: Any) -> None:
+    theirs = _by_column(run.variables)
+    names = _chosen(list(theirs), var_name)
+    variables = _named(variables, names, "variable")
+    if var_name is None:
+        names = [name for name in variables if name in theirs]
+        plan.left_out = [name for name in [*variables, *theirs] if name not in names]
+    if not names:
+        raise InvalidDataError(
+            f"The draws hold {listing(variables) or 'nothing'}, and the reference holds "
+            f"{listing(theirs) or 'nothing'}. Pair them in a dict: {{name: reference draws}}."
+        )
+    plan.reference_runs.append(run)
+    _add_references(plan, variables, {name: theirs[name] for name in names})
+
+
+def _add_references(plan: Plan, variables: Variables, references: Variables) -> None:
+    by_lengths: dict[tuple, list[Parameter]] = {}
+    for name, reference in references.items():
+        label = f"the reference's {name}"
+        values, coords = read_draws(str(name), _find(variables, name))
+        theirs, their_coords = read_draws(label, reference)
+        is_unlabelled = all(own == list(range(len(own))) for own in their_coords.values())
+        if is_unlabelled and coords:
+            theirs = match_axes(label, theirs, their_coords, coords)
+        elif their_coords:
+            values, coords = match_axes(str(name), values, coords, their_coords), their_coords
+        if values.shape[2:] != theirs.shape[2:]:
+            raise wrong_shape(str(name), values, theirs.shape[2:])
+        own = split_entries(entry_names(str(name), values.shape[2:], coords), values)
+        others = split_entries(entry_names(label, values.shape[2:], coords), theirs)
+        paired = plan.add(own, [Reference(other.values) for other in others])
+        by_lengths.setdefault((values.shape[:2], theirs.shape[:2]), []).extend(paired)
+    plan.references += by_lengths.values()
+
+
+def _tables_by_own_names(
+    variables: Variables, fit: NetworkPosterior, var_name: Any
+) -> dict[Label, tuple[str, Any]]:
+    names, nodes = name_dimensions(fit.states, fit.parents), list(fit.states)
+    if var_name is not None:
+        nodes = [nodes[at] for at in dict.fromkeys(find_nodes(_table_index(fit), var_name))]
+    variables = _named(variables, [names.variable(node) for node in nodes], "CPD")
+    own = {node: names.variable(node) for node in nodes if len(fit.states[node]) > 1}
+    return {node: (name, _find(variables, name)) for node, name in own.items()}
+
+
+def _tables_by_users_names(
+    names: list[Any], target: Any
+) -> tuple[NetworkPosterior, list[Label]] | None:
+    """For a posterior or a pair (posterior, node), it and the node that each name is of."""
+    if isinstance(target, tuple) and len(target) == 2 and isinstance(target[0], NetworkPosterior):
+        fit, nodes = target[0], list(target[0].states)
+        chosen = [nodes[at] for at in find_nodes(_table_index(fit), target[1])]
+        return fit, _nodes_in_order(names, chosen, {})
+    if isinstance(target, NetworkPosterior):
+        return target, _nodes_in_order(names, list(target.states), _table_index(target))
+    return None
+
+
+def _table_index(fit: NetworkPosterior) -> dict[Any, int]:
+    """A CPD goes by its node, or by the name of its variable in ``sample``."""
+    names = name_dimensions(fit.states, fit.parents)
+    index: dict[Any, int] = {names.variable(node): at for at, node in enumerate(fit.states)}
+    return index | {node: at for at, node in enumerate(fit.states)}
+
+
+def _nodes_in_order(names: list[Any], nodes: list[Label], index: Mapping[Any, int]) -> list[Label]:
+    """The nodes of these names, if all are known, and else one name for each node in turn."""
+    if all(name in index for name in names):
+        return [nodes[find_node(index, name)] for name in names]
+    if len(names) != len(nodes):
+        raise InvalidDataError(
+            f"Cannot pair {listing(names)} with the nodes {listing(nodes)}. Give a tuple with a "
+            "name for each node in that order, or for one CPD, {name: (posterior, node)}."
+        )
+    return nodes
+
+
+def _chosen(names: list[Any], var_name: Any) -> list[Any]:
+    if var_name is None:
+        return names
+    index = {name: at for at, name in enumerate(names)}
+    return [names[at] for at in dict.fromkeys(find_nodes(index, var_name))]
+
+
+def _named(variables: Variables, names: list[Any], kind: str) -> Variables:
+    """A bare array takes the one name that is asked for."""
+    if list(variables) != [None]:
+        return variables
+    if len(names) != 1:
+        raise InvalidDataError(
+            f"An array holds the draws of one {kind}: name it with var_name, or pass a dict."
+        )
+    return {names[0]: variables[None]}
+
+
+def _by_column(variables: Variables) -> Variables:
+    """A DataFrame is one chain, with a column for each variable."""
+    frame = variables.get(None)
+    if not isinstance(frame, pd.DataFrame):
+        return variables
+    return {name: column.to_numpy() for name, column in frame.items()}
+
+
+def _find(variables: Variables, name: Any) -> Any:
+    if name not in variables:
+        raise unknown_variable(name, variables)
+    return variables[name]
+
+
+def _is_network(exact: Any) -> bool:
+    return isinstance(exact, Model) or is_a(exact, "Graph") or is_a(exact, "DiscreteFactor")
+
+
+def _is_draws(exact: Any) -> bool:
+    return isinstance(exact, np.ndarray | list | pd.Series) or is_a(exact, "DataArray")
