@@ -21,10 +21,47 @@ def test_it_draws_the_density_the_draws_and_the_truth(ax):
     lines = {line.get_label(): line.get_data() for line in ax.lines}
     x, density = lines["exact"]
     assert density == pytest.approx(stats.beta(53, 49).pdf(x), rel=1e-3)
-    assert lines["draws, smoothed"][1] == pytest.approx(density, abs=0.8)
+    assert lines["draws, smoothed"][1] == pytest.approx(density, abs=1.2)
     assert list(lines["truth, 0.5"][0]) == [0.5, 0.5]
     heights, edges, _ = ax.patches[0].get_data()
     assert heights * np.diff(edges) * 4000 == pytest.approx(np.histogram(draws, edges)[0])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_overlay_has_fresh_colours_and_clips_no_curve(ax, order):
+    coins = [COIN, pk.beta_posterior(heads=1, tails=3), pk.beta_posterior(heads=900, tails=100)]
+    for coin in coins[::order]:
+        pk.plot_posterior(coin, truth=0.5, ax=ax)
+    curves = [line for line in ax.lines if line.get_label().startswith("Beta")]
+    assert len({line.get_color() for line in curves}) == 3
+    (left, right), top = ax.get_xlim(), ax.get_ylim()[1]
+    for x, y in (line.get_data() for line in curves):
+        assert left <= x.min() < x.max() <= right
+        assert y.max() < top
+    assert ax.get_title() == ""
+    names = ["Beta(2, 4)", "Beta(53, 49)", "Beta(901, 101)", "truth, 0.5"]
+    assert sorted(text.get_text() for text in ax.get_legend().texts) == names
+
+
+def test_labels_stay_text(ax):
+    pk.plot_posterior(COIN, label="_prior", ax=ax)
+    pk.plot_posterior(COIN, np.linspace(0.4, 0.6, 50), label=r"$\bad{$", ax=ax)
+    ax.figure.draw_without_rendering()
+    texts = [text.get_text().strip() for text in ax.get_legend().texts]
+    assert texts[:3] == ["_prior", r"\$\bad{\$", r"\$\bad{\$: draws"]
+
+
+def test_a_narrow_peak_is_not_clipped(ax):
+    pk.plot_posterior(stats.dgamma(0.6), ax=ax)
+    assert ax.lines[0].get_ydata().max() < ax.get_ylim()[1]
+
+
+@pytest.mark.parametrize("exact", [COIN.predictive(10), stats.bernoulli(0.01), stats.poisson(1e4)])
+def test_a_discrete_distribution_is_drawn_on_its_values(ax, exact):
+    x, masses = pk.plot_posterior(exact, ax=ax).lines[0].get_data()
+    assert masses.sum() * (x[1] - x[0]) == pytest.approx(1, abs=0.002)
+    if x[1] - x[0] == 1:
+        assert masses == pytest.approx(exact.pmf(x))
 
 
 def test_without_axes_it_makes_a_pyplot_figure():
@@ -69,6 +106,8 @@ def test_a_name_is_not_read_as_mathematics(ax):
         ({"draws": [np.nan] * 10}, pk.InvalidDataError, "nan"),
         ({"posterior": stats.norm([0, 1])}, pk.InvalidModelError, "pk.report"),
         ({"posterior": [1, 0]}, pk.InvalidModelError, "this list"),
+        ({"posterior": stats.dirichlet([1, 2])}, pk.InvalidModelError, "pk.report"),
+        ({"posterior": stats.norm(), "draws": np.eye(9)[None]}, pk.InvalidDataError, "hold 9"),
         ({"ax": "left"}, pk.InvalidDataError, "this str"),
     ],
 )

@@ -51,10 +51,6 @@ class CoinAnimation(FuncAnimation):
         filename, writer, *args, **options
             As for ``matplotlib.animation.Animation.save``.
 
-        Returns
-        -------
-        None
-
         Raises
         ------
         OSError

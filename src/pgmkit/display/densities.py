@@ -31,6 +31,10 @@ class Look:
     smooth_color: str = VERMILION
     draws_alpha: float = 0.55
 
+    @property
+    def bars(self) -> dict[str, Any]:
+        return {"label": self.draws, "color": self.draws_color, "alpha": self.draws_alpha}
+
 
 def draw_distribution(ax: Axes, exact: Any, values: np.ndarray | None, look: Look) -> None:
     """Draw an exact distribution, some draws, or both, and keep in view what the axes held."""
@@ -52,8 +56,7 @@ def _draw_densities(ax: Axes, exact: Any, values: np.ndarray | None, look: Look)
 
     if isinstance(exact, Reference):
         heights = histogram(exact.values)
-        style = {"color": look.exact_color, "linewidth": 2, "zorder": 3}
-        ax.stairs(heights, edges[::10], label=look.exact, **style)
+        ax.stairs(heights, edges[::10], color=look.exact_color, lw=2, label=look.exact, zorder=3)
         tops.append(heights.max())
     elif exact is not None:
         # The mean over each small step, which is finite even where the density is not.
@@ -67,8 +70,7 @@ def _draw_densities(ax: Axes, exact: Any, values: np.ndarray | None, look: Look)
         ends_are_low = max(density[[0, -1]]) < 0.1 * density.max()
     if values is not None:
         heights = histogram(values)
-        style = {"color": look.draws_color, "alpha": look.draws_alpha}
-        ax.stairs(heights, edges[::10], fill=True, label=look.draws, **style)
+        ax.stairs(heights, edges[::10], fill=True, **look.bars)
         tops.append(heights.max())
         # Smoothing would spill the mass at an edge of the support over that edge.
         steps = (values.astype(np.float64).ravel()[:: 1 + values.size // 20_000] - low) / step
@@ -109,11 +111,10 @@ def _draw_masses(ax: Axes, exact: Any, values: np.ndarray | None, look: Look) ->
         tops.append(masses.max() / width)
     if values is not None:
         heights = np.histogram(values, edges)[0] / (values.size * width)
-        style = {"color": look.draws_color, "alpha": look.draws_alpha}
-        ax.bar(x, heights, 0.8 * gap, label=look.draws, **style)
+        ax.bar(x, heights, 0.8 * gap, **look.bars)
         tops.append(heights.max())
     if states := named_states(exact):
-        slant = {"rotation": 30, "ha": "right"} if sum(map(len, states)) > 40 else {}
+        slant: Any = {"rotation": 30, "ha": "right"} if sum(map(len, states)) > 40 else {}
         ax.set_xticks(x, states, **slant)
     ax.set_ylabel("probability")
     return max(tops)

@@ -23,7 +23,7 @@ from pgmkit.core.versioned import Versioned
 from pgmkit.verdicts.alarms import alarms, name_first
 from pgmkit.verdicts.comparison import Verdict, judge
 from pgmkit.verdicts.examination import examine
-from pgmkit.verdicts.findings import Finding
+from pgmkit.verdicts.findings import Finding, is_node
 from pgmkit.verdicts.joint_findings import Pair, Shares
 from pgmkit.verdicts.reasons import joint_faults
 from pgmkit.verdicts.tables import (
@@ -309,7 +309,7 @@ def _worth_plotting(worst_first: list[Finding], most: int) -> tuple[Finding, ...
         if len(chosen) == most:
             break
         mirrored = 1 - finding.parameter.values
-        if hasattr(finding.parameter.exact, "states") or not any(
+        if is_node(finding.parameter) or not any(
             other.parameter.values.shape == mirrored.shape
             and np.allclose(other.parameter.values, mirrored, rtol=0, atol=1e-14)
             for other in chosen

@@ -22,10 +22,11 @@ from pgmkit.display.style import (
     VERMILION,
     plain_text,
 )
+from pgmkit.verdicts.effective_sizes import effective_size_within_chains, split_chains
 from pgmkit.verdicts.examination import level_of_shape_tests
 from pgmkit.verdicts.findings import Finding
 from pgmkit.verdicts.joint_findings import Pair, Shares
-from pgmkit.verdicts.mixing import LEVELS, effective_size_within_chains, split_chains
+from pgmkit.verdicts.mixing import LEVELS
 from pgmkit.verdicts.ranks import sort
 from pgmkit.verdicts.reference import Reference
 from pgmkit.verdicts.scores import own_generator

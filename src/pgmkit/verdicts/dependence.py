@@ -13,16 +13,18 @@ in Bonferroni's rule, but only the few that are furthest off need an effective s
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from pgmkit.core.arrays import Floats
 from pgmkit.verdicts import statistics
+from pgmkit.verdicts.effective_sizes import effective_size
 from pgmkit.verdicts.findings import TESTS, Finding
 from pgmkit.verdicts.joint_findings import JointFinding, Pair
-from pgmkit.verdicts.mixing import effective_size, measure_mixing
+from pgmkit.verdicts.mixing import measure_mixing
 from pgmkit.verdicts.parameters import Parameter
 from pgmkit.verdicts.plan import Part
 from pgmkit.verdicts.ranks import normal_ranks, sort
@@ -34,8 +36,7 @@ _MEASURED = 4
 _DRAWS_SHOWN = 2000
 
 
-@dataclass(frozen=True, eq=False)
-class _Score:
+class _Score(NamedTuple):
     part: Part
     at: int
     normal: Floats
@@ -200,7 +201,7 @@ def _strongest_pairs(
     return [(first, second) for _, first, second in sorted(found)[-_MEASURED:]], count
 
 
-def _correlations(series: Sequence[Floats]) -> Floats:
+def _correlations(series: Sequence[Floats]) -> np.ndarray:
     # Single precision is enough to choose the pairs, and twice as fast.
     rows = np.array(series, dtype=np.float32).reshape(len(series), -1)
     rows -= rows.mean(axis=1, keepdims=True)
@@ -232,7 +233,8 @@ def _pair_at_fault(suspects: Sequence[tuple[Part, int]], ess: float) -> Pair:
     right = np.concatenate([part.joint.draw(count, rng) for part in parts])
     anchors = list(dict.fromkeys(parameters.index(part.parameters[at]) for part, at in suspects))
     gaps = np.zeros((len(anchors), len(parameters)))
-    for sign, sample in [(1, [parameter.values.ravel() for parameter in parameters]), (-1, right)]:
+    drawn = np.array([parameter.values.ravel() for parameter in parameters])
+    for sign, sample in [(1, drawn), (-1, right)]:
         ranks = np.array([_standardised(normal_ranks(row)) for row in sample])
         gaps += sign * _fisher(ranks[anchors] @ ranks.T / ranks.shape[1])
     gaps = np.abs(gaps)

@@ -133,9 +133,8 @@ def read_exact(exact: Any, accepted: str = ACCEPTED) -> np.ndarray:
     if isinstance(exact, BetaPosterior):
         return np.array(ExactBeta(exact.alpha, exact.beta))
     # SciPy does not export these classes, so they are known by name.
-    if any(is_a(exact, f"{kind}Distribution") for kind in ("Continuous", "Discrete")) or is_a(
-        exact, "Mixture"
-    ):
+    kinds = ("ContinuousDistribution", "DiscreteDistribution", "Mixture")
+    if any(is_a(exact, kind) for kind in kinds):
         return np.array(_read_random_variable(exact))
     if is_a(exact, "rv_sample"):
         exact = exact()

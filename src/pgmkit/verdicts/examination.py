@@ -4,7 +4,6 @@ Bonferroni's rule holds however the tests depend on each other. The parameters s
 Where there are joint tests, those take half of it.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +12,7 @@ import numpy as np
 from pgmkit.adapters.arviz_results import Run
 from pgmkit.core.progress import progress_bar
 from pgmkit.verdicts.dependence import examine_against_reference, examine_group
-from pgmkit.verdicts.findings import TESTS, Finding, measure
+from pgmkit.verdicts.findings import TESTS, Finding, is_node, measure, with_frequencies
 from pgmkit.verdicts.frequencies import describe_share, worst_cell
 from pgmkit.verdicts.joint_findings import JointFinding, Shares
 from pgmkit.verdicts.mixing import LEVELS
@@ -48,11 +47,15 @@ def examine(run: Run, exact: Any, var_name: Any, alpha: float) -> Examination:
             finding = measure(parameter, stream, share)
             findings[parameter] = finding if together else replace(finding, normal=None)
             advance()
+        # A node that seems to mix may yet follow a slower one, which it has not seen move.
+        nodes = [findings[parameter] for parameter in plan.parameters if is_node(parameter)]
+        slowest = min((node.mixing.least_ess for node in nodes), default=np.inf)
+        findings |= {node.parameter: with_frequencies(node, share, slowest) for node in nodes}
         for parts in plan.groups:
             joint += examine_group(parts, findings, joint_share, alpha)
             advance()
         for scope in plan.scopes:
-            joint.append(_examine_scope(scope, findings, joint_share, alpha))
+            joint.append(_examine_scope(scope, slowest, joint_share, alpha))
             advance()
         for parameters in references:
             varying = [findings[p] for p in parameters if findings[p].normal is not None]
@@ -67,9 +70,7 @@ def level_of_shape_tests(parameter_alpha: float, finding: Finding) -> float:
     return parameter_alpha / ((TESTS + (finding.cell is not None)) * len(LEVELS))
 
 
-def _examine_scope(
-    scope: Scope, findings: Mapping[Parameter, Finding], share: float, alpha: float
-) -> JointFinding:
+def _examine_scope(scope: Scope, most_ess: float, share: float, alpha: float) -> JointFinding:
     shape, probabilities = scope.probabilities.shape, scope.probabilities.ravel()
     names = tuple(parameter.name for parameter in scope.parameters)
     codes: Any = np.ravel_multi_index([p.values.astype(int) for p in scope.parameters], shape)
@@ -82,8 +83,7 @@ def _examine_scope(
         evidence = f"{len(impossible):,} of the draws are impossible, such as {name(impossible[0])}"
         result = JointFinding("joint support", names, 0.0, np.nan, evidence)
     else:
-        ess = min(findings[parameter].mixing.least_ess for parameter in scope.parameters)
-        cell = worst_cell(codes, probabilities, name, ess)
+        cell = worst_cell(codes, probabilities, name, most_ess)
         p_value = min(1.0, cell.p_value / share)
         result = JointFinding("joint frequency", names, p_value, cell.ess, describe_share(cell))
     if result.p_value >= alpha:

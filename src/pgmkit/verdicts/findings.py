@@ -69,15 +69,28 @@ def measure(parameter: Parameter, stream: int, share: float) -> Finding:
         mixing = measure_mixing(draws, scores.uniform)
         return _tested(Finding(parameter, mixing, None, {}, intervals=intervals), scores, share)
     scores, mixing = discrete_scores(values, exact, stream), _diagnose(draws, exact)
-    cell = worst_value(values, exact, mixing.least_ess)
-    finding = Finding(parameter, mixing, None, {}, intervals=intervals, cell=cell)
-    if cell is not None and isinstance(exact, Categorical) and exact.states is not None:
+    finding = Finding(parameter, mixing, None, {}, intervals=intervals)
+    if is_node(parameter):
         # States have no order, so they have no location, spread or shape.
-        tests = {"support": float(not scores.impossible), "frequency": min(1, cell.p_value / share)}
+        tests = {"support": float(not scores.impossible)}
         return replace(finding, p_values=tests, impossible=scores.impossible)
-    return _tested(
-        replace(finding, score_mixing=measure_mixing(draws, scores.uniform)), scores, share
+    cell, spread = (
+        worst_value(values, exact, mixing.least_ess),
+        measure_mixing(draws, scores.uniform),
     )
+    return _tested(replace(finding, cell=cell, score_mixing=spread), scores, share)
+
+
+def is_node(parameter: Parameter) -> bool:
+    return isinstance(parameter.exact, Categorical) and parameter.exact.states is not None
+
+
+def with_frequencies(node: Finding, share: float, most_ess: float) -> Finding:
+    """Test a node's states, once the effective size of its whole network is known."""
+    cell = worst_value(node.parameter.values, node.parameter.exact, most_ess)
+    assert cell is not None
+    tests = node.p_values | {"frequency": min(1.0, cell.p_value / share)}
+    return replace(node, p_values=tests, cell=cell)
 
 
 def _against_reference(parameter: Parameter, stream: int, share: float) -> Finding:

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import special
 
 from pgmkit.core.arrays import Floats, Ints
+from pgmkit.verdicts.effective_sizes import effective_size
 from pgmkit.verdicts.exact import Categorical, Discrete
-from pgmkit.verdicts.mixing import effective_size
 from pgmkit.verdicts.statistics import share_deviance
 
 # The others are further from failing, so their effective sizes are not worth measuring.

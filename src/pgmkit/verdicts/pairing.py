@@ -65,14 +65,15 @@ def _add_unnamed(plan: Plan, variables: Variables, exact: Any, var_name: Any) ->
             "dict by variable."
         )
     if is_joint:
-        return _add_distribution(plan, variables, names, exact)
-    if _is_draws(exact):
-        return _add_references(plan, variables, dict.fromkeys(names, exact))
-    for name in names:
-        if is_coin and (values := read_draws(str(name), variables[name])[0]).ndim > 2:
-            raise wrong_shape(str(name), values, ())
-        _add_distribution(plan, variables, [name], exact)
-    return None
+        _add_distribution(plan, variables, names, exact)
+    elif _is_draws(exact):
+        _add_references(plan, variables, dict.fromkeys(names, exact))
+    else:
+        for name in names:
+            # A coin has one parameter, so a further axis is more likely a mistake than a vector.
+            if is_coin and (values := read_draws(str(name), variables[name])[0]).ndim > 2:
+                raise wrong_shape(str(name), values, ())
+            _add_distribution(plan, variables, [name], exact)
 
 
 def _add_mapping(plan: Plan, variables: Variables, exact: Mapping, var_name: Any) -> None:
@@ -85,7 +86,8 @@ def _add_mapping(plan: Plan, variables: Variables, exact: Mapping, var_name: Any
         index |= {key: at for at, key in enumerate(keys)}
         keys = [keys[at] for at in dict.fromkeys(find_nodes(index, var_name))]
     variables = _named(variables, keys, "variable")
-    references, tables = {}, {}  # type: dict[Any, Any], dict[NetworkPosterior, dict]
+    references: dict[Any, Any] = {}
+    tables: dict[NetworkPosterior, dict] = {}
     for key in keys:
         target, is_one = exact[key], key in variables or not isinstance(key, tuple)
         names = [key] if is_one else list(key)

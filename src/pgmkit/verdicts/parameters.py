@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pgmkit.errors import InvalidDataError
+from pgmkit.verdicts.exact import ExactBeta  # noqa: F401  Stored reports look for it here.
 
 
 @dataclass(frozen=True, eq=False)
