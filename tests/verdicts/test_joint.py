@@ -138,6 +138,10 @@ def test_uncorrelated_is_not_independent(rng):
     assert verdict(rng.standard_t(3, (4, 2000, 2)), exact) == "disagree"
 
 
+def test_draws_that_blew_up_disagree_quietly(rng):
+    assert verdict(1e200 * chains(rng, 0, (4, 1000, 3)), JOINTS["t"]) == "disagree"
+
+
 def test_a_singular_normal(rng):
     exact = stats.multivariate_normal(cov=np.eye(3) - 1 / 3, allow_singular=True)
     draws = chains(rng, 0, (4, 1000, 3))

@@ -58,6 +58,9 @@ def test_chains_in_different_modes_are_not_told_to_draw_more(rng):
     assert len(reasons) == 1
     assert "chains disagree" in reasons[0]
     assert "different modes" in reasons[0]
+    two_modes = stats.dweibull(8, scale=4)
+    stuck = np.abs(two_modes.rvs((4, 1000), random_state=rng)) * np.array([[-1], [1], [1], [1]])
+    assert "different modes" in pk.compare(stuck, two_modes).reasons[0]
     slow = " ".join(pk.report(chains(rng, 0.999)).reasons)
     assert "times as many" in slow
     assert "modes" not in slow

@@ -19,6 +19,10 @@ MOST_HIDDEN = 0.25
 # The thresholds at which ArviZ's energy plot and PyMC warn.
 LEAST_BFMI = 0.3
 MOST_AT_DEPTH_LIMIT = 0.05
+SETTLED = (
+    "Each has settled in a place of its own, as in different modes, so more draws are unlikely to "
+    "help. Break any symmetry of the model, or use tempering or sequential Monte Carlo."
+)
 
 
 def alarms(run: Run, findings: Sequence[Finding]) -> list[str]:
@@ -106,9 +110,7 @@ def _mixing_alarms(findings: Sequence[Finding]) -> list[str]:
             # The effective size then counts the modes, and not the draws.
             return [
                 *reasons,
-                f"{start} Each has settled in a place of its own, as in different modes, so more "
-                "draws are unlikely to help. Break any symmetry of the model, or use tempering or "
-                "sequential Monte Carlo.",
+                f"{start} {SETTLED}",
             ]
         reasons.append(f"{start} Warm up and draw for longer, and look at the trace plot.")
     scarce = sorted(findings, key=lambda f: f.mixing.least_ess)

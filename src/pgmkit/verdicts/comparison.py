@@ -16,7 +16,7 @@ from pgmkit.core.arguments import probability
 from pgmkit.core.labels import listing
 from pgmkit.core.versioned import Versioned
 from pgmkit.errors import InvalidModelError
-from pgmkit.verdicts.alarms import alarms, reference_alarms
+from pgmkit.verdicts.alarms import SETTLED, alarms, reference_alarms
 from pgmkit.verdicts.examination import Examination, examine
 from pgmkit.verdicts.reasons import differences
 from pgmkit.verdicts.tables import as_html, as_text, tabulate, tabulate_joint
@@ -163,7 +163,8 @@ def judge(examined: Examination) -> Comparison:
     faults, doubts = differences(examined), alarms(examined.run, examined.findings)
     table, joint = tabulate(examined.findings), tabulate_joint(examined.joint)
     verdict: Verdict = "disagree" if faults else "inconclusive" if doubts else "agree"
-    reasons = [*faults, *doubts]
+    # Chains in different modes are the cause of whatever else is off.
+    reasons = sorted([*faults, *doubts], key=lambda reason: not reason.endswith(SETTLED))
     if poor := reference_alarms(examined):
         verdict, reasons = "inconclusive", [*poor, *reasons]
     if verdict == "agree":

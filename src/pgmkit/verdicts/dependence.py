@@ -22,7 +22,7 @@ from scipy import special
 from pgmkit.core.arrays import Floats
 from pgmkit.verdicts import statistics
 from pgmkit.verdicts.effective_sizes import effective_size
-from pgmkit.verdicts.findings import TESTS, Finding
+from pgmkit.verdicts.findings import Finding
 from pgmkit.verdicts.joint_findings import JointFinding, Pair
 from pgmkit.verdicts.mixing import measure_mixing
 from pgmkit.verdicts.parameters import Parameter
@@ -89,7 +89,7 @@ def _test_scores(test: str, names: tuple[str, ...], subject: str, normal: Floats
         "spread": f"varies {normal.std():.2f} times as widely as it should",
         "shape": "has the wrong shape",
     }
-    p_value = TESTS * p_values[kind]
+    p_value = statistics.TESTS * p_values[kind]
     return JointFinding(test, names, p_value, mixing.least_ess, f"{subject} {evidence[kind]}")
 
 

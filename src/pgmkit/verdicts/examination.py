@@ -12,14 +12,14 @@ import numpy as np
 from pgmkit.adapters.arviz_results import Run
 from pgmkit.core.progress import progress_bar
 from pgmkit.verdicts.dependence import examine_against_reference, examine_group
-from pgmkit.verdicts.findings import TESTS, Finding, is_node, measure, with_frequencies
+from pgmkit.verdicts.findings import Finding, is_node, measure, with_frequencies
 from pgmkit.verdicts.frequencies import describe_share, worst_cell
 from pgmkit.verdicts.joint_findings import JointFinding, Shares
 from pgmkit.verdicts.mixing import LEVELS
 from pgmkit.verdicts.pairing import make_plan
 from pgmkit.verdicts.parameters import Parameter
 from pgmkit.verdicts.plan import Scope
-from pgmkit.verdicts.statistics import share_deviance
+from pgmkit.verdicts.statistics import TESTS, share_deviance
 
 _CELLS_SHOWN = 12
 

@@ -24,8 +24,6 @@ from pgmkit.verdicts.scores import (
     reference_scores,
 )
 
-# Location, spread and shape. A draw outside the support needs no share of alpha.
-TESTS = 3
 # Wild draws have a chance near zero, so their test needs only a sliver of alpha.
 _TAIL_SHARE = 0.01
 # A discrete chain may rightly stay in one state, if it is expected elsewhere fewer times than this.

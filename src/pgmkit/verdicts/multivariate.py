@@ -65,6 +65,7 @@ class Elliptical:
         flat = values.reshape(len(values), -1)[order]
         standard = (flat - self.centre[order, None]) / scales[:, None]
         white = linalg.solve_triangular(factor[:rank], standard[:rank], lower=True)
+        white = white.clip(-1e100, 1e100)  # so that its squares are finite
         rounding = np.finfo(values.dtype).eps * np.abs(flat).max(axis=1) / scales
         errors = np.abs(standard[rank:] - factor[rank:] @ white)
         off = np.count_nonzero((errors > 1e-3 + 100 * rounding.max()).any(axis=0))

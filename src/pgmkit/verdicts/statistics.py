@@ -17,6 +17,9 @@ from scipy import special
 from pgmkit.core.arrays import Floats
 from pgmkit.verdicts.mixing import LEVELS, Mixing  # Stored reports look for Mixing here.
 
+# Location, spread and shape. A draw outside the support needs no share of alpha.
+TESTS = 3
+
 
 def p_values(
     scores: Floats, normal: Floats, mixing: Mixing, reference: Mixing | None = None
