@@ -17,6 +17,7 @@ _LOGGERS = (
     "pymc.sampling.forward",
     "pymc.sampling.mcmc",
     "pytensor.configdefaults",
+    "pytensor.configparser",
     "pytensor.link.c.cmodule",
     "pytensor.tensor.blas",
 )

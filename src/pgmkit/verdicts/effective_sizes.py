@@ -40,9 +40,12 @@ def effective_sizes(series: np.ndarray) -> Floats:
     halves = split_chains(series)
     count, chains, length = halves.shape
     # With zeros after each chain, one dot product sums a lag over all of them.
-    padded = np.zeros((count, chains, length + _FIRST_LAGS))
-    means = halves.sum(axis=-1, keepdims=True) / length
-    np.subtract(halves, means, out=padded[..., :length])
+    precision = np.float32 if series.dtype == bool and series[0].size < 2**16 else np.float64
+    padded = np.zeros((count, chains, length + _FIRST_LAGS), precision)
+    padded[..., :length] = halves
+    means = padded.sum(axis=-1, keepdims=True) / length
+    padded -= means
+    padded[..., length:] = 0
     means = (means - means.sum(axis=1, keepdims=True) / chains)[..., 0]
     between = (np.vecdot(means, means) / (chains - 1)).tolist()
     moves = (series != series[:, :1, :1]).any(axis=(1, 2))
@@ -55,7 +58,7 @@ def effective_sizes(series: np.ndarray) -> Floats:
     )
 
 
-def _effective_size(padded: Floats, between: float, length: int) -> float:
+def _effective_size(padded: np.ndarray, between: float, length: int) -> float:
     """By Geyer's initial monotone sequence, from centred chains and the variance of their means."""
     size, covariances = len(padded) * length, _autocovariances(padded, length)
     variance = next(covariances)
@@ -74,7 +77,7 @@ def _effective_size(padded: Floats, between: float, length: int) -> float:
     return max(1.0, size / max(time, 1 / math.log10(size)))
 
 
-def _autocovariances(padded: Floats, length: int) -> Iterator[float]:
+def _autocovariances(padded: np.ndarray, length: int) -> Iterator[float]:
     flat, size = padded.ravel(), len(padded) * length
     head = flat[:-_FIRST_LAGS]
     for lag in range(_FIRST_LAGS):

@@ -43,16 +43,15 @@ def measure_mixing(draws: Sorted, scores: Floats | None = None) -> Mixing:
     if has_ties and scores is not None:
         ranks = sort(ranks + scores / 2).doubled_ranks()
         normal = normal_quantiles(ranks)
-    series = np.empty((2 + len(LEVELS), *values.shape))
-    series[0], series[1] = normal, normal**2
-    for row, level in enumerate(LEVELS, start=2):
-        series[row] = ranks < int(2 * values.size * level)
+    below = ranks < (2 * values.size * LEVELS).astype(int)[:, None, None]
+    sizes = np.concatenate([effective_sizes(np.array([normal, normal**2])), effective_sizes(below)])
     if has_ties:
         # Those of a discrete variable can make a statistic constant, though the chains move.
-        series[np.ptp(series, axis=(1, 2)) < 1e-12] = normal
+        flat = below.all(axis=(1, 2)) | ~below.any(axis=(1, 2))
+        sizes[np.array([False, np.ptp(normal**2) < 1e-12, *flat])] = sizes[0]
     moves = np.array([np.count_nonzero(chain[1:] != chain[:-1]) for chain in values])
     twins = _twins(values, moves)
-    sizes = effective_sizes(series) * (1 - len(twins) / len(values))
+    sizes *= 1 - len(twins) / len(values)
     frozen = np.flatnonzero(moves == 0).tolist()
     return Mixing(float(sizes[0]), float(sizes[1]), sizes[2:], r_hat, frozen, twins)
 

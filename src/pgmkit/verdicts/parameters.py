@@ -33,10 +33,10 @@ def split_entries(names: Sequence[str], values: np.ndarray) -> list[Parameter]:
             f"Draw {draw} of chain {chain} of {names[entry]} is {flat[chain, draw, entry]}, "
             "but draws must be finite."
         )
-    return [
-        Parameter(name, own, None)
-        for name, own in zip(names, np.moveaxis(flat, -1, 0).copy(), strict=True)
-    ]
+    # A few entries at a time, which keeps the transposition within the cache.
+    blocks = (flat[..., start : start + 32].copy() for start in range(0, len(names), 32))
+    entries = (own for block in blocks for own in np.moveaxis(block, -1, 0).copy())
+    return [Parameter(name, own, None) for name, own in zip(names, entries, strict=True)]
 
 
 def check_same_length(parameters: Sequence[Parameter]) -> None:
