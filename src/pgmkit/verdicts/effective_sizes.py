@@ -41,7 +41,7 @@ def effective_sizes(series: np.ndarray) -> Floats:
     count, chains, length = halves.shape
     # With zeros after each chain, one dot product sums a lag over all of them.
     precision = np.float32 if series.dtype == bool and series[0].size < 2**16 else np.float64
-    padded = np.zeros((count, chains, length + _FIRST_LAGS), precision)
+    padded: np.ndarray = np.zeros((count, chains, length + _FIRST_LAGS), precision)
     padded[..., :length] = halves
     means = padded.sum(axis=-1, keepdims=True) / length
     padded -= means
