@@ -191,13 +191,11 @@ def test_copies_of_a_chain_do_not_look_dependent(rng):
     assert verdict(draws, stats.multivariate_normal(np.zeros(30))) == "inconclusive"
 
 
-def test_a_posterior_with_no_closed_form_says_so(monkeypatch, rng):
-    def refuse(self):
-        raise pk.InvalidModelError("Compare against reference draws.")
-
-    monkeypatch.setattr(pk.NetworkPosterior, "counts", property(refuse), raising=False)
+def test_a_posterior_with_no_closed_form_says_so(rng):
+    frame = pd.DataFrame({"a": [0, 1, None], "b": [0, 1, 1]})
+    posterior = pk.network_posterior(nx.DiGraph([("a", "b")]), frame, marginalize=True)
     with pytest.raises(pk.InvalidModelError, match="reference draws"):
-        pk.compare(tables(rng), FIT)
+        pk.compare({"p_a": rng.dirichlet([1, 1], (4, 100))}, posterior)
 
 
 GOOD = np.linspace(0.1, 0.9, 400).reshape(4, 100)

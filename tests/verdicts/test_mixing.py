@@ -10,7 +10,7 @@ from scipy import special, stats
 from verdicts.runs import as_result, chains, judged, verdict
 
 import pgmkit as pk
-from pgmkit.verdicts.effective_sizes import effective_size
+from pgmkit.core.effective_sizes import effective_size
 from pgmkit.verdicts.mixing import measure_mixing
 from pgmkit.verdicts.ranks import interpolated, sort
 

@@ -17,10 +17,10 @@ from pgmkit.bayes.dirichlet import log_gammas
 from pgmkit.circuit.likelihood import Likelihood
 from pgmkit.core.arrays import Codes, Floats
 from pgmkit.core.cached import cached
+from pgmkit.core.effective_sizes import LEAST_ESS, effective_sizes
 from pgmkit.core.graph import closure
 from pgmkit.core.labels import Label, listing
 from pgmkit.core.memory import Budget, check_memory
-from pgmkit.core.mixing import LEAST_ESS, effective_sizes
 from pgmkit.core.progress import progress_bar
 from pgmkit.core.rows import Rows, stack_rows
 from pgmkit.core.threads import run_tasks

@@ -7,7 +7,7 @@ import numpy as np
 from pgmkit.bayes.dirichlet import draw_log_rows
 from pgmkit.bayes.gibbs import OpenPosterior, effective_sizes_of
 from pgmkit.core.arrays import Floats, logarithm
-from pgmkit.core.mixing import LEAST_ESS
+from pgmkit.core.effective_sizes import LEAST_ESS
 from pgmkit.errors import warn
 from pgmkit.inference.draws import draw_codes
 from pgmkit.inference.evidence import Evidence

@@ -10,6 +10,7 @@ from scipy import special
 
 from pgmkit.adapters.arviz_plots import plot_trace
 from pgmkit.core.arrays import Floats
+from pgmkit.core.effective_sizes import effective_size_within_chains, split_chains
 from pgmkit.display.densities import Look, draw_distribution, named_states
 from pgmkit.display.style import (
     BLACK,
@@ -22,7 +23,6 @@ from pgmkit.display.style import (
     VERMILION,
     plain_text,
 )
-from pgmkit.verdicts.effective_sizes import effective_size_within_chains, split_chains
 from pgmkit.verdicts.examination import level_of_shape_tests
 from pgmkit.verdicts.findings import Finding
 from pgmkit.verdicts.joint_findings import Pair, Shares

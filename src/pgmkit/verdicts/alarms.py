@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from pgmkit.adapters.arviz_results import Run
-from pgmkit.verdicts.effective_sizes import effective_size_within_chains
+from pgmkit.core.effective_sizes import LEAST_ESS, effective_size_within_chains
 from pgmkit.verdicts.exact import Discrete
 from pgmkit.verdicts.examination import Examination
 from pgmkit.verdicts.findings import Finding
-from pgmkit.verdicts.mixing import LEAST_ESS, MOST_R_HAT
+from pgmkit.verdicts.mixing import MOST_R_HAT
 from pgmkit.verdicts.parameters import Parameter
 from pgmkit.verdicts.ranks import normal_ranks
 

@@ -20,8 +20,8 @@ import numpy as np
 from scipy import special
 
 from pgmkit.core.arrays import Floats
+from pgmkit.core.effective_sizes import effective_size
 from pgmkit.verdicts import statistics
-from pgmkit.verdicts.effective_sizes import effective_size
 from pgmkit.verdicts.findings import Finding
 from pgmkit.verdicts.joint_findings import JointFinding, Pair
 from pgmkit.verdicts.mixing import measure_mixing

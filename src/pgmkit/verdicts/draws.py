@@ -7,7 +7,7 @@ import numpy as np
 
 from pgmkit.adapters.arviz_results import read_variable
 from pgmkit.adapters.from_pgmpy import is_a
-from pgmkit.bayes.dimensions import as_coordinates
+from pgmkit.core.dimensions import as_coordinates
 from pgmkit.core.labels import listing
 from pgmkit.errors import InvalidDataError
 from pgmkit.verdicts.ranks import sort

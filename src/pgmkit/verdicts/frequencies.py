@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from pgmkit.core.arrays import Floats, Ints
-from pgmkit.verdicts.effective_sizes import effective_size
+from pgmkit.core.effective_sizes import effective_size
 from pgmkit.verdicts.exact import Categorical, Discrete
 from pgmkit.verdicts.statistics import share_deviance
 

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from pgmkit.core.arrays import Floats, Ints
-from pgmkit.verdicts.effective_sizes import effective_sizes, split_chains
+from pgmkit.core.effective_sizes import effective_sizes, split_chains
 from pgmkit.verdicts.ranks import Sorted, normal_quantiles, sort
 
 LEVELS = np.array([0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95])
-LEAST_ESS = 400
 MOST_R_HAT = 1.01
 # Two chains that moved fewer times than this may be equal by chance.
 _MOVES_OF_A_TWIN = 4

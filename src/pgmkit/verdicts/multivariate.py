@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg, special, stats
 
 from pgmkit.adapters.from_pgmpy import is_a
-from pgmkit.bayes.dirichlet import draw_log_rows, other_states
+from pgmkit.bayes.dirichlet import draw_log_rows
 from pgmkit.bayes.special import beta_cdf, beta_sd
 from pgmkit.core.arrays import Floats
 from pgmkit.errors import InvalidModelError
@@ -104,7 +104,7 @@ class Dirichlet:
     alpha: Floats
 
     def margins(self) -> Sequence[Any]:
-        return list(map(ExactBeta, self.alpha.tolist(), other_states(self.alpha).tolist()))
+        return list(map(ExactBeta, self.alpha.tolist(), sum_of_others(self.alpha).tolist()))
 
     def transform(
         self, values: np.ndarray, margins: Sequence[Floats], rng: np.random.Generator

@@ -9,9 +9,9 @@ import pandas as pd
 from pgmkit.adapters.arviz_results import read_variable
 from pgmkit.adapters.frames import encode_column
 from pgmkit.adapters.from_pgmpy import is_a, read_factor
-from pgmkit.bayes.dimensions import name_dimensions
 from pgmkit.bayes.network import NetworkPosterior
 from pgmkit.core.arrays import EMPTY, Floats
+from pgmkit.core.dimensions import name_dimensions
 from pgmkit.core.labels import Label
 from pgmkit.core.model import Model
 from pgmkit.core.progress import progress_bar

@@ -10,8 +10,8 @@ from pgmkit.adapters.arviz_results import Run, is_result, read_run
 from pgmkit.adapters.from_pgmpy import is_a, read_model
 from pgmkit.adapters.pymc_models import COIN_VARIABLE
 from pgmkit.bayes.beta import BetaPosterior
-from pgmkit.bayes.dimensions import name_dimensions
 from pgmkit.bayes.network import NetworkPosterior
+from pgmkit.core.dimensions import name_dimensions
 from pgmkit.core.labels import Label, find_node, find_nodes, listing, unknown_variable
 from pgmkit.core.model import Model
 from pgmkit.errors import InvalidDataError, InvalidModelError

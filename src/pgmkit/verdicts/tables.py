@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgmkit.verdicts.effective_sizes import effective_size
+from pgmkit.core.effective_sizes import LEAST_ESS, effective_size
 from pgmkit.verdicts.findings import Finding
 from pgmkit.verdicts.joint_findings import JointFinding
-from pgmkit.verdicts.mixing import LEAST_ESS, MOST_R_HAT
+from pgmkit.verdicts.mixing import MOST_R_HAT
 
 _ROWS_IN_TEXT = 6
 _ROWS_IN_HTML = 10

@@ -13,6 +13,7 @@ from scipy import fft
 
 from pgmkit.core.arrays import Floats
 
+LEAST_ESS = 400
 # Chains that mix need only the first few lags, which cost less one by one than an FFT of all.
 _FIRST_LAGS = 48
 
