@@ -200,3 +200,24 @@ def test_a_nearly_certain_coin_shows_its_digits(run):
     out = run("coin --heads 1e7 --tails 3")[1]
     assert "mean 0.9999996," in out
     assert " to 1\n" not in out
+
+
+def test_explain_and_plot(run):
+    status, data, _ = run("explain student.bif I=1 --top 2 --json --given L=0")
+    assert (status, data["probability"]) == (0, pytest.approx(0.14, abs=1e-3))
+    assert [len(data["sensitivity"]), next(iter(data["mutual_information"]))] == [2, "S"]
+    assert "P(I=1 | L=0) = 0.1" in run("explain student.bif I=1 --given L=0")[1]
+    assert run("explain cycle.uai 0=1 --json")[1]["sensitivity"] is None
+    assert "VAR=STATE" in run("explain student.bif I")[2]
+    assert run("query student.bif --plot out.png --given L=0")[0] == 0
+    assert Path("out.png").read_bytes().startswith(b"\x89PNG")
+    assert "suffix" in run("query student.bif --plot out.txt")[2]
+
+
+def test_a_file_in_another_encoding(run):
+    text = "network n {}\nvariable caf\xe9 { type discrete [2] {a, b}; }\nprobability (caf\xe9) { table 0.2, 0.8; }"
+    Path("old.bif").write_bytes(text.encode("latin-1"))
+    assert "--encoding" in run("query old.bif")[2]
+    assert run("query old.bif --encoding latin-1 --json")[1] == {
+        "marginals": {"café": {"a": 0.2, "b": 0.8}}
+    }

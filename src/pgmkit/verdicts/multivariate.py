@@ -14,7 +14,7 @@ from scipy import linalg, special, stats
 from pgmkit.adapters.from_pgmpy import is_a
 from pgmkit.bayes.dirichlet import draw_log_rows
 from pgmkit.bayes.special import beta_cdf, beta_sd
-from pgmkit.core.arrays import Floats
+from pgmkit.core.arrays import Floats, sum_of_others
 from pgmkit.errors import InvalidModelError
 from pgmkit.verdicts.exact import Categorical, ExactBeta, read_family
 from pgmkit.verdicts.ranks import interpolated, sort
@@ -128,7 +128,7 @@ class Dirichlet:
         return Transformed(normal, fault if off else "")
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        return np.exp(draw_log_rows(self.alpha, count, rng)).T
+        return np.exp(draw_log_rows(self.alpha, (count,), rng)).T
 
 
 def _stick_scores(
