@@ -5,9 +5,9 @@ import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import given
-from oracles import Joint, assert_same_distribution, bare, edge_set, entry, separations
+from oracles import Joint, assert_same_distribution, bare, edge_set, entry, separated, separations
 from pgmpy.models import DiscreteBayesianNetwork, DiscreteMarkovNetwork
-from strategies import bayesian_networks, graphs, markov_networks, randoms, shuffled
+from strategies import bayesian_networks, graphs, markov_networks, randoms, shuffled, three_sets
 
 import pgmkit as pk
 
@@ -134,3 +134,27 @@ def test_bad_input(student, four_cycle):
     star = pk.markov_network([((0, leaf), [[2, 1], [1, 2]]) for leaf in range(1, 60)])
     with pytest.raises(pk.TooLargeError, match="another order"):
         pk.to_bayesian_network(star, order=range(59, -1, -1))
+
+
+@given(graphs(directed=True, most=7), randoms)
+def test_separation_in_the_ancestral_moral_graph_is_d_separation(dag, rng):
+    x, y, z = three_sets(rng, dag)
+    moral = pk.moralize(dag, ancestors_of=[*x, *y, *z])
+    kept = (x | y | z).union(*(nx.ancestors(dag, node) for node in x | y | z))
+    assert set(moral) == kept
+    assert edge_set(moral) == edge_set(nx.moral_graph(dag.subgraph(kept)))
+    assert separated(moral, x, y, z) == separated(dag, x, y, z)
+
+
+@given(bayesian_networks(), randoms)
+def test_the_ancestral_moral_graph_keeps_the_marginal(network, rng):
+    node = shuffled(rng, network)[0]
+    moral = pk.moralize(network, ancestors_of=node)
+    assert set(moral) == {node} | nx.ancestors(network, node)
+    assert Joint(moral).marginal(list(moral)) == pytest.approx(Joint(network).marginal(list(moral)))
+
+
+def test_ancestors_of_no_node_and_of_an_unknown_one(student):
+    assert not pk.moralize(student, ancestors_of=[]).nodes
+    with pytest.raises(pk.UnknownVariableError, match="'Z'"):
+        pk.moralize(student, ancestors_of="Z")

@@ -8,14 +8,15 @@ Each family then lies in one clique, whose calibrated belief holds the family's 
 from __future__ import annotations
 
 import math
+from collections.abc import Container
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from pgmkit.adapters.from_pgmpy import has_tables, read_dag, read_graph, read_model
 from pgmkit.adapters.to_pgmpy import build_bare_network, build_model
 from pgmkit.circuit.plan import Goal, Plan
-from pgmkit.core.graph import with_edges
-from pgmkit.core.labels import find_order
+from pgmkit.core.graph import closure, make_graph, with_edges
+from pgmkit.core.labels import Label, find_nodes, find_order
 from pgmkit.core.memory import Budget, memory_limit
 from pgmkit.core.model import Model
 from pgmkit.elimination.orders import eliminate
@@ -27,17 +28,57 @@ if TYPE_CHECKING:
     from pgmpy.models import DiscreteBayesianNetwork, DiscreteMarkovNetwork
 
 
-def moralize(bn: Any) -> DiscreteMarkovNetwork:
+def moralize(bn: Any, *, ancestors_of: Any = None) -> DiscreteMarkovNetwork:
     """Join each node's parents and drop the arrows. CPDs, if there are any, become the factors.
 
+    Parameters
+    ----------
+    bn : networkx.DiGraph
+        A pgmpy or networkx DAG, with or without tables.
+    ancestors_of : node or collection of nodes, optional
+        Keep only these nodes and their ancestors, whose factors give their marginal distribution.
+        If these are the nodes of x, y and given, then given separates x from y in the result just
+        when it d-separates them in ``bn``.
+
+    Returns
+    -------
+    pgmpy.models.DiscreteMarkovNetwork
+        The moral graph, with a factor for each CPD.
+
+    Raises
+    ------
+    InvalidModelError
+        If the graph is undirected or has a cycle, or its tables are invalid.
+    UnknownVariableError
+        If a name is not a node.
+    TooLargeError
+        If the moral graph would have too many edges.
+
+    Notes
+    -----
+    Cost: linear in the network and the result. Reference: Koller and Friedman (2009),
+    section 4.5.1 and proposition 4.10.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> import pgmkit as pk
+    >>> student = nx.DiGraph([("D", "G"), ("I", "G"), ("I", "S"), ("G", "L")])
     >>> pk.moralize(student).has_edge("D", "I")
     True
-
-    Cost: linear in the result. Reference: Koller and Friedman (2009), section 4.5.1.
+    >>> list(pk.moralize(student, ancestors_of=["D", "S"]).edges)
+    [('I', 'S')]
     """
     graph = read_dag(bn)
+    if ancestors_of is not None:
+        kept = closure(graph.parents, find_nodes(graph.index, ancestors_of))
+        children = {
+            graph.nodes[node]: graph.labels(kept.intersection(graph.children[node]))
+            for node in sorted(kept)
+        }
+        graph = make_graph(children, directed=True)
     if has_tables(bn):
-        return build_model(replace(read_model(bn), directed=False))
+        return build_model(_potentials_of(read_model(bn), graph.index))
     return build_bare_network(with_edges(graph, graph.moral(), directed=False))
 
 
@@ -46,16 +87,47 @@ def to_bayesian_network(
 ) -> DiscreteBayesianNetwork:
     """A Bayesian network with the source's distribution, and CPDs whenever the source has tables.
 
-    The source is a Markov network, an undirected graph, a JunctionTree or a CliqueTree. ``order``
-    puts parents before children; without one the result is a minimal I-map with small tables.
     A CPD row whose parents' states have probability zero is uniform.
 
-    >>> bn = pk.to_bayesian_network(four_cycle, order=["A", "B", "D", "C"])
-    >>> bn.get_parents("C"), bn.get_cpds("A").values.round(6)
-    (['B', 'D'], array([0.819448, 0.180552]))
+    Parameters
+    ----------
+    source : Markov network, undirected graph, JunctionTree or CliqueTree
+        What to convert.
+    order : sequence of nodes, optional
+        Every node once, parents before children. Without one the result is a minimal I-map with
+        small tables.
+    max_memory : float, optional
+        In bytes; half of the machine's memory by default.
 
-    Cost: that of ``clique_tree``, and two passes over the new tables, within ``max_memory``
-    bytes. Reference: Koller and Friedman (2009), sections 4.5.2 and 4.5.3.
+    Returns
+    -------
+    pgmpy.models.DiscreteBayesianNetwork
+        A network with no immoralities, which is an I-map of the source.
+
+    Raises
+    ------
+    InvalidModelError
+        If the source is directed, or its tables are invalid or give every state weight zero.
+    UnknownVariableError
+        If a name is not a node.
+    InvalidDataError
+        If the order does not list each node once.
+    TooLargeError
+        If the tables would pass ``max_memory``, or the edges are too many.
+
+    Notes
+    -----
+    Cost: that of ``clique_tree``, and two passes over the new tables. Reference: Koller and
+    Friedman (2009), sections 4.5.2 and 4.5.3.
+
+    Examples
+    --------
+    >>> import pgmkit as pk
+    >>> edges = [("A", "B"), ("B", "C"), ("C", "D"), ("D", "A")]
+    >>> four_cycle = pk.markov_network([(edge, [[2, 1], [1, 2]]) for edge in edges])
+    >>> bn = pk.to_bayesian_network(four_cycle, order=["A", "B", "D", "C"])
+    >>> bn.get_parents("C"), bn.get_cpds("C").get_values()[0].round(3).tolist()
+    (['B', 'D'], [0.8, 0.5, 0.5, 0.2])
     """
     chordal = _in_order(source, order)
     if chordal.model is not None:
@@ -67,6 +139,19 @@ def to_bayesian_network(
 def to_bayesian_snapshot(model: Model, max_memory: float | None) -> Model:
     """The same for a snapshot, so that a file can be converted without importing pgmpy."""
     return _factorise(make_chordal(model), model, memory_limit(max_memory))
+
+
+def _potentials_of(model: Model, kept: Container[Label]) -> Model:
+    """The CPDs of some nodes, among which are all their parents, as a Markov network."""
+    old = [node for node, label in enumerate(model.nodes) if label in kept]
+    new = {node: at for at, node in enumerate(old)}
+    return Model(
+        tuple(model.labels(old)),
+        tuple(model.states[node] for node in old),
+        tuple(tuple(new[member] for member in model.scopes[node]) for node in old),
+        tuple(model.tables[node] for node in old),
+        directed=False,
+    )
 
 
 def _in_order(source: Any, order: Any) -> Chordal:

@@ -33,17 +33,43 @@ def bayesian_network(
 ) -> DiscreteBayesianNetwork:
     """Build a Bayesian network from one array a node.
 
-    A table's axes are the node's parents, in the order listed, and then the node. States default
-    to 0, 1, ..., or to the labels of a pandas or xarray table, which is matched by name. A row
-    within 0.01 of summing to 1 is rescaled.
+    Parameters
+    ----------
+    tables : dict
+        For each node, its CPD. The axes are the node's parents, in the order listed, and then the
+        node; a pandas or xarray table is matched by its labels. A row within 0.01 of summing to 1
+        is rescaled.
+    parents : dict, optional
+        For each node that has parents, the list of them.
+    states : dict, optional
+        For any node, the names of its states. They default to 0, 1, ..., or to the labels of a
+        pandas or xarray table.
 
+    Returns
+    -------
+    pgmpy.models.DiscreteBayesianNetwork
+        The network, with a copy of each table.
+
+    Raises
+    ------
+    InvalidModelError
+        If the parents form a cycle, or a table has the wrong shape or labels, or a row is not a
+        distribution.
+    UnknownVariableError
+        If ``parents`` or ``states`` names a node that has no table.
+
+    Notes
+    -----
+    Cost: linear in the tables. Reference: Koller and Friedman (2009), definition 3.5.
+
+    Examples
+    --------
+    >>> import pgmkit as pk
     >>> bn = pk.bayesian_network(
     ...     {"rain": [0.8, 0.2], "wet": [[0.9, 0.1], [0.2, 0.8]]}, parents={"wet": ["rain"]}
     ... )
     >>> list(bn.edges)
     [('rain', 'wet')]
-
-    Cost: linear in the tables. Reference: Koller and Friedman (2009), definition 3.5.
     """
     for name, argument in (("tables", tables), ("parents", parents), ("states", states)):
         _require_mapping(name, argument)
@@ -68,14 +94,37 @@ def markov_network(
 ) -> DiscreteMarkovNetwork:
     """Build a Markov network from (scope, array) pairs, each array's axes following its scope.
 
-    States default to 0, 1, ..., or to the labels of a pandas or xarray table, which is matched by
-    name. A node that only ``states`` names stands alone, and is uniform.
+    Parameters
+    ----------
+    potentials : list of (scope, array), or dict from scope to array
+        A scope lists the nodes of one table of weights. A pandas or xarray table is matched by its
+        labels. Several tables may share a scope.
+    states : dict, optional
+        For any node, the names of its states. They default to 0, 1, ..., or to the labels of a
+        pandas or xarray table. A node that is named only here stands alone, and is uniform.
 
+    Returns
+    -------
+    pgmpy.models.DiscreteMarkovNetwork
+        The network in which each scope is a clique, with a copy of each table.
+
+    Raises
+    ------
+    InvalidModelError
+        If a table has the wrong shape or labels, or an entry that is negative or not finite.
+    TooLargeError
+        If the graph would have too many edges.
+
+    Notes
+    -----
+    Cost: linear in the tables. Reference: Koller and Friedman (2009), definition 4.4.
+
+    Examples
+    --------
+    >>> import pgmkit as pk
     >>> mn = pk.markov_network([(["a", "b"], [[2, 1], [1, 2]]), (["a"], [1, 3])])
     >>> list(mn.edges)
     [('a', 'b')]
-
-    Cost: linear in the tables. Reference: Koller and Friedman (2009), definition 4.4.
     """
     _require_mapping("states", states)
     if not is_collection(potentials):
@@ -100,10 +149,31 @@ def markov_network(
 def count_parameters(bn: DiscreteBayesianNetwork) -> int:
     """Count a Bayesian network's free parameters: each CPD row has one fewer than its entries.
 
-    >>> pk.count_parameters(student)
-    15
+    Parameters
+    ----------
+    bn : pgmpy.models.DiscreteBayesianNetwork
+        A network with its tables.
 
+    Returns
+    -------
+    int
+        The count, which does not depend on the values in the tables.
+
+    Raises
+    ------
+    InvalidModelError
+        If the network is a Markov network, or its tables are missing or invalid.
+
+    Notes
+    -----
     Cost: linear in the tables. Reference: Koller and Friedman (2009), section 3.2.1.
+
+    Examples
+    --------
+    >>> import pgmkit as pk
+    >>> tables = {"rain": [0.8, 0.2], "wet": [[0.9, 0.1], [0.2, 0.8]]}
+    >>> pk.count_parameters(pk.bayesian_network(tables, parents={"wet": ["rain"]}))
+    3
     """
     model = read_model(bn)
     if not model.directed:
