@@ -1,4 +1,7 @@
-"""Separation and equivalence beside pgmpy and networkx, and how they grow with the graph."""
+"""Separation and equivalence beside pgmpy and networkx, their growth, and entailment."""
+
+import itertools
+import statistics
 
 import networkx as nx
 import numpy as np
@@ -49,8 +52,38 @@ def growth():
         row(name, f"{small:.3f}", f"{large:.3f}", f"{large / small:.1f}")
 
 
+def entailment(size, cases=20):
+    """Random claims, from a DAG's local assertions and from as many random ones as variables."""
+    rng, seconds, answers = np.random.default_rng(0), [], []
+
+    def statement():
+        x, y, *rest = rng.permutation(size).tolist()
+        roles = rng.choice(4, len(rest), p=[0.1, 0.2, 0.3, 0.4]).tolist()
+        sides = [[n for n, r in zip(rest, roles, strict=True) if r == side] for side in range(3)]
+        return [x, *sides[0]], [y, *sides[1]], sides[2]
+
+    for _ in range(cases):
+        dag = nx.empty_graph(size, nx.DiGraph)
+        pairs = itertools.combinations(rng.permutation(size).tolist(), 2)
+        dag.add_edges_from(pair for pair in pairs if rng.random() < 2 / size)
+        for premises in (pk.independencies(dag), [statement() for _ in range(size)]):
+            x, y, given = statement()
+            took, answer = timed(pk.entails, premises, x[0], y[0], given)
+            seconds.append(took)
+            answers.append(answer.status)
+    counts = map(answers.count, ("derived", "refuted", "not derivable"))
+    row(size, f"{statistics.median(seconds):.3f}", f"{max(seconds):.2f}", *counts)
+
+
+def entailments():
+    header("Variables", "Median s", "Slowest s", "Derived", "Refuted", "Not derivable")
+    for size in (6, 10, 16):
+        entailment(size)
+
+
 if __name__ == "__main__":
     against_peers()
     growth()
+    entailments()
     seconds, listed = timed(pk.independencies, network("alarm"), "pairwise")
     print(f"\n{len(listed.get_assertions())} pairwise independencies of alarm: {seconds:.3f} s")

@@ -1,7 +1,7 @@
 """Whether a graph is an I-map or a P-map of a target.
 
 A graph is an I-map if the target has every independence that the graph asserts, and a P-map if it
-has no others. The target is a distribution, or a graph without tables standing for its separations.
+has no others. The target is a distribution, a graph without tables, or assertions.
 """
 
 from __future__ import annotations
@@ -11,17 +11,19 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from pgmkit.adapters.from_pgmpy import has_tables, read_graph
+from pgmkit.adapters.from_pgmpy import read_graph
 from pgmkit.core.graph import Graph, with_edges
 from pgmkit.core.labels import Label
 from pgmkit.core.versioned import Versioned
 from pgmkit.elimination.orders import cardinality_order, eliminate, find_chordless_cycle
+from pgmkit.errors import InvalidModelError
+from pgmkit.imaps.assertions import are_assertions, number_assertions, read_assertions, variables_of
 from pgmkit.imaps.numeric import MAX_CELLS, RTOL, Distribution
-from pgmkit.structure.assertions import Statement, as_assertion, local_statements, subsets
+from pgmkit.imaps.semigraphoid import Semigraphoid
+from pgmkit.imaps.targets import Target, holds, read_target, structure_of
 from pgmkit.structure.equivalence import on_nodes_of
 from pgmkit.structure.separation import connected_to, find_trail
-
-Target = Graph | Distribution
+from pgmkit.structure.statements import Statement, as_assertion, local_statements, subsets
 
 _FEW = 10  # variables whose joint table is surely small
 
@@ -30,9 +32,10 @@ _FEW = 10  # variables whose joint table is surely small
 class Check(Versioned):
     """The outcome of a check, which is true if the property holds.
 
-    Otherwise ``counterexample`` is an independence that holds only in the "graph" or only in the
-    "target", as ``holds_in`` says; or, for a property of single entries, an assignment. ``trail``
-    is the active trail where a graph denies it, and ``reason`` says all this in words.
+    Otherwise ``counterexample`` is an independence that holds only in the "graph", the "target" or
+    the "assertions" that took the graph's place, as ``holds_in`` says; or, for a property of single
+    entries, an assignment. ``trail`` is the active trail where a graph denies it, and ``reason``
+    says all this in words.
     """
 
     counterexample: Any = None
@@ -51,6 +54,7 @@ def check_imap(
     graph: Any,
     target: Any,
     *,
+    positive: bool = False,
     rtol: float = RTOL,
     max_cells: int = MAX_CELLS,
     max_memory: float | None = None,
@@ -59,14 +63,18 @@ def check_imap(
 
     Parameters
     ----------
-    graph : networkx.Graph or networkx.DiGraph
-        Any pgmpy or networkx graph.
-    target : graph, model or DiscreteFactor
-        A distribution, or a graph without tables, which stands for its separations.
+    graph : graph or assertions
+        Any pgmpy or networkx graph; or assertions, each of which is checked against the target.
+    target : graph, model, DiscreteFactor or assertions
+        A distribution; a graph without tables, which stands for its separations; or pgmpy
+        Independencies or a list of (x, y, given), which stand for all that ``entails`` derives.
+    positive : bool
+        For a target of assertions: assume a positive distribution, and so the rule of intersection.
     rtol : float
         The share of the larger by which two probabilities may differ and count as equal.
     max_cells : int
-        The most cells in the marginals of all subsets, where those are needed.
+        The most cells in the marginals of all subsets, where those are needed. For assertions,
+        the most statements about pairs; the default allows 16 variables.
     max_memory : float, optional
         In bytes; half of the machine's memory by default.
 
@@ -78,7 +86,11 @@ def check_imap(
     Raises
     ------
     InvalidModelError
-        If either is not a graph or a distribution, or their nodes differ.
+        If either is of none of these kinds, or their nodes differ.
+    UnknownVariableError
+        If an assertion names a variable that the graph or the distribution lacks.
+    InvalidDataError
+        If a side of an assertion is empty, or its sets overlap.
     TooLargeError
         If the tests would pass ``max_cells`` or ``max_memory``.
 
@@ -86,6 +98,7 @@ def check_imap(
     -----
     Cost: one test a node. Only a graph that is undirected and not chordal, against a distribution
     with zeros whose structure does not settle it, takes exponentially many, within ``max_cells``.
+    A target of assertions costs what ``entails`` does.
     Reference: Koller and Friedman (2009), theorems 3.1, 3.2 and 4.4.
 
     Examples
@@ -95,15 +108,22 @@ def check_imap(
     >>> student = nx.DiGraph([("D", "G"), ("I", "G"), ("I", "S"), ("G", "L")])
     >>> pk.check_imap(nx.Graph(student.edges), nx.DiGraph(student.edges))
     No: (D ⟂ I | G) holds in the graph, but in the target the trail D - G - I is active.
+    >>> pk.check_imap([("D", "I", ()), ("D", "S", "G")], student)
+    No: (D ⟂ S | G) is asserted, but in the target the trail D - G - I - S is active.
     """
-    goal = read_target(target, rtol, max_cells, max_memory)
-    return imap_check(read_candidate(graph, goal), goal)
+    options = positive, rtol, max_cells, max_memory
+    if not are_assertions(graph):
+        return imap_check(*_read_both(graph, target, options))
+    written = read_assertions(graph)
+    goal = read_target(target, *options, variables=variables_of(written).nodes)
+    return _check_assertions(number_assertions(written, structure_of(goal)), goal)
 
 
 def check_pmap(
     graph: Any,
     target: Any,
     *,
+    positive: bool = False,
     rtol: float = RTOL,
     max_cells: int = MAX_CELLS,
     max_memory: float | None = None,
@@ -114,12 +134,16 @@ def check_pmap(
     ----------
     graph : networkx.Graph or networkx.DiGraph
         Any pgmpy or networkx graph.
-    target : graph, model or DiscreteFactor
-        A distribution, or a graph without tables, which stands for its separations.
+    target : graph, model, DiscreteFactor or assertions
+        A distribution; a graph without tables, which stands for its separations; or pgmpy
+        Independencies or a list of (x, y, given), which stand for all that ``entails`` derives.
+    positive : bool
+        For a target of assertions: assume a positive distribution, and so the rule of intersection.
     rtol : float
         The share of the larger by which two probabilities may differ and count as equal.
     max_cells : int
-        The most cells in the marginals of all subsets, where those are needed.
+        The most cells in the marginals of all subsets, where those are needed. For assertions,
+        the most statements about pairs; the default allows 16 variables.
     max_memory : float, optional
         In bytes; half of the machine's memory by default.
 
@@ -131,15 +155,19 @@ def check_pmap(
     Raises
     ------
     InvalidModelError
-        If either is not a graph or a distribution, or their nodes differ.
+        If either is of none of these kinds, or their nodes differ.
+    UnknownVariableError
+        If an assertion names a variable that the graph or the distribution lacks.
+    InvalidDataError
+        If a side of an assertion is empty, or its sets overlap.
     TooLargeError
         If the tests would pass ``max_cells`` or ``max_memory``.
 
     Notes
     -----
     Cost: quadratic between graphs. Against a distribution, unless structure alone says no, every
-    pair is tested given every set, within ``max_cells``. Reference: Koller and Friedman (2009),
-    section 3.4.2.
+    pair is tested given every set, within ``max_cells``. A target of assertions costs what
+    ``entails`` does. Reference: Koller and Friedman (2009), section 3.4.2.
 
     Examples
     --------
@@ -149,52 +177,48 @@ def check_pmap(
     >>> pk.check_pmap(pk.moralize(student), student)
     No: (D ⟂ I) holds in the target, but in the graph the trail D - I is active.
     """
-    goal = read_target(target, rtol, max_cells, max_memory)
-    return pmap_check(read_candidate(graph, goal), goal)
+    if are_assertions(graph):
+        raise InvalidModelError("check_pmap takes assertions only as its target, after a graph.")
+    return pmap_check(*_read_both(graph, target, (positive, rtol, max_cells, max_memory)))
 
 
-def read_target(target: Any, rtol: float, max_cells: int, max_memory: float | None) -> Target:
-    if has_tables(target):
-        return Distribution(target, rtol, max_cells, max_memory)
-    return read_graph(target)
-
-
-def structure_of(target: Target) -> Graph:
-    return target if isinstance(target, Graph) else target.graph
+def _read_both(
+    graph: Any, target: Any, options: tuple[bool, float, int, float | None]
+) -> tuple[Graph, Target]:
+    snapshot = read_graph(graph)
+    goal = read_target(target, *options, nodes=snapshot)
+    return read_candidate(snapshot, goal), goal
 
 
 def read_candidate(graph: Any, target: Target) -> Graph:
     return on_nodes_of(structure_of(target), read_graph(graph), ("the target", "the graph"))
 
 
-def holds(target: Target, statement: Statement) -> bool:
-    if isinstance(target, Graph):
-        return find_trail(target, *statement) is None
-    return target.holds(statement)
-
-
 def imap_check(graph: Graph, target: Target) -> Check:
     if graph.parents == structure_of(target).parents:
         return Check()  # undirected edges are listed from both ends, so the kinds agree too
-    check = check_all(graph, target, _basis(graph))
+    check = check_all(target, _basis(graph))
     # Local statements imply the rest for a DAG, and wherever the intersection property holds.
     if not check or graph.directed or isinstance(target, Graph) or target.positive:
         return check
+    if isinstance(target, Semigraphoid):
+        return check_all(target, target.missing_separations(graph))
     if imap_check(graph, target.graph):
         return Check()
     oriented = perfect_orientation(graph)
     if oriented is not None:
         return imap_check(oriented, target)
     target.prepare_to_enumerate("With zeros in the distribution, checking an undirected graph")
-    return check_all(graph, target, _connected_set_statements(graph))
+    return check_all(target, _connected_set_statements(graph))
 
 
 def pmap_check(graph: Graph, target: Target) -> Check:
     check = imap_check(graph, target)
     if not check:
         return check
-    structure = structure_of(target)
-    extra = next((s for s in _basis(structure) if not holds(graph, s)), None)
+    # Separation obeys every rule, so a graph that has the premises has all that they entail.
+    basis = target.premises if isinstance(target, Semigraphoid) else _basis(structure_of(target))
+    extra = next((statement for statement in basis if not holds(graph, statement)), None)
     if extra is not None:
         return _denied(_narrowed(extra, graph), graph, "target")
     if isinstance(target, Distribution):
@@ -208,20 +232,33 @@ def pmap_check(graph: Graph, target: Target) -> Check:
     return Check()
 
 
-def check_all(graph: Graph, target: Target, statements: Iterable[Statement]) -> Check:
-    """The first of the graph's statements that the target denies."""
+def check_all(target: Target, statements: Iterable[Statement]) -> Check:
+    """The first of a graph's statements that the target denies."""
     for statement in statements:
-        if isinstance(target, Distribution):
-            # A pair that fails is cheap to find, even where the whole statement's table is not.
-            xs, ys, given = target.reduced(statement)
-            pairs = (({x}, {y}, statement[2]) for x, y in product(sorted(xs), sorted(ys)))
-            suspects = [*(pairs if len(xs | ys | given) > _FEW else ()), statement]
-        else:
-            suspects = [statement]
-        for suspect in suspects:
-            if not holds(target, suspect):
-                return _denied(_narrowed(suspect, target), target, "graph")
+        if part := _failing_part(statement, target):
+            return _denied(part, target, "graph")
     return Check()
+
+
+def _check_assertions(statements: Iterable[Statement], target: Target) -> Check:
+    """Every target obeys the rules, so one that has these has all that they entail."""
+    for statement in statements:
+        if part := _failing_part(statement, target):
+            assertion = as_assertion(structure_of(target), statement)
+            trail, denial = _denial(part, target)
+            reason = f"{assertion} is asserted, but in the target {denial}"
+            return Check(assertion, "assertions", trail, reason)
+    return Check()
+
+
+def _failing_part(statement: Statement, target: Target) -> Statement | None:
+    suspects = [statement]
+    if isinstance(target, Distribution):
+        # A pair that fails is cheap to find, even where the whole statement's table is not.
+        xs, ys, given = target.reduced(statement)
+        if len(xs | ys | given) > _FEW:
+            suspects[:0] = (({x}, {y}, statement[2]) for x, y in product(sorted(xs), sorted(ys)))
+    return next((_narrowed(s, target) for s in suspects if not holds(target, s)), None)
 
 
 def perfect_orientation(graph: Graph) -> Graph | None:
@@ -265,14 +302,20 @@ def _narrowed(statement: Statement, denier: Target) -> Statement:
 
 
 def _denied(statement: Statement, denier: Target, holds_in: str) -> Check:
-    nodes = structure_of(denier)
     if min(statement[1]) < min(statement[0]):
         statement = statement[1], statement[0], statement[2]
-    assertion = as_assertion(nodes, statement)
+    assertion = as_assertion(structure_of(denier), statement)
     other = "target" if holds_in == "graph" else "graph"
-    opening = f"{assertion} holds in the {holds_in}, but in the {other}"
-    if isinstance(denier, Distribution):
-        return Check(assertion, holds_in, None, f"{opening} {denier.violation(statement)}")
-    trail = tuple(nodes.labels(find_trail(denier, *statement) or ()))
-    reason = f"{opening} the trail {' - '.join(map(str, trail))} is active"
+    trail, denial = _denial(statement, denier)
+    reason = f"{assertion} holds in the {holds_in}, but in the {other} {denial}"
     return Check(assertion, holds_in, trail, reason)
+
+
+def _denial(statement: Statement, denier: Target) -> tuple[tuple[Label, ...] | None, str]:
+    """The active trail if there is one, and why the statement fails."""
+    if isinstance(denier, Semigraphoid):
+        return None, "it cannot be derived"
+    if isinstance(denier, Distribution):
+        return None, str(denier.violation(statement))
+    trail = tuple(denier.labels(find_trail(denier, *statement) or ()))
+    return trail, f"the trail {' - '.join(map(str, trail))} is active"

@@ -1,5 +1,6 @@
 """Graphs built to fit a target: minimal I-maps, and the P-map if there is one."""
 
+from collections.abc import Iterable
 from itertools import combinations
 from typing import Any
 
@@ -9,16 +10,11 @@ from pgmkit.core.graph import Graph, check_graph_size, check_joined_size, with_e
 from pgmkit.core.labels import find_order
 from pgmkit.elimination.orders import cardinality_order, eliminate, positions_in
 from pgmkit.errors import InvalidDataError
-from pgmkit.imaps.checks import (
-    Target,
-    imap_check,
-    perfect_orientation,
-    pmap_check,
-    read_target,
-    structure_of,
-)
+from pgmkit.imaps.assertions import are_assertions
+from pgmkit.imaps.checks import imap_check, perfect_orientation, pmap_check
 from pgmkit.imaps.numeric import MAX_CELLS, RTOL, Distribution
-from pgmkit.structure.assertions import subsets
+from pgmkit.imaps.semigraphoid import Semigraphoid
+from pgmkit.imaps.targets import Target, read_target, structure_of
 from pgmkit.structure.separation import connected_to
 
 _WORK = "A minimal I-map in this order"
@@ -29,6 +25,8 @@ def minimal_imap(
     *,
     order: Any = None,
     directed: bool = True,
+    positive: bool = False,
+    variables: Any = None,
     rtol: float = RTOL,
     max_cells: int = MAX_CELLS,
     max_memory: float | None = None,
@@ -36,20 +34,27 @@ def minimal_imap(
     """An I-map from which no edge can be removed: a pgmpy DAG, or an undirected networkx graph.
 
     The DAG depends on ``order``, which puts parents before children. The default follows the
-    target's own graph, or a joint table's axes. Where zeros allow several answers this is one.
+    target's own graph, a joint table's axes, or the sorted names in assertions. Where zeros allow
+    several answers this is one.
 
     Parameters
     ----------
-    target : graph, model or DiscreteFactor
-        A distribution, or a graph without tables, which stands for its separations.
+    target : graph, model, DiscreteFactor or assertions
+        A distribution; a graph without tables, which stands for its separations; or pgmpy
+        Independencies or a list of (x, y, given), which stand for all that ``entails`` derives.
     order : sequence of nodes, optional
         Every node once, for a DAG.
     directed : bool
         Whether to build a DAG or an undirected graph.
+    positive : bool
+        For a target of assertions: assume a positive distribution, and so the rule of intersection.
+    variables : collection, optional
+        For a target of assertions: more variables, which no assertion mentions.
     rtol : float
         The share of the larger by which two probabilities may differ and count as equal.
     max_cells : int
-        The most cells in the marginals of all subsets, where those are needed.
+        The most cells in the marginals of all subsets, where those are needed. For assertions,
+        the most statements about pairs; the default allows 16 variables.
     max_memory : float, optional
         In bytes; half of the machine's memory by default.
 
@@ -61,7 +66,7 @@ def minimal_imap(
     Raises
     ------
     InvalidModelError
-        If the target is not a graph or a distribution.
+        If the target is of none of these kinds.
     InvalidDataError
         If the order does not list each node once, or a number is out of range.
     TooLargeError
@@ -80,7 +85,10 @@ def minimal_imap(
     >>> sorted(pk.minimal_imap(student, order="LGSID").edges)
     [('G', 'D'), ('G', 'I'), ('G', 'S'), ('I', 'D'), ('L', 'G'), ('S', 'I')]
     """
-    goal = read_target(target, rtol, max_cells, max_memory)
+    _check_variables(variables, target)
+    if variables is None and isinstance(order, Iterable) and not isinstance(order, set | frozenset):
+        variables = order = list(order)
+    goal = read_target(target, positive, rtol, max_cells, max_memory, variables=variables)
     structure = structure_of(goal)
     if not directed:
         if order is not None:
@@ -90,7 +98,7 @@ def minimal_imap(
         order = target.variables
     if order is not None:
         nodes = find_order(structure.index, order, "order")
-    elif structure.directed:
+    elif structure.directed or isinstance(goal, Semigraphoid):
         nodes = list(structure.order)
     else:
         nodes = cardinality_order(structure.skeleton())[::-1]
@@ -101,6 +109,8 @@ def find_pmap(
     target: Any,
     *,
     directed: bool = True,
+    positive: bool = False,
+    variables: Any = None,
     rtol: float = RTOL,
     max_cells: int = MAX_CELLS,
     max_memory: float | None = None,
@@ -111,14 +121,20 @@ def find_pmap(
 
     Parameters
     ----------
-    target : graph, model or DiscreteFactor
-        A distribution, or a graph without tables, which stands for its separations.
+    target : graph, model, DiscreteFactor or assertions
+        A distribution; a graph without tables, which stands for its separations; or pgmpy
+        Independencies or a list of (x, y, given), which stand for all that ``entails`` derives.
     directed : bool
         Whether to build a DAG or an undirected graph.
+    positive : bool
+        For a target of assertions: assume a positive distribution, and so the rule of intersection.
+    variables : collection, optional
+        For a target of assertions: more variables, which no assertion mentions.
     rtol : float
         The share of the larger by which two probabilities may differ and count as equal.
     max_cells : int
-        The most cells in the marginals of all subsets, where those are needed.
+        The most cells in the marginals of all subsets, where those are needed. For assertions,
+        the most statements about pairs; the default allows 16 variables.
     max_memory : float, optional
         In bytes; half of the machine's memory by default.
 
@@ -130,14 +146,15 @@ def find_pmap(
     Raises
     ------
     InvalidModelError
-        If the target is not a graph or a distribution.
+        If the target is of none of these kinds.
     TooLargeError
         If the tests would pass ``max_cells`` or ``max_memory``.
 
     Notes
     -----
     Cost: quadratic for a graph. For a distribution every pair is tested given every set, within
-    ``max_cells``. Reference: Koller and Friedman (2009), section 3.4.3.
+    ``max_cells``. For assertions, that of ``entails``. Reference: Koller and Friedman (2009),
+    section 3.4.3.
 
     Examples
     --------
@@ -146,17 +163,29 @@ def find_pmap(
     >>> four_cycle = nx.cycle_graph("ABCD")
     >>> pk.find_pmap(four_cycle) is None, len(pk.find_pmap(four_cycle, directed=False).edges)
     (True, 4)
+    >>> sorted(pk.find_pmap([("D", "I", ())], variables=["G"]).edges)
+    [('D', 'G'), ('I', 'G')]
     """
-    goal = read_target(target, rtol, max_cells, max_memory)
-    candidate: Graph | None
-    if isinstance(goal, Distribution):
-        goal.prepare_to_enumerate("Finding a P-map")
-        candidate = _learn_dag(goal) if directed else _pairwise_graph(goal)
-    elif directed:
-        candidate = goal if goal.directed else perfect_orientation(goal)
-    else:
-        candidate = _undirected_imap(goal)
+    _check_variables(variables, target)
+    goal = read_target(target, positive, rtol, max_cells, max_memory, variables=variables)
+    candidate = pmap_candidate(goal, directed)
     return build_graph(candidate) if candidate is not None and pmap_check(candidate, goal) else None
+
+
+def pmap_candidate(target: Target, directed: bool) -> Graph | None:
+    """The P-map if there is one; else None, or some other graph."""
+    if isinstance(target, Graph):
+        if not directed:
+            return _undirected_imap(target)
+        return target if target.directed else perfect_orientation(target)
+    if isinstance(target, Distribution):
+        target.prepare_to_enumerate("Finding a P-map")
+    return _learn_dag(target) if directed else _pairwise_graph(target)
+
+
+def _check_variables(variables: Any, target: Any) -> None:
+    if variables is not None and not are_assertions(target):
+        raise InvalidDataError("variables applies only where the target is a list of assertions.")
 
 
 def _directed_imap(target: Target, order: list[int]) -> Graph:
@@ -171,7 +200,7 @@ def _directed_imap(target: Target, order: list[int]) -> Graph:
     earlier: set[int] = set()
     for node in order:
         needed = earlier & connected_to(structure, {node}, earlier)
-        if isinstance(target, Distribution):
+        if not isinstance(target, Graph):
             # One pass is enough: by weak union, a parent that is needed now stays needed.
             for parent in sorted(needed):
                 if target.holds(({node}, {parent}, needed - {parent})):
@@ -200,7 +229,7 @@ def _undirected_imap(target: Target) -> Graph:
         return graph
     # Every I-map has the edges of this graph. Without zeros they are also enough.
     essential = _pairwise_graph(target)
-    if target.positive:
+    if target.positive or (isinstance(target, Semigraphoid) and imap_check(essential, target)):
         return essential
     for a, b in sorted(set(graph.edges()).difference(essential.edges())):
         neighbors = graph.skeleton()
@@ -212,7 +241,7 @@ def _undirected_imap(target: Target) -> Graph:
     return graph
 
 
-def _pairwise_graph(target: Distribution) -> Graph:
+def _pairwise_graph(target: Distribution | Semigraphoid) -> Graph:
     """Join the pairs that are dependent given everything else."""
     neighbors = target.graph.moral()
     everything = set(range(len(neighbors)))
@@ -224,14 +253,13 @@ def _pairwise_graph(target: Distribution) -> Graph:
     return with_edges(target.graph, neighbors, directed=False)
 
 
-def _learn_dag(target: Distribution) -> Graph | None:
+def _learn_dag(target: Distribution | Semigraphoid) -> Graph | None:
     """The P-map, if one exists: its skeleton and immoralities follow from the separating sets."""
     nodes = range(len(target.graph))
     separators = {}
     neighbors: list[set[int]] = [set() for _ in nodes]
     for a, b in combinations(nodes, 2):
-        candidates = subsets(set(nodes) - {a, b}, nodes)
-        found = next((given for given in candidates if target.holds(({a}, {b}, given))), None)
+        found = target.separator(a, b)
         if found is None:
             neighbors[a].add(b)
             neighbors[b].add(a)

@@ -24,7 +24,7 @@ from pgmkit.imaps.checks import Check, check_all, imap_check, read_candidate
 from pgmkit.imaps.numeric import MAX_CELLS, RTOL, Distribution
 from pgmkit.imaps.shortcuts import joint_logs
 from pgmkit.inference.evidence import NO_MASS
-from pgmkit.structure.assertions import local_statements, pairwise_statements
+from pgmkit.structure.statements import local_statements, pairwise_statements
 
 if TYPE_CHECKING:
     from pgmpy.models import DiscreteMarkovNetwork
@@ -115,8 +115,8 @@ def hammersley_clifford(
     pairwise = local = overall = factorizes = Check()
     model: Model | None = replace(target.model, directed=False)
     if not all(map(set.issubset, target.graph.moral(), snapshot.skeleton())):
-        pairwise = check_all(snapshot, target, pairwise_statements(snapshot))
-        local = check_all(snapshot, target, local_statements(snapshot))
+        pairwise = check_all(target, pairwise_statements(snapshot))
+        local = check_all(target, local_statements(snapshot))
         overall = imap_check(snapshot, target)
         factorizes, model = _factorise(snapshot, target) if overall else (overall, None)
     network = None if model is None else build_model(model, model.edges_of(snapshot))

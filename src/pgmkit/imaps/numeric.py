@@ -21,8 +21,8 @@ from pgmkit.core.memory import check_memory, memory_limit
 from pgmkit.errors import InvalidDataError, TooLargeError
 from pgmkit.imaps.marginals import LogMarginals, log_sum
 from pgmkit.imaps.shortcuts import coupling, possible_assignments
-from pgmkit.structure.assertions import Statement
 from pgmkit.structure.separation import connected_to
+from pgmkit.structure.statements import Statement, subsets
 
 RTOL = 1e-9
 MAX_CELLS = 2_000_000
@@ -44,7 +44,8 @@ def is_independent(
     """Whether P(x, y | given) = P(x | given) P(y | given), for all their joint states.
 
     Sets are tested jointly. The two sides may differ by ``rtol`` times the larger, so a rare
-    event counts as much as a common one.
+    event counts as much as a common one. For the numbers behind a no, call
+    ``check_imap([(x, y, given)], distribution)``.
 
     Parameters
     ----------
@@ -118,6 +119,12 @@ class Distribution:
 
     def holds(self, statement: Statement) -> bool:
         return self.violation(statement) is None
+
+    def separator(self, a: int, b: int) -> set[int] | None:
+        """A smallest set given which the two are independent, if there is one."""
+        nodes = range(len(self.graph))
+        candidates = subsets(set(nodes) - {a, b}, nodes)
+        return next((given for given in candidates if self.holds(({a}, {b}, given))), None)
 
     def violation(self, statement: Statement) -> str | None:
         """Two probabilities that the statement says are equal, and are not; or None."""

@@ -18,8 +18,8 @@ from pgmkit.core.graph import Graph, with_edges
 from pgmkit.core.labels import Label, in_canonical_order, listing
 from pgmkit.core.versioned import Versioned
 from pgmkit.errors import InvalidModelError, TooLargeError
-from pgmkit.structure.assertions import as_assertion
 from pgmkit.structure.separation import find_separator, find_trail
+from pgmkit.structure.statements import as_assertion
 
 if TYPE_CHECKING:
     from pgmpy.independencies import IndependenceAssertion

@@ -1,0 +1,158 @@
+"""All that follows from some assertions by the semigraphoid rules.
+
+A statement about sets holds just when certain statements about pairs do, so only those are kept
+(Matúš, "Ascending and descending conditional independence relations", 1992). Between them the
+rules become one: (i ⟂ j | K) and (i ⟂ k | j, K) give the same two with j and k swapped.
+
+A set of variables is a bit mask. For each pair, one long integer has bit K set if the pair is
+independent given the set K. So a shift and an ``&`` apply a rule under every K at once.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from itertools import combinations, permutations, product
+
+from pgmkit.core.arguments import whole_number
+from pgmkit.core.graph import Graph, with_edges
+from pgmkit.core.memory import check_memory, memory_limit
+from pgmkit.errors import InvalidDataError, TooLargeError
+from pgmkit.structure.statements import Statement
+
+Masks = tuple[int, int, int]  # a statement, with a mask for each side
+
+_BYTES_PER_STATEMENT = 32  # a few bits in each of the rounds that are kept
+
+
+def mask(nodes: Iterable[int]) -> int:
+    return sum(1 << node for node in nodes)
+
+
+def members(nodes: int) -> set[int]:
+    return {node for node in range(nodes.bit_length()) if nodes >> node & 1}
+
+
+def to_masks(statement: Statement) -> Masks:
+    return mask(statement[0]), mask(statement[1]), mask(statement[2])
+
+
+def to_sets(statement: Masks) -> Statement:
+    return members(statement[0]), members(statement[1]), members(statement[2])
+
+
+class Semigraphoid:
+    """Answers statements as a ``Distribution`` does. ``positive`` adds the rule of intersection."""
+
+    def __init__(
+        self,
+        nodes: Graph,
+        premises: list[Statement],
+        positive: bool,
+        max_cells: int,
+        max_memory: float | None = None,
+    ) -> None:
+        if positive not in (True, False):
+            raise InvalidDataError(f"positive must be True or False, not {positive!r}.")
+        _check_size(len(nodes), whole_number(max_cells, "max_cells"), memory_limit(max_memory))
+        everything = set(range(len(nodes)))
+        # The one graph that is an I-map of any assertions.
+        self.graph = with_edges(nodes, (everything - {n} for n in nodes.order), directed=False)
+        self.premises, self.positive = premises, positive
+        self._without = [_subsets_of(everything - {node}) for node in range(len(nodes))]
+        self._separators = [[0] * len(nodes) for _ in everything]
+        self._rounds: dict[tuple[int, int], list[tuple[int, int]]] = {}
+        found, round_ = self._pairs_of_premises(), 0
+        while changed := self._keep(found, round_):
+            found, round_ = self._consequences(changed), round_ + 1
+
+    def holds(self, statement: Statement) -> bool:
+        """By contraction, one pair at a time, each given the variables that came before it."""
+        xs, ys, given = statement
+        outer = mask(given)
+        for x in xs:
+            inner = outer
+            for y in ys:
+                if not self._separators[x][y] >> inner & 1:
+                    return False
+                inner |= 1 << y
+            outer |= 1 << x
+        return True
+
+    def separator(self, a: int, b: int) -> set[int] | None:
+        """A minimal set given which the two are independent, if there is one."""
+        sets = self._separators[a][b]
+        return members(_lowest(sets)) if sets else None
+
+    def round_of(self, a: int, b: int, given: int) -> float:
+        """When the statement was found: 0 if it is part of a premise, and infinity if never."""
+        history = self._rounds.get((min(a, b), max(a, b)), ())
+        return next((round_ for round_, sets in history if sets >> given & 1), math.inf)
+
+    def missing_separations(self, graph: Graph) -> Iterator[Statement]:
+        """For each pair, a separation in an undirected graph that does not hold here, if any."""
+        for start in range(len(graph)):
+            # For each node, the sets that some path to it from the start avoids.
+            avoided = [0] * len(graph)
+            avoided[start], frontier = self._without[start], [start]
+            for node in frontier:
+                for other in graph.parents[node]:
+                    if new := avoided[node] & self._without[other] & ~avoided[other]:
+                        avoided[other] |= new
+                        frontier.append(other)
+            for end in range(start + 1, len(graph)):
+                separating = self._without[start] & self._without[end] & ~avoided[end]
+                if missing := separating & ~self._separators[start][end]:
+                    yield {start}, {end}, members(_lowest(missing))
+
+    def _pairs_of_premises(self) -> list[list[int]]:
+        """What decomposition and weak union give."""
+        found = [[0] * len(self.graph) for _ in self._without]
+        for xs, ys, given in self.premises:
+            sets = _subsets_of(xs | ys) << mask(given)
+            for x, y in product(xs, ys):
+                found[x][y] |= sets & self._without[x] & self._without[y]
+        return found
+
+    def _consequences(self, changed: set[tuple[int, int]]) -> list[list[int]]:
+        found = [[0] * len(self.graph) for _ in self._without]
+        for i, j, k in permutations(range(len(self.graph)), 3):
+            if (i, j) in changed or (i, k) in changed:
+                with_j, with_k = self._separators[i][j], self._separators[i][k]
+                # The sets K for which (i ⟂ j | K) leads to (i ⟂ j, k | K).
+                if self.positive:
+                    with_j |= with_j >> (1 << k) & self._without[j] & self._without[k]
+                joined = with_j & with_k >> (1 << j)
+                found[i][k] |= joined
+                found[i][j] |= joined << (1 << k)
+        return found
+
+    def _keep(self, found: list[list[int]], round_: int) -> set[tuple[int, int]]:
+        """Add what is new, and return the pairs that it is about, both ways round."""
+        changed = set()
+        for a, b in combinations(range(len(self.graph)), 2):
+            if new := (found[a][b] | found[b][a]) & ~self._separators[a][b]:
+                self._separators[a][b] = self._separators[b][a] = self._separators[a][b] | new
+                self._rounds.setdefault((a, b), []).append((round_, new))
+                changed |= {(a, b), (b, a)}
+        return changed
+
+
+def _subsets_of(nodes: Iterable[int]) -> int:
+    sets = 1
+    for node in sorted(nodes):
+        sets |= sets << (1 << node)
+    return sets
+
+
+def _lowest(sets: int) -> int:
+    return (sets & -sets).bit_length() - 1
+
+
+def _check_size(variables: int, max_cells: int, limit: float) -> None:
+    statements = math.comb(variables, 2) << max(variables - 2, 0)
+    if statements > max_cells:
+        raise TooLargeError(
+            f"Reasoning from assertions on {variables:,} variables must look at about "
+            f"10^{math.log10(statements):.1f} statements about pairs, but the limit is "
+            f"{max_cells:,}. Raise max_cells; or, if the assertions are a graph's, use the graph."
+        )
+    check_memory(_BYTES_PER_STATEMENT * statements, limit, "Reasoning from these assertions")
