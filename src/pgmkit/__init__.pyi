@@ -32,8 +32,11 @@ from .imaps.checks import check_imap as check_imap
 from .imaps.checks import check_pmap as check_pmap
 from .imaps.construction import find_pmap as find_pmap
 from .imaps.construction import minimal_imap as minimal_imap
+from .imaps.entailment import Entailment as Entailment
+from .imaps.entailment import entails as entails
 from .imaps.hammersley_clifford import HammersleyClifford as HammersleyClifford
 from .imaps.hammersley_clifford import hammersley_clifford as hammersley_clifford
+from .imaps.listing import independencies as independencies
 from .imaps.numeric import is_independent as is_independent
 from .inference.engine import CliqueTreeInference as CliqueTreeInference
 from .inference.marginals import Marginals as Marginals
@@ -42,7 +45,6 @@ from .models import count_parameters as count_parameters
 from .models import markov_network as markov_network
 from .sampling.likelihood import network_likelihood as network_likelihood
 from .sampling.sample import sample as sample
-from .structure.assertions import independencies as independencies
 from .structure.clique_trees import CliqueTree as CliqueTree
 from .structure.clique_trees import Triangulation as Triangulation
 from .structure.clique_trees import chordless_cycle as chordless_cycle

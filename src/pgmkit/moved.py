@@ -17,6 +17,7 @@ MOVED = {
     "pgmkit.display.drawing": "pgmkit.display.diagrams.drawing",
     "pgmkit.display.graphs": "pgmkit.display.diagrams.graphs",
     "pgmkit.display.layers": "pgmkit.display.diagrams.layers",
+    "pgmkit.structure.assertions": "pgmkit.imaps.listing",
 }
 
 
