@@ -42,7 +42,7 @@ def four_cycle():
     return four_cycle_network()
 
 
-@pytest.fixture(scope="module", params=["compiled", "uncompiled"])
+@pytest.fixture(scope="class", params=["compiled", "uncompiled"])
 def either_way(request):
     """Runs a test on the compiled kernels, and again on the same source as plain Python."""
     with pytest.MonkeyPatch.context() as patch:

@@ -18,7 +18,9 @@ def engine_on(*states):
     return pk.CliqueTreeInference(pk.bayesian_network({"x": uniform}, states={"x": states}))
 
 
-@pytest.mark.parametrize("wrap", [dict, pd.Series])
+@pytest.mark.parametrize(
+    "wrap", [dict, lambda own: pd.Series([*own.values()], pd.Index([*own], dtype=object))]
+)
 @pytest.mark.parametrize(
     ("states", "labels"),
     [
@@ -78,6 +80,16 @@ def test_labels_are_never_positions(states, table, message):
 @pytest.mark.parametrize("table", [[0.1, 0.9], pd.Series([0.1, 0.9]), xr.DataArray([0.1, 0.9])])
 def test_a_table_without_labels_goes_by_position(table):
     assert engine_on(1, 2).marginals(None, {"x": table})["x"] == pytest.approx([0.1, 0.9])
+
+
+@pytest.mark.parametrize(
+    ("states", "how", "first"), [([1, 0], "name", 0.9), (["1", "0"], "position", 0.1)]
+)
+def test_default_labels_that_could_be_names_warn(states, how, first):
+    with pytest.warns(pk.PgmkitWarning, match=f"matched by {how}"):
+        assert engine_on(*states).marginals(None, {"x": pd.Series([0.1, 0.9])})["x"][
+            0
+        ] == pytest.approx(first)
 
 
 def test_keys_that_can_only_be_positions_are_read_so_with_a_warning():

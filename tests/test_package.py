@@ -69,9 +69,9 @@ def test_kernels_work_where_no_cache_can_be_written(tmp_path):
 
 
 @pytest.mark.usefixtures("in_empty_folder")
-def test_docstring_examples(student, four_cycle):
-    names = {"pk": pk, "np": np, "pd": pd, "student": student, "four_cycle": four_cycle}
-    results = [doctest.testmod(importlib.import_module(name), globs=names) for name in MODULES]
+def test_docstring_examples():
+    """Each runs as if pasted, with no names but its own."""
+    results = [doctest.testmod(importlib.import_module(name), globs={}) for name in MODULES]
     assert sum(result.attempted for result in results) > len(pk.__all__)
     assert sum(result.failed for result in results) == 0
 
@@ -118,3 +118,17 @@ def test_minimal_imaps_example(examples):
 def test_dask_example(examples):
     pytest.importorskip("distributed")
     assert "The same as without Dask: True" in python(examples / "dask_scoring.py").stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("script", "pattern", "expected", "margin"),
+    [
+        ("imperfect_tests", r"P\(infected=1\) +([\d.]+)", 0.759, 0.03),
+        ("ising_coupling", r"coupling ([\d.]+),", 0.35, 0.08),
+        ("hidden_markov_chain", r"transition \[\[([\d.]+),", 0.9, 0.07),
+    ],
+)
+def test_examples_with_gaps(examples, script, pattern, expected, margin):
+    found = re.search(pattern, python(examples / f"{script}.py").stdout)
+    assert float(found[1]) == pytest.approx(expected, abs=margin)

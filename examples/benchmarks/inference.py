@@ -1,14 +1,11 @@
 """Exact inference beside pyAgrum and pgmpy. Every answer is checked against the peer's."""
 
-import os
 import statistics
-import subprocess
 import sys
-import tempfile
 
 import numpy as np
 import pyagrum
-from common import agrum_network, header, median_time, network, row, timed
+from common import agrum_network, header, median_time, network, observations, row, timed
 from pgmpy import config
 from pgmpy.inference import VariableElimination
 
@@ -19,19 +16,8 @@ diabetes munin2 munin"""
 CALLS = 9
 
 
-def observations(model, candidates, counts, seed):
-    """Evidence that is possible: some of the candidates, from a draw of the network each."""
-    rng = np.random.default_rng(seed)
-    draws = pk.CliqueTreeInference(model).sample(len(counts), seed=seed).to_dict("records")
-    return [
-        {str(node): draw[node] for node in rng.permutation(candidates)[:count]}
-        for draw, count in zip(draws, counts, strict=True)
-    ]
-
-
-def agrum_marginals(name, nodes, cases, threads):
-    bn = agrum_network(name)
-    engine = pyagrum.LazyPropagation(bn)
+def agrum_marginals(bn, nodes, kind, threads):
+    engine = kind(bn)
     engine.setNumberOfThreads(threads)
 
     def marginals(evidence):
@@ -39,27 +25,46 @@ def agrum_marginals(name, nodes, cases, threads):
         engine.makeInference()
         return [engine.posterior(node) for node in nodes]
 
-    marginals(cases[0])
-    seconds, _ = median_time(marginals, cases[1:])
-    return seconds, [tensor.toarray() for tensor in marginals(cases[-1])]
+    return marginals
 
 
 def all_marginals(names):
-    header("Network", "pgmkit ms", "pyAgrum ms", "Ratio", "First call s")
-    ratios = []
+    header("Network", "pgmkit ms", "pyAgrum ms", "Ratio", "Ratio, alternating", "First call s")
+    ratios, alternating = [], []
     for name in names:
-        model = network(name)
+        model, bn = network(name), agrum_network(name)
         nodes, leaves = list(model), model.get_leaves()
         cases = observations(model, leaves, [max(1, len(leaves) // 2)] * (CALLS + 1), seed=0)
         engine = pk.CliqueTreeInference(model)
-        first, _ = timed(engine.marginals, cases[0])
-        ours, found = median_time(lambda e, ask=engine.marginals: [*ask(e).values()], cases[1:])
-        runs = [agrum_marginals(name, nodes, cases, threads) for threads in (1, 2)]
-        theirs, expected = min(runs, key=lambda run: run[0])
-        np.testing.assert_allclose(np.hstack(found[-1]), np.hstack(expected), atol=1e-5)
+
+        def ask(evidence, engine=engine):
+            return [*engine.marginals(evidence).values()]
+
+        first, _ = timed(ask, cases[0])
+        ours, found = median_time(ask, cases[1:])
+        kinds = pyagrum.LazyPropagation, pyagrum.ShaferShenoyInference
+        peers = [agrum_marginals(bn, nodes, kind, threads) for kind in kinds for threads in (1, 2)]
+        peer = min(peers, key=lambda own: min(timed(own, case)[0] for case in cases[:2]))
+        theirs, expected = median_time(peer, cases[1:])
+        np.testing.assert_allclose(
+            np.hstack(found[-1]), np.hstack([t.toarray() for t in expected[-1]]), atol=1e-5
+        )
+        # Each then finds the processor's caches full of the other's work.
+        turns = np.median(
+            [(timed(ask, case)[0], timed(peer, case)[0]) for case in cases[1:]], axis=0
+        )
         ratios.append(theirs / ours)
-        row(name, f"{ours * 1e3:.3f}", f"{theirs * 1e3:.1f}", f"{ratios[-1]:.0f}", f"{first:.2f}")
-    print(f"\nGeometric mean {statistics.geometric_mean(ratios):.0f}, least {min(ratios):.0f}")
+        alternating.append(turns[1] / turns[0])
+        row(
+            name,
+            f"{ours * 1e3:.3f}",
+            f"{theirs * 1e3:.1f}",
+            f"{ratios[-1]:.0f}",
+            f"{alternating[-1]:.0f}",
+            f"{first:.2f}",
+        )
+    means = [f"{statistics.geometric_mean(own):.0f}" for own in (ratios, alternating)]
+    row("geometric mean", "", "", *means, "")
 
 
 def one_query(names):
@@ -96,30 +101,11 @@ def scoring():
     row("rows a second", *(f"{rate:,.0f}" for rate in rates), f"{rates[0] / rates[1]:,.0f}")
 
 
-def compile_time():
-    script = """if True:
-        import time, networkx, pgmkit as pk
-        edges = networkx.grid_2d_graph(9, 9).edges
-        grid = pk.markov_network([(edge, [[2, 1], [1, 2]]) for edge in edges])
-        start = time.perf_counter()
-        pk.CliqueTreeInference(grid).marginals()
-        print(f"{time.perf_counter() - start:.1f}", end="")"""
-    header("First marginals in a process", "Seconds")
-    with tempfile.TemporaryDirectory() as cache:
-        for label in ("compiling the kernels", "with the kernels cached"):
-            environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
-            row(
-                label,
-                subprocess.check_output([sys.executable, "-c", script], env=environment, text=True),
-            )
-
-
 if __name__ == "__main__":
     config.set_show_progress(False)
-    warm = pk.CliqueTreeInference(network("insurance"))
+    warm = pk.CliqueTreeInference(network("water"))
     warm.marginals()
-    warm.predict_proba(warm.sample(2), "Age")
+    warm.predict_proba(warm.sample(10_000), next(iter(warm.marginals())))
     all_marginals(sys.argv[1:] or NETWORKS.split())
     one_query(sys.argv[1:] or NETWORKS.split())
     scoring()
-    compile_time()

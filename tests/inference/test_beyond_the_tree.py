@@ -23,7 +23,7 @@ needs_toulbar2 = pytest.mark.skipif(
 )
 
 
-@pytest.fixture(scope="module", params=["simplified", "sliced"])
+@pytest.fixture(scope="class", params=["simplified", "sliced"])
 def forced(request):
     def sliced(self, problem, plan):
         goal = plan.goal

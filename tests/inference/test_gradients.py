@@ -65,7 +65,7 @@ def some_problem(rng, orders):
     return cards, scopes, tables, kinds[rng.integers(6, size=rng.integers(1, 40))]
 
 
-@pytest.fixture(scope="module", params=["parts", "one tree"])
+@pytest.fixture(scope="class", params=["parts", "one tree"])
 def either_route(request):
     with pytest.MonkeyPatch.context() as patch:
         if request.param == "parts":

@@ -39,12 +39,15 @@ class LabelledTable(NamedTuple):
             if axis.labels is None or axis.labels == list(own.states):
                 continue
             if axis.is_default:
-                if set(axis.labels) != set(own.states):
+                by_name = set(axis.labels) == set(own.states)
+                if own.order_of(axis.labels) not in (None, axis.labels):
+                    warn(
+                        f"A table has the default labels 0, 1, ..., and the states of {own.node!r} are "
+                        f"{listing(own.states)}. They were matched by {'name' if by_name else 'position'}. "
+                        "To be sure, pass a dict, or a plain array in the states' order."
+                    )
+                if not by_name:
                     continue
-                warn(
-                    f"The default labels 0, 1, ... of a table were matched by name to the states "
-                    f"{listing(own.states)} of {own.node!r}. Pass a plain array to go by position."
-                )
             values = own.align(values, at, axis.labels)
         return values
 

@@ -66,6 +66,7 @@ class BetaPosterior(Versioned):
         Under a flat density all intervals are as short, and the central one is given. A U-shaped
         density has no highest-density interval, so asking for one is an error.
 
+        >>> import pgmkit as pk
         >>> [round(end, 4) for end in pk.beta_posterior(heads=10, tails=0).interval()]
         [0.7743, 1.0]
         """
@@ -89,6 +90,7 @@ class BetaPosterior(Versioned):
     def predictive(self, n: int = 1) -> Any:
         """The number of heads in ``n`` more flips, as a frozen SciPy beta-binomial distribution.
 
+        >>> import pgmkit as pk
         >>> round(float(pk.beta_posterior(heads=52, tails=48).predictive(10).pmf(5)), 4)
         0.2331
 
@@ -103,6 +105,7 @@ class BetaPosterior(Versioned):
     ) -> BetaPosterior:
         """A new posterior that has also seen these flips, or these counts.
 
+        >>> import pgmkit as pk
         >>> pk.beta_posterior([1, 0]).update([1, 1]).alpha
         4.0
         """
@@ -141,9 +144,29 @@ def beta_posterior(
 ) -> BetaPosterior:
     """The exact posterior of a coin's probability of heads, from flips or from counts.
 
-    Flips are 0 and 1, or False and True, in a list, array or Series. ``prior`` holds the two
-    parameters of a Beta distribution, heads first. With no data the result is the prior.
+    Parameters
+    ----------
+    flips : list, array or Series, optional
+        Of 0 and 1, or False and True. With no data the result is the prior.
+    prior : (float, float)
+        The two parameters of a Beta distribution, heads first.
+    heads, tails : int, optional
+        Counts, in place of ``flips``.
 
+    Returns
+    -------
+    BetaPosterior
+
+    Raises
+    ------
+    InvalidDataError
+        If a flip is not 0 or 1, or a count is not whole.
+    InvalidModelError
+        If the prior is not two positive numbers.
+
+    Examples
+    --------
+    >>> import pgmkit as pk
     >>> pk.beta_posterior(heads=52, tails=48)
     Beta(53, 49) after 52 heads and 48 tails: mean 0.519608, sd 0.0492286
 

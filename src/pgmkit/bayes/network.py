@@ -363,6 +363,8 @@ class NetworkPosterior(Versioned):
     @cached
     def _open(self) -> OpenPosterior:
         rows, nodes = self._tally.open_rows, list(self.parents)
+        # Sorted, so that the draws do not depend on the order in which the rows came.
+        rows = rows.take(np.lexsort(rows.codes.T))
         return OpenPosterior(self._tables, rows, nodes, self._budget, self._rules.seed)
 
     def _plus(self, other: NetworkPosterior) -> NetworkPosterior:

@@ -48,7 +48,7 @@ def taken_apart(entries: np.ndarray, shapes: Sequence[Sequence[int]]) -> list[np
     """Views of the tables that lie end to end along the last axis."""
     starts = list(accumulate(map(math.prod, shapes), initial=0))
     return [
-        entries[..., starts[i] : starts[i + 1]].reshape(*entries.shape[:-1], *shape)
+        entries[..., starts[i] : starts[i + 1]].reshape((*entries.shape[:-1], *shape))
         for i, shape in enumerate(shapes)
     ]
 

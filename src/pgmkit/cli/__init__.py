@@ -53,5 +53,5 @@ def _complain(kind: str, message: Any) -> None:
     # The library names its keywords, which here are options.
     keywords = r"(?<![\w'/.-])(max_iterations|max_memory|max_size|max_work|step_size|n_steps)(?![\w'/]|\.\w)"
     text = re.sub(keywords, lambda found: "--" + found[1].replace("_", "-"), str(message))
-    text = re.sub(r"(?<=[ (])(encoding|hidden)=(?=[ .,)])", r"--\1", text)
+    text = text.replace(" encoding='", " --encoding '").replace(" hidden=.", " --hidden.")
     print(f"pgmkit: {kind}: {' '.join(text.splitlines())}", file=sys.stderr)

@@ -20,7 +20,7 @@ from pgmkit.formats.tables import as_csv, read_cases
 
 def fit(arguments: Namespace) -> Outcome:
     wanted = format_of(arguments.out, arguments.to)
-    check_output(arguments.out, arguments.data)
+    check_output(arguments.out, "data", arguments.data)
     model = load_model(arguments.model, arguments)
     cases, others = _read(model, arguments)
     options = {
@@ -28,9 +28,9 @@ def fit(arguments: Namespace) -> Outcome:
     }
     result = pk.fit_network(
         model,
-        cases,
+        cases.join(others),
         hidden=_hidden(model, arguments),
-        weights=Frame(others).weights(arguments.weights),
+        weights=arguments.weights,
         prior=arguments.prior,
         restarts=arguments.restarts,
         seed=arguments.seed,

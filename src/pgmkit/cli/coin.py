@@ -54,7 +54,7 @@ def _coin_posterior(arguments: Namespace) -> Any:
         if getattr(arguments, option) is not None and not allowed:
             raise UsageError(f"--{option.replace('_', '-')} needs {needs}.")
     if arguments.report:
-        check_output(arguments.report, arguments.file)
+        check_output(arguments.report, "flips", arguments.file)
     if arguments.file is None:
         return pk.beta_posterior(prior=arguments.prior, **counts)
     from pgmkit.formats.flips import read_flips

@@ -73,7 +73,7 @@ def query(arguments: Namespace) -> Outcome:
 def _plot_marginals(engine: Any, observed: dict[Label, Label], arguments: Namespace) -> None:
     from matplotlib.figure import Figure
 
-    check_output(arguments.plot, arguments.model, arguments.evidence)
+    check_output(arguments.plot, "input", arguments.model, arguments.evidence)
     kinds = Figure().canvas.get_supported_filetypes()
     if Path(arguments.plot).suffix[1:].lower() not in kinds:
         raise UsageError(

@@ -59,7 +59,7 @@ def observations(model: Model, arguments: Namespace) -> dict[Label, Label]:
     return observed
 
 
-def check_output(path: str, *inputs: str | None) -> None:
+def check_output(path: str, what: str, *inputs: str | None) -> None:
     """Before the work, so that neither its result nor an input is lost."""
     out = Path(path)
     if not out.parent.is_dir():
@@ -68,7 +68,7 @@ def check_output(path: str, *inputs: str | None) -> None:
         raise UsageError(f"{out}: This is a folder, but the result is a file.")
     for source in filter(None, inputs):
         if out.exists() and out.samefile(source):
-            raise UsageError(f"{out}: The result would overwrite the input.")
+            raise UsageError(f"{out}: The result would overwrite the {what}.")
 
 
 def engine_for(model: Model, arguments: Namespace) -> pk.CliqueTreeInference:
