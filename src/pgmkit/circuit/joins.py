@@ -63,7 +63,7 @@ class _Builder:
         self.operands: dict[int, tuple[int, int]] = {}
         self.maximising: set[int] = set()
         self.mentions: Counter[int] = Counter()
-        self.root = -1
+        self.leaves, self.root = len(leaves), -1
 
     def size(self, scope: Collection[int]) -> int:
         return math.prod(map(self.card, scope))
@@ -156,7 +156,20 @@ class _Builder:
         above = {operand: table for table, pair in self.operands.items() for operand in pair}
         by_size = sorted(above, key=lambda table: -self.size(self.scopes[table]))
         smallest = {variable: table for table in by_size for variable in self.scopes[table]}
+        # Where a table is multiplied by 1 just to be summed, a probe can take the 1's place.
+        beside_one = {
+            variable: one
+            for pair in self.operands.values()
+            for table, one in (pair, pair[::-1])
+            if one >= self.leaves and one not in self.operands
+            for variable in self.scopes[table]
+        }
         for probe, variable in probes.items():
+            one = beside_one.get(variable, -1)
+            if one in above:
+                outer = above.pop(one)
+                self.operands[outer] = sum(self.operands[outer]) - one, probe
+                continue
             host = smallest[variable]
             joined, outer = self.add(self.scopes[host]), above[host]
             self.operands[joined] = host, probe

@@ -3,13 +3,14 @@
 A kernel runs as it is written on small work, and compiled on large, so there is one algorithm and
 a first answer needs no compiler. Python calls one through an ``Entry``.
 
-numba optimises a kernel again within each of its callers, so keep the calls above a large one shallow.
+numba optimises a kernel again within each caller, so keep the calls above a large one shallow.
 """
 
 import functools
 import hashlib
 import inspect
 import os
+import sys
 import threading
 import types
 from collections.abc import Callable
@@ -136,21 +137,18 @@ class Entry:
             if kind not in self._compiled:
                 import numba
 
-                dispatcher = self.dispatcher(kind.__name__)
+                options = {"nogil": True, **self._options}
+                dispatcher = _jitted(self.function, kind.__name__, numba.njit, options)
                 dispatcher.compile(tuple(map(numba.typeof, arguments)))
                 self._compiled[kind] = dispatcher
         return self._compiled[kind]
 
-    def dispatcher(self, variant: str) -> Any:
-        with _compiler:
-            import numba
-
-            return _jitted(self.function, variant, numba.njit, {"nogil": True, **self._options})
-
     def _is_on_disk(self, kind: type) -> bool:
-        dispatcher = self.dispatcher(kind.__name__)
-        folder = dispatcher.stats.cache_path
-        return bool(folder) and any(Path(folder).glob(f"*.{dispatcher.__qualname__}-*.nbc"))
+        """By looking where numba would, since importing it to ask takes a second."""
+        pattern = f"*.{_cache_name(self.function, kind.__name__)}-*.nbc"
+        if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+            return any(Path(chosen).glob(f"*/{pattern}"))
+        return any(Path(inspect.getfile(self.function)).with_name("__pycache__").glob(pattern))
 
     def _uncompiled(self, *arguments: Any) -> Any:
         with np.errstate(all="ignore"):
@@ -165,22 +163,19 @@ def lean_entry(function: Callable[..., Any]) -> Entry:
 @functools.cache
 def c_function(function: Callable[..., None], signature: str) -> Any:
     """A kernel compiled for other compiled code, which calls it through its ``ctypes``."""
-    import numba
+    with _compiler:
+        import numba
 
-    return _jitted(
-        function, "c", functools.partial(numba.cfunc, signature), {"error_model": "numpy"}
-    )
+        jit = functools.partial(numba.cfunc, signature)
+        return _jitted(function, "c", jit, {"error_model": "numpy"})
 
 
 def _jitted(function: Any, variant: str, jit: Callable[..., Any], options: dict[str, Any]) -> Any:
     with _compiler:
         while _undeclared:
             _undeclared.pop()()
-        # numba notices edits to a function's own file only. It names the cache after the function,
-        # so a digest of all the kernels in that name makes it notice the others.
-        digest = _digest(Path(inspect.getfile(function)).parent)
         named = types.FunctionType(function.__code__, function.__globals__)
-        named.__qualname__ = f"{function.__name__}_{variant}_{digest}"
+        named.__qualname__ = _cache_name(function, variant)
         try:
             return jit(cache=True, **options)(named)
         except RuntimeError:
@@ -188,10 +183,16 @@ def _jitted(function: Any, variant: str, jit: Callable[..., Any], options: dict[
             return jit(**options)(named)
 
 
+def _cache_name(function: Any, variant: str) -> str:
+    """numba notices edits to a function's own file only, but it names its cache after the function.
+
+    So a digest of all the kernels beside it, in that name, makes it notice edits to those.
+    """
+    return f"{function.__name__}_{variant}_{_digest(Path(inspect.getfile(function)).parent)}"
+
+
 @functools.cache
 def _digest(folder: Path) -> str:
-    import numba
-
     sources = b"".join(path.read_bytes() for path in [*sorted(folder.glob("*.py")), Path(__file__)])
-    build = f"{numba.__version__} {numba.config.BOUNDSCHECK}"  # type: ignore[attr-defined]
+    build = f"{sys.version_info[:2]} {os.environ.get('NUMBA_BOUNDSCHECK')}"
     return hashlib.sha256(sources + build.encode()).hexdigest()[:12]

@@ -11,7 +11,7 @@ from pgmkit.circuit.kernels.program import RowCodes
 from pgmkit.circuit.plan import Goal, Plan
 from pgmkit.circuit.rows import PLANNING_PER_FACTOR, RowPlanner
 from pgmkit.circuit.sparsity import compile_for_reuse
-from pgmkit.core.arrays import Floats, Scope
+from pgmkit.core.arrays import EMPTY, Floats, Scope
 from pgmkit.core.cached import cached
 from pgmkit.core.memory import Budget, check_memory
 from pgmkit.core.model import Model
@@ -152,10 +152,15 @@ class Solver:
         return best[0].codes[list(targets)].tolist()
 
     def row_of(self, evidence: Evidence) -> RowCodes:
-        codes = [-1] * len(self.model.nodes)
+        row = self._unobserved.copy()
+        codes = row.data
         for node, code in evidence.observed.items():
-            codes[node] = code
-        return np.fromiter(codes, np.int32, len(codes))[None]
+            codes[0, node] = code
+        return row
+
+    @cached
+    def _unobserved(self) -> RowCodes:
+        return np.full((1, len(self.model.nodes)), EMPTY, np.int32)
 
     @cached
     def log_partition(self) -> float:

@@ -19,6 +19,7 @@ from pgmkit.core.jit import allocating_kernel, generic_kernel, inlined_kernel, k
 
 _SMALLEST, _LARGEST = 1e-150, 1e140
 _WIDEST_SPAN, _MIDDLE = 958, -16  # of that range, as powers of two
+_MAGNITUDE = 2**63 - 1  # all of a float's bits but its sign
 _LN2 = math.log(2)
 # Scales are entered apart for the tables that all rows share, for a row's own, and on the way down.
 SHARED, OWN, DOWNWARD = range(3)
@@ -191,11 +192,14 @@ def clear(work: Workspace, start: int, size: int) -> None:
 @inlined_kernel
 def measure(values: Floats, start: int, size: int, stride: int) -> Range:
     """The least entry above zero and the greatest; (1, 1) if all are zero."""
-    least, greatest = math.inf, 0.0
+    # Floats that are not negative order as their bits do, and integers can be compared in vectors.
+    bits, least, greatest = values.view(np.int64), _MAGNITUDE, 0
     for i in range(size):
-        value = values[unsigned(start + i * stride)]
-        least, greatest = min(least, value if value > 0 else math.inf), max(greatest, value)
-    return Range(least, greatest) if greatest > 0 else Range(1.0, 1.0)
+        own = bits[unsigned(start + i * stride)] & _MAGNITUDE
+        least, greatest = min(least, (own - 1) & _MAGNITUDE), max(greatest, own)  # zero wraps round
+    if greatest == 0:
+        return Range(1.0, 1.0)
+    return Range(np.int64(least + 1).view(np.float64), np.int64(greatest).view(np.float64))
 
 
 @kernel
@@ -208,7 +212,7 @@ def _centre_lanes(work: Workspace, start: int, size: int, account: int) -> Range
     least = greatest = 1.0
     for lane in range(lanes):
         first = start * lanes + lane
-        own = measure(work.values, first, size, lanes)
+        own = whole if lanes == 1 else measure(work.values, first, size, lanes)
         low, high = math.frexp(own.least)[1], math.frexp(own.greatest)[1]
         # A power of two changes no digit. It is applied in halves: the whole may not be a float.
         half = (2 * _MIDDLE + 2 - high - low) // 4

@@ -156,27 +156,29 @@ def _add_matrix_products(values: Floats, stop: Bools, axes: Ints, place: Place) 
     block = 2 * TILE
     m, n, k = min(rows.shape[1], block), min(columns.shape[1], block), min(depth.shape[1], block)
     lefts, rights, products = np.empty(m * k), np.empty(k * n), np.empty(m * n)
-    for _ in range(joint_states(outer, _ANY)):
-        for i0 in range(0, rows.shape[1], block):
+    for i0 in range(0, rows.shape[1], block):
+        for j0 in range(0, columns.shape[1], block):
             for k0 in range(0, depth.shape[1], block):
-                m, k = min(rows.shape[1] - i0, block), min(depth.shape[1] - k0, block)
-                left = lefts[: m * k].reshape((m, k))
-                for i in range(m):
-                    start = place.x + rows[X, i0 + i]
-                    for d in range(k):
-                        left[i, d] = values[unsigned(start + depth[X, unsigned(k0 + d)])]
-                for j0 in range(0, columns.shape[1], block):
-                    n = min(columns.shape[1] - j0, block)
-                    right = rights[: k * n].reshape((k, n))
-                    for d in range(k):
-                        start = place.y + depth[Y, k0 + d]
-                        for j in range(n):
-                            right[d, j] = values[unsigned(start + columns[Y, unsigned(j0 + j)])]
-                    product = np.dot(left, right, products[: m * n].reshape((m, n)))
+                x_rows, z_rows = rows[X][i0 : i0 + block], rows[Z][i0 : i0 + block]
+                y_columns, z_columns = columns[Y][j0 : j0 + block], columns[Z][j0 : j0 + block]
+                x_depth, y_depth = depth[X][k0 : k0 + block], depth[Y][k0 : k0 + block]
+                m, n, k = len(x_rows), len(y_columns), len(x_depth)
+                left, right = lefts[: m * k].reshape((m, k)), rights[: k * n].reshape((k, n))
+                product = products[: m * n].reshape((m, n))
+                for _ in range(joint_states(outer, _ANY)):
                     for i in range(m):
-                        start = place.z + rows[Z, i0 + i]
+                        start = place.x + x_rows[i]
+                        for d in range(k):
+                            left[i, d] = values[unsigned(start + x_depth[d])]
+                    for d in range(k):
+                        start = place.y + y_depth[d]
                         for j in range(n):
-                            values[unsigned(start + columns[Z, unsigned(j0 + j)])] += product[i, j]
+                            right[d, j] = values[unsigned(start + y_columns[j])]
+                    np.dot(left, right, product)
+                    for i in range(m):
+                        start = place.z + z_rows[i]
+                        for j in range(n):
+                            values[unsigned(start + z_columns[j])] += product[i, j]
                     if stop[0]:
                         return
-        place = advance(outer, place)
+                    place = advance(outer, place)
