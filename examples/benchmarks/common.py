@@ -73,7 +73,8 @@ def worker(release=False):
         if release:
             root = Path(__file__).parents[2]
             packed = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=root)
-            tarfile.open(fileobj=io.BytesIO(packed)).extractall(folder, filter="data")
+            with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+                archive.extractall(folder, filter="data")
         sys.path.insert(0, f"{folder}/src")  # a spawned process starts with its parent's path
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
             assert pool.submit(_location).result().startswith(folder) == release

@@ -39,7 +39,8 @@ def jags_draws(posterior, frame, draws, tune):
         priors.append(f"{loops}p{at}[{own}1:{card}] ~ ddirch(rep(1, {card})){' }' * len(parents)}")
         likelihoods.append(f"x{at}[n] ~ dcat(p{at}[{seen}1:{card}])")
         data.append(
-            f"x{at} <- c({', '.join(str(c + 1) if c >= 0 else 'NA' for c in frame[node].cat.codes)})"
+            f"x{at} <- "
+            f"c({', '.join(str(c + 1) if c >= 0 else 'NA' for c in frame[node].cat.codes)})"
         )
     with tempfile.TemporaryDirectory() as folder:
         lines = ["model {", *priors, "for (n in 1:N) {", *likelihoods, "} }"]

@@ -183,7 +183,7 @@ def test_a_new_case_informs_the_tables():
 
 @pytest.mark.parametrize("finding", [1, {1}], ids=["as a row", "by reweighting"])
 def test_a_new_case_without_the_closed_form(finding):
-    """Its mean is P(a = 0 | c = 1) for the next row, which is a ratio of the data's probabilities."""
+    """Its mean is P(a = 0 | c = 1) for the next row: a ratio of the data's probabilities."""
     rows, priors, posterior = tiny_case(1)
     mean, _ = mixture([*rows, [None, None, 1]], priors)
     before, _ = mixture([*rows, [0, None, 1]], priors)

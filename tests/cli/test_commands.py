@@ -215,7 +215,10 @@ def test_explain_and_plot(run):
 
 
 def test_a_file_in_another_encoding(run):
-    text = "network n {}\nvariable caf\xe9 { type discrete [2] {a, b}; }\nprobability (caf\xe9) { table 0.2, 0.8; }"
+    text = (
+        "network n {}\nvariable caf\xe9 { type discrete [2] {a, b}; }\n"
+        "probability (caf\xe9) { table 0.2, 0.8; }"
+    )
     Path("old.bif").write_bytes(text.encode("latin-1"))
     assert "--encoding" in run("query old.bif")[2]
     assert run("query old.bif --encoding latin-1 --json")[1] == {

@@ -65,7 +65,8 @@ def test_ctrl_c_abandons_the_run_and_the_engine_goes_on():
         from pgmkit.circuit import circuit
         toulbar2.is_installed = lambda: False
         table, spaces = 1 + np.eye(1500), []
-        engine = pk.CliqueTreeInference(pk.markov_network([([i, (i + 1) % 4], table) for i in range(4)]))
+        ring = pk.markov_network([([i, (i + 1) % 4], table) for i in range(4)])
+        engine = pk.CliqueTreeInference(ring)
         def interrupted(tasks, *rest, run=circuit.run_tasks):
             spaces.append(tasks[0].args[0])
             threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
@@ -107,7 +108,8 @@ def test_a_fork_during_another_threads_first_marginals():
 def test_small_work_compiles_nothing(tmp_path):
     script = """if True:
         import pgmkit as pk
-        engine = pk.CliqueTreeInference(pk.markov_network([([i, (i + 1) % 8], [[2, 1], [1, 3]]) for i in range(8)]))
+        ring = pk.markov_network([([i, (i + 1) % 8], [[2, 1], [1, 3]]) for i in range(8)])
+        engine = pk.CliqueTreeInference(ring)
         engine.query([0], {4: 0}), engine.marginals(), engine.sample(10)
         print(set(engine.map_query().values()))"""
     assert python("-c", script, NUMBA_CACHE_DIR=str(tmp_path)).stdout == "{1}\n"

@@ -46,8 +46,8 @@ class Column(NamedTuple):
         lost = sorted(MISSING_TO_PANDAS.intersection(states.exact).difference(self.values))
         if lost and (self.codes < 0).any():
             warn(
-                f"Column {self.name!r} has empty cells, and never holds its state {lost[0]!r}, which "
-                f"pandas reads from a file as empty. {_READ_AS_TEXT}"
+                f"Column {self.name!r} has empty cells, and never holds its state {lost[0]!r}, "
+                f"which pandas reads from a file as empty. {_READ_AS_TEXT}"
             )
         return encoded
 
@@ -90,11 +90,13 @@ class Frame:
         frame = narwhals.from_native(source, pass_through=True)
         if isinstance(frame, narwhals.LazyFrame):
             raise InvalidDataError(
-                f"This {type(source).__name__} is lazy. Pass the result of its collect() or compute()."
+                f"This {type(source).__name__} is lazy. Pass the result of its collect() or "
+                "compute()."
             )
         if not isinstance(frame, narwhals.DataFrame):
             raise InvalidDataError(
-                f"Expected a DataFrame of pandas, polars or Arrow, not this {type(source).__name__}."
+                "Expected a DataFrame of pandas, polars or Arrow, not this "
+                f"{type(source).__name__}."
             )
         self._columns = {name: frame[name] for name in frame.columns}
         self.index = pd.RangeIndex(len(frame))

@@ -42,9 +42,10 @@ class LabelledTable(NamedTuple):
                 by_name = set(axis.labels) == set(own.states)
                 if own.order_of(axis.labels) not in (None, axis.labels):
                     warn(
-                        f"A table has the default labels 0, 1, ..., and the states of {own.node!r} are "
-                        f"{listing(own.states)}. They were matched by {'name' if by_name else 'position'}. "
-                        "To be sure, pass a dict, or a plain array in the states' order."
+                        f"A table has the default labels 0, 1, ..., and the states of {own.node!r} "
+                        f"are {listing(own.states)}. They were matched by "
+                        f"{'name' if by_name else 'position'}. To be sure, pass a dict, or a plain "
+                        "array in the states' order."
                     )
                 if not by_name:
                     continue
@@ -53,7 +54,7 @@ class LabelledTable(NamedTuple):
 
 
 def read_table(source: Any, scope: Sequence[Label], *, directed: bool) -> LabelledTable:
-    """An axis that is named after a node goes to that node's place, and the others keep their order."""
+    """An axis named after a node goes to that node's place, and the others keep their order."""
     if is_a(source, "DiscreteFactor"):
         source, axes = (
             source.values,
@@ -103,7 +104,8 @@ def _read_pandas(source: Any, scope: Sequence[Label], directed: bool) -> tuple[A
         at = tuple(np.argwhere(faults)[0])
         cell = [(axis.labels or [])[code] for axis, code in zip(axes, at, strict=True)]
         raise InvalidModelError(
-            f"{table_name(scope, directed)} has {listed[at]} entries for ({listing(cell)}), not one."
+            f"{table_name(scope, directed)} has {listed[at]} entries for ({listing(cell)}), not "
+            "one."
         )
     return values, axes
 

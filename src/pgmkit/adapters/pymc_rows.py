@@ -84,7 +84,7 @@ def add_observed_rows(
     coords: Mapping[str, Sequence[Any]],
     draw: Callable[[Floats, int], Ints],
 ) -> Any:
-    """Add the variable to the open model. ``coords`` labels the rows and the columns of ``codes``."""
+    """Add the variable to the open model. ``coords`` labels the rows and columns of ``codes``."""
     model = pm.Model.get_context(error_if_none=False)
     if model is None:
         raise InvalidModelError("network_likelihood must be called inside `with pm.Model():`.")
@@ -112,7 +112,7 @@ def add_observed_rows(
 
 
 def on_sticks(sticks: Any, rows: PackedRows, log_heads: Any, log_tails: Any) -> Any:
-    """The rows' log likelihood, where the tables are chains of coins as ``sticks`` lays them out."""
+    """The rows' log likelihood, with the tables as chains of coins as ``sticks`` lays them out."""
     heads, tails = (
         pt.zeros(len(sticks.firsts))[sticks.coins].set(own) for own in (log_heads, log_tails)
     )

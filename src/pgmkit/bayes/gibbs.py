@@ -48,7 +48,7 @@ class Run(NamedTuple):
 
 
 class OpenPosterior:
-    """Dirichlet rows, whose parameters are the tables' pseudo-counts, times some rows' likelihood."""
+    """Dirichlet rows, with the tables' pseudo-counts as parameters, times some rows' likelihood."""
 
     def __init__(
         self, tables: Tables, rows: Rows, nodes: list[Label], budget: Budget, seed: int
@@ -83,8 +83,9 @@ class OpenPosterior:
             thin = min(most, max(2 * thin, math.ceil(1.5 * thin * LEAST_ESS / least)))
         if least < LEAST_ESS:
             warn(
-                f"The draws have not mixed: the worst entry has {least:.0f} effective draws, and needs "
-                f"{LEAST_ESS}. See the columns ess and mcse of summary(), or draw more with pk.sample."
+                f"The draws have not mixed: the worst entry has {least:.0f} effective draws, and "
+                f"needs {LEAST_ESS}. See the columns ess and mcse of summary(), or draw more with "
+                "pk.sample."
             )
         return draws
 
@@ -158,9 +159,9 @@ class OpenPosterior:
                 swapping.append(self.nodes[node])
         if swapping:
             warn(
-                f"The states of the hidden {listing(swapping)} swap meanings between draws, so means "
-                "mix them up. Give them one prior, so that they can be aligned, or priors that tell "
-                "them apart more firmly."
+                f"The states of the hidden {listing(swapping)} swap meanings between draws, so "
+                "means mix them up. Give them one prior, so that they can be aligned, or priors "
+                "that tell them apart more firmly."
             )
 
     def _draw_tables(self, counts: Floats, rng: np.random.Generator) -> Floats:

@@ -142,8 +142,8 @@ class NetworkPosterior(Versioned):
         -------
         DataFrame
             "given" holds the parents' states, in the order of ``parents``. With the closed form the
-            numbers are exact, and there is a "count". Without it they come from draws: "mcse" is the
-            Monte Carlo standard error of the mean, and "ess" the effective sample size.
+            numbers are exact, and there is a "count". Without it they come from draws: "mcse" is
+            the Monte Carlo standard error of the mean, and "ess" the effective sample size.
         """
         prob, model = probability(prob, "prob"), self._closed_means
         lines = sum(table.size for table in model.tables)
@@ -320,7 +320,10 @@ class NetworkPosterior(Versioned):
     def __repr__(self) -> str:
         cpd_rows = sum(math.prod(counts.shape[:-1]) for counts in self._tally.counts)
         dropped = f" ({self.dropped_rows:,} incomplete dropped)" if self.dropped_rows else ""
-        middle = f"of {cpd_rows:,} CPD rows in {len(self.states):,} nodes, after {self.rows:,} rows of data{dropped}"
+        middle = (
+            f"of {cpd_rows:,} CPD rows in {len(self.states):,} nodes, "
+            f"after {self.rows:,} rows of data{dropped}"
+        )
         if self.has_closed_form:
             return f"Dirichlet posterior {middle}: log evidence {self.log_evidence:,.3f}"
         return f"Posterior {middle}: no closed form, so it is sampled"
@@ -442,7 +445,8 @@ def network_posterior(
         The pseudo-count of every entry; or a network, whose distribution spreads the
         ``equivalent_sample_size`` (BDe); or by node, a number or a table of pseudo-counts.
     equivalent_sample_size : number or dict, optional
-        How many rows the prior is worth, in every table or by node. Alone, it is spread evenly (BDeu).
+        How many rows the prior is worth, in every table or by node. Alone, it is spread evenly
+        (BDeu).
     states : dict, optional
         States come from here, else the DAG's CPDs, else the prior, else a categorical column, else
         the values seen, in their natural order.
@@ -453,7 +457,8 @@ def network_posterior(
     marginalize : bool
         Sum out empty cells, which must be missing at random. With neither, one is an error.
     hidden : dict, optional
-        For each node that has no column, its number of states or their names. Implies ``marginalize``.
+        For each node that has no column, its number of states or their names. Implies
+        ``marginalize``.
     seed : int
         Of the draws that stand in where there is no closed form.
     max_memory : float, optional
@@ -530,8 +535,8 @@ def _given(
         if is_ruled_out.any():
             entry = name_dimensions(states, parents).entries(node)[is_ruled_out.argmax()]
             raise ImpossibleEvidenceError(
-                f"The prior {'network ' * (rules.prior.network is not None)}fixes {entry} at 0, but "
-                f"that happens in {counts.flat[is_ruled_out.argmax()]:,} of the rows. "
+                f"The prior {'network ' * (rules.prior.network is not None)}fixes {entry} at 0, "
+                f"but that happens in {counts.flat[is_ruled_out.argmax()]:,} of the rows. "
                 "Give it a small probability in the prior."
             )
     posterior = NetworkPosterior(

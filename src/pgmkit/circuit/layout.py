@@ -105,7 +105,7 @@ def room_for_products(tables: Records) -> int:
 
 
 def with_listed_steps(program: Program, live: Bools) -> Program:
-    """List the small or sparse steps, in place. Products of an entry that is not live are left out."""
+    """List the small or sparse steps, in place. Products of entries not live are left out."""
     products = np.empty((room_for_products(program.tables), 3), np.uint32)
     work = program.tables["terms"].sum() + 50 * len(program.tables)
     count = list_products(program._replace(products=products), live, operations=work)

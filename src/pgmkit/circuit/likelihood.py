@@ -25,7 +25,7 @@ class Scores(NamedTuple):
 
 
 class Membership(NamedTuple):
-    """A row's mass is the product of some jobs' masses, and of the factors that it wholly observes."""
+    """A row's mass is the product of some jobs' masses, and of its wholly observed factors."""
 
     firsts: Ints  # the jobs of row r are jobs[firsts[r] : firsts[r + 1]]
     jobs: Ints
@@ -117,7 +117,7 @@ class Likelihood:
         return counts
 
     def pack(self, row_ends: Ints) -> Ints:
-        """For ``kernels.packed.evaluate``. Runs of entries that end at ``row_ends`` must sum to 1."""
+        """For ``kernels.packed.evaluate``. Each run of entries up to ``row_ends`` sums to 1."""
         program, schedule, membership = self.circuit.program, self.schedule, self.membership
         lanes, rows = ([s for s in schedule.shares if s.kind is kind] for kind in (Lanes, Row))
         sizes = [

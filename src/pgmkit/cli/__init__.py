@@ -51,7 +51,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _complain(kind: str, message: Any) -> None:
     # The library names its keywords, which here are options.
-    keywords = r"(?<![\w'/.-])(max_iterations|max_memory|max_size|max_work|step_size|n_steps)(?![\w'/]|\.\w)"
+    names = "max_iterations|max_memory|max_size|max_work|step_size|n_steps"
+    keywords = rf"(?<![\w'/.-])({names})(?![\w'/]|\.\w)"
     text = re.sub(keywords, lambda found: "--" + found[1].replace("_", "-"), str(message))
     text = text.replace(" encoding='", " --encoding '").replace(" hidden=.", " --hidden.")
     print(f"pgmkit: {kind}: {' '.join(text.splitlines())}", file=sys.stderr)

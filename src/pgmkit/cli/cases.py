@@ -56,7 +56,8 @@ def score(arguments: Namespace) -> Outcome:
         # A node with no column is unobserved, so a misspelt header would go unnoticed.
         if name != arguments.weights and suggestion(name, absent):
             is_certain = name.casefold() in map(str.casefold, absent)
-            message = f"The column {name!r} is not a node, so it is not evidence.{suggestion(name, absent)}"
+            hint = suggestion(name, absent)
+            message = f"The column {name!r} is not a node, so it is not evidence.{hint}"
             if is_certain:
                 raise UsageError(message)
             warn(message)

@@ -104,7 +104,8 @@ def explain(arguments: Namespace) -> Outcome:
         numbers = table[["value", "derivative", "low", "high"]]
         lines = numbers.astype(object).where(numbers.notna(), None).rename_axis("entry")
         data["sensitivity"] = lines.reset_index().to_dict("records")
-        text += f"The entries that matter most, each moved by {100 * arguments.change:g}% of its value\n"
+        percent = 100 * arguments.change
+        text += f"The entries that matter most, each moved by {percent:g}% of its value\n"
         text += numbers.to_string(float_format="{:.4g}".format) + "\n\n"
     data["mutual_information"] = {str(name): nats for name, nats in information.items()}
     width = max(map(len, data["mutual_information"]), default=0)

@@ -80,14 +80,16 @@ class StateIndex:
         counts_up = all(type(label) is int and label == i for i, label in enumerate(labels))
         if counts_up and codes == [None] * len(self.states):
             warn(
-                f"A table labels the states of {self.node!r} as {listing(labels)}, which were taken "
-                f"as the positions of {listing(self.states)}. Use the states' names, or a plain array."
+                f"A table labels the states of {self.node!r} as {listing(labels)}, which were "
+                f"taken as the positions of {listing(self.states)}. Use the states' names, or a "
+                "plain array."
             )
             return table
         if None in codes:
             fault = f"{labels[codes.index(None)]!r} is not a state"
         elif len(set(codes)) < len(codes):
-            fault = f"{labels[codes.index(Counter(codes).most_common(1)[0][0])]!r} is there more than once"
+            [(repeated, _)] = Counter(codes).most_common(1)
+            fault = f"{labels[codes.index(repeated)]!r} is there more than once"
         else:
             fault = (
                 f"{self.states[min(set(range(len(self.states))).difference(codes))]!r} is missing"

@@ -183,12 +183,13 @@ def _warn_of_odd_states(node: Label, states: Sequence[Label], rows: int) -> None
     plain = Counter(text.strip().casefold() for text in texts)
     if alike := [text for text in texts if plain[text.strip().casefold()] > 1]:
         warn(
-            f"{node!r} has the states {listing(alike)}, which differ only in case or spaces. {advice}"
+            f"{node!r} has the states {listing(alike)}, which differ only in case or spaces. "
+            f"{advice}"
         )
     if marks := [text for text in texts if text.strip().casefold() in _PLACEHOLDERS]:
         warn(
-            f"{node!r} has the state {marks[0]!r}, which usually marks an empty cell. Read the file "
-            f"with na_values={marks[0]!r} to make it one. {advice}"
+            f"{node!r} has the state {marks[0]!r}, which usually marks an empty cell. Read the "
+            f"file with na_values={marks[0]!r} to make it one. {advice}"
         )
     fractions = sum(isinstance(state, float) and not state.is_integer() for state in states)
     if fractions > _MOST_FRACTIONS or len(states) > max(_MOST_SINGLETONS, 0.9 * rows):

@@ -136,7 +136,7 @@ class EM(CPDs):
         return length, self.normalised((a + 2 * length * change + length**2 * bend) ** 2 * (c > 0))
 
     def _off_the_boundary(self, point: _Point, margin: float) -> _Point | None:
-        """EM cannot lift an entry off zero, and seems to stall near it. The gradient says if it should."""
+        """EM cannot lift an entry off zero, and stalls near it. The gradient says if it should."""
         totals = self.rows.totals(self._counts(point) + self.pseudo_counts)
         is_stuck = self.is_movable & (point.entries < _REVIVED[-1])
         is_stuck &= (point.gradient.values > 1.001 * totals) & (totals > 0)

@@ -96,7 +96,7 @@ class Prior:
 
 
 def read_prior(prior: Any, sample_size: Any, structure: Structure, default: float) -> Prior:
-    """``default`` is the pseudo-count of a node that is not named. If it is 0, others may be too."""
+    """``default`` is the pseudo-count of a node not named. If it is 0, others may be too."""
     index = {node: at for at, node in enumerate(structure.nodes)}
     by_node: dict[Label, Prior | LabelledTable] = {}
     if isinstance(sample_size, Mapping):
@@ -157,6 +157,7 @@ def _read_own_prior(
     if is_plain and structure.listed_parents.get(node, family[:-1]) != family[:-1]:
         warn(
             f"The axes of the prior of {node!r} were taken to be {listing(family)}, with the "
-            "parents sorted and not in the order of the edges. Pass a table with named axes to be sure."
+            "parents sorted and not in the order of the edges. Pass a table with named axes to be "
+            "sure."
         )
     return table

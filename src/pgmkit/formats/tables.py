@@ -31,8 +31,8 @@ def read_cases(
         raise FormatError(f"{path}: The file is empty.") from None
     except (pd.errors.ParserError, EOFError) as error:
         raise FormatError(
-            f"{path}: {str(error).strip().rpartition('error: ')[2]}. The first line must be the header, "
-            f"and {sep!r} must separate the cells; pass --sep if it is something else."
+            f"{path}: {str(error).strip().rpartition('error: ')[2]}. The first line must be the "
+            f"header, and {sep!r} must separate the cells; pass --sep if it is something else."
         ) from None
     is_filled = cells.apply(lambda column: column.str.strip() != "")
     cells = cells.loc[is_filled.any(axis=1), is_filled.any()]

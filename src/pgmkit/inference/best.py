@@ -90,7 +90,8 @@ def _unproven(
         else f"found one with the log mass {log_mass:.8g}, which is in this error's .best"
     )
     unproven = UnprovenError(
-        f"{error} Branch and bound {found}; it {search.ending}, and the best could be as high as {search.bound:.8g}."
+        f"{error} Branch and bound {found}; it {search.ending}, and the best could be as high as "
+        f"{search.bound:.8g}."
     )
     unproven.best, unproven.log_mass, unproven.bound = best, log_mass, search.bound
     return unproven

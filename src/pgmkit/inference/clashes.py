@@ -57,7 +57,7 @@ def impossible(model: Model, evidence: Evidence, budget: Budget, where: str = ""
 
 
 def _needed(clash: Callable[[list[int]], bool], kept: list[int], open_: list[int]) -> list[int]:
-    """The least part of ``open_`` that clashes together with ``kept`` (Junker's QuickXplain, 2004)."""
+    """The least part of ``open_`` that clashes with ``kept`` (Junker's QuickXplain, 2004)."""
     if len(open_) <= 1:
         return open_
     first, second = open_[: len(open_) // 2], open_[len(open_) // 2 :]

@@ -19,7 +19,7 @@ _OPERATIONS_PER_BATCH = 1_000_000_000
 
 
 class Computation:
-    """``goal`` is as it was asked, and ``cutset`` holds the variables that the circuit has fixed."""
+    """``goal`` is as it was asked, and ``cutset`` holds the variables that the circuit fixes."""
 
     def __init__(
         self, circuit: Circuit, problem: Simplified, goal: Goal, cutset: Scope = ()
@@ -105,7 +105,7 @@ class Computation:
         return np.concatenate([results.log_masses for _, results in self._batches()])
 
     def _sum_of_slices(self) -> Answer:
-        """The slices' answers, averaged by their masses. A fixed variable's belief is those masses."""
+        """The slices' answers, averaged by mass. A fixed variable's belief is those masses."""
         cards, log_mass = self.problem.cards, -math.inf
         fixed = [v for (v,) in self.goal.reported if v in self.cutset]
         values = np.zeros(self.bound.circuit.slots + sum(cards[v] for v in fixed))

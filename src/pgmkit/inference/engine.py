@@ -29,10 +29,11 @@ class CliqueTreeInference:
     It stands in for pgmpy's ``VariableElimination``. The engine copies the model's tables, plans
     each kind of question once, may be shared between threads, and pickles.
 
-    In every method, ``evidence`` maps a node to a state, to a set of states, or to None or NaN if it
-    is unobserved. ``virtual_evidence`` maps a node to a likelihood, by state or in state order, or is
-    a list of pgmpy factors on one node each. A name that is not known raises UnknownVariableError or
-    UnknownStateError, and work past the limits raises TooLargeError before it starts.
+    In every method, ``evidence`` maps a node to a state, to a set of states, or to None or NaN if
+    it is unobserved. ``virtual_evidence`` maps a node to a likelihood, by state or in state order,
+    or is a list of pgmpy factors on one node each. A name that is not known raises
+    UnknownVariableError or UnknownStateError, and work past the limits raises TooLargeError before
+    it starts.
 
     Parameters
     ----------
@@ -162,7 +163,8 @@ class CliqueTreeInference:
         Returns
         -------
         dict
-            From node to state. If toulbar2 found it, its log probability is within 1e-6 of the best.
+            From node to state. If toulbar2 found it, its log probability is within 1e-6 of the
+            best.
 
         Raises
         ------
@@ -422,9 +424,9 @@ class CliqueTreeInference:
         0  1  1         0.50
         1  1  0         0.25
 
-        Cost: a ``map_query`` and a ``log_partition``, and a walk down the tree for each of the ``k``.
-        Reference: Nilsson, "An efficient algorithm for finding the M most probable configurations
-        in probabilistic expert systems" (1998).
+        Cost: a ``map_query`` and a ``log_partition``, and a walk down the tree for each of the
+        ``k``. Reference: Nilsson, "An efficient algorithm for finding the M most probable
+        configurations in probabilistic expert systems" (1998).
         """
         from pgmkit.inference.explaining import explanations
 

@@ -93,7 +93,8 @@ def sensitivity(
     table = table.iloc[np.argsort(-np.ptp(ends, axis=0).round(15), kind="stable")]
     given = [f"{model.nodes[n]}={model.states[n][c]}" for n, c in evidence.observed.items()]
     given += [f"evidence on {model.nodes[node]}" for node, _ in evidence.likelihoods]
-    question = f"P({model.nodes[target]}={model.states[target][code]}{' | ' * bool(given)}{', '.join(given)})"
+    condition = f" | {', '.join(given)}" if given else ""
+    question = f"P({model.nodes[target]}={model.states[target][code]}{condition})"
     table.attrs = {"answer": answer, "question": question, "change": change}
     return table
 

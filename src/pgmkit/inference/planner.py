@@ -49,7 +49,10 @@ class Planner:
     def prepare_plan(self, problem: Simplified, plan: Plan) -> Computation:
         goal, budget = plan.goal, self.budget
         if plan.memory > budget.memory and budget.work:
-            needs = f"This exact computation needs {format_bytes(plan.memory)}, but the limit is {format_bytes(budget.memory)}."
+            needs = (
+                f"This exact computation needs {format_bytes(plan.memory)}, "
+                f"but the limit is {format_bytes(budget.memory)}."
+            )
             plan = self._sliced(plan)
             if total_work(plan) > budget.work:
                 how = (
@@ -58,8 +61,9 @@ class Planner:
                     else "Even in slices it"
                 )
                 raise TooLargeError(
-                    f"{needs} {how} would take {format_count(total_work(plan))} multiplications, and "
-                    f"max_work is {format_count(budget.work)}. Raise max_work or max_memory{ADVICE}."
+                    f"{needs} {how} would take {format_count(total_work(plan))} multiplications, "
+                    f"and max_work is {format_count(budget.work)}. Raise max_work or "
+                    f"max_memory{ADVICE}."
                 )
         return Computation(plan.compile(budget), problem, goal, tuple(sorted(plan.goal.sliced)))
 

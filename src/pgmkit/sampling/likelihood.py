@@ -139,7 +139,7 @@ def _find_table(model: Model, key: Any) -> tuple[int, Scope]:
     if len(found) != 1:
         known = [tuple(model.labels(own)) for own in model.scopes]
         raise InvalidModelError(
-            f"The model has {len(found) or 'no'} potentials on {key!r}, and a key must name exactly "
-            f"one. Its scopes are {listing(known)}."
+            f"The model has {len(found) or 'no'} potentials on {key!r}, and a key must name "
+            f"exactly one. Its scopes are {listing(known)}."
         )
     return found[0], scope

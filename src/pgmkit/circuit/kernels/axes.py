@@ -69,7 +69,7 @@ def joint_states(axes: Ints, roles: int) -> int:
 
 @inlined_kernel
 def advance(axes: Ints, place: Place) -> Place:
-    """Turn the axes' counters to the next joint state, like an odometer, and follow with a place."""
+    """Turn the axes' counters to the next joint state, like an odometer, and move a place too."""
     x, y, z = place
     for row in range(len(axes)):
         axes[row, STATE] += 1

@@ -255,7 +255,7 @@ def copy_beliefs(
     slots: Ints,
     answers: Floats,
 ) -> None:
-    """Give each row the beliefs that its parts left in their ``origins``, and its own observations."""
+    """Give each row its observations, and the beliefs that its parts left in their ``origins``."""
     cards, targets = program.layout.cards, np.flatnonzero(slots != NOWHERE)
     for row in range(len(codes)):
         for variable in targets:
