@@ -16,7 +16,7 @@ def main():
     edges = list(nx.grid_2d_graph(4, 4).edges)
     grid = pk.markov_network([(edge, np.exp(0.35 * AGREEMENT)) for edge in edges])
     pictures = pk.CliqueTreeInference(grid).sample(200, seed=0)
-    pictures = pictures.mask(np.random.default_rng(0).random(pictures.shape) < 1 / 3)
+    pictures = pictures.mask(np.random.default_rng(1).random(pictures.shape) < 1 / 3)
 
     with pm.Model():
         coupling = pm.Normal("coupling", 0, 1)
