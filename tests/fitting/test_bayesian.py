@@ -234,3 +234,46 @@ def test_soybean(data):
         )
         right += (scored[label].idxmax(axis=1) == frame.loc[folds == fold, label].astype(str)).sum()
     assert right / len(frame) >= 0.92
+
+
+@pytest.mark.parametrize("kind", [nx.DiGraph, nx.Graph])
+def test_a_node_never_seen_with_its_neighbours_does_not_stay_on_the_saddle(kind):
+    rows = [[0, None, None, None], [1, None, None, None], [None, 0, 0, 0], [None, 1, 1, 1]]
+    frame = pd.DataFrame(rows, columns=list("abcd"))
+    fit = pk.fit_network(kind(["ab", "ac", "ad"]), frame, weights=[50] * 4)
+    assert fit.log_likelihood == pytest.approx(200 * math.log(0.5), abs=1e-4)
+
+
+def test_the_scale_of_the_weights_does_not_matter():
+    model, frame = two_classes()
+    plain, light = (
+        pk.fit_network(model, frame, hidden=["z"], restarts=1, weights=np.full(len(frame), weight))
+        for weight in (1, 1e-15)
+    )
+    assert light.log_likelihood * 1e15 == pytest.approx(plain.log_likelihood, rel=1e-9)
+
+
+def test_a_class_too_many_still_converges():
+    """Its likelihood has a ridge, along which EM alone creeps for thousands of steps."""
+    model, frame = two_classes()
+    fit = pk.fit_network(nx.DiGraph(model.edges), frame, hidden={"z": 3}, restarts=5)
+    assert fit.starts["converged"].all() and fit.starts["iterations"].max() < 2000
+    assert (np.diff(fit.history) >= -1e-9).all()
+
+
+def test_a_wholly_fixed_network_is_only_scored():
+    model = pk.bayesian_network({"a": [0.3, 0.7], "b": [[1, 0], [0.5, 0.5]]}, parents={"b": ["a"]})
+    fit = pk.fit_network(model, pd.DataFrame({"a": [0, None], "b": [0, 1]}), fixed=["a", "b"])
+    assert fit.log_likelihood == pytest.approx(math.log(0.3 * 0.35))
+
+
+def test_a_prior_keeps_its_zeros_under_parents_that_it_rules_out():
+    model = pk.bayesian_network({"a": [1, 0], "b": [[0.5, 0.5], [0, 1]]}, parents={"b": ["a"]})
+    frame = pd.DataFrame({"a": [0, 0], "b": [0, 1]})
+    fit = pk.fit_network(EDGE, frame, prior=model, equivalent_sample_size=5)
+    assert fit.network.get_cpds("b").values[:, 1].tolist() == [0, 1]
+
+
+def test_rows_with_no_weight_are_named_as_the_cause():
+    with pytest.raises(pk.InvalidDataError, match="weights are zero"):
+        pk.fit_network(EDGE, pd.DataFrame({"a": [0], "b": [0]}), weights=[0])

@@ -99,3 +99,40 @@ def test_published_log_linear_models(data):
     cycle = nx.cycle_graph(["smoke", "mental", "phys", "systol"])
     fit = pk.fit_network(cycle, pd.read_csv(data / "tables" / "reinis.csv"), weights="Freq")
     assert (fit.deviance, 15 - fit.parameters) == (pytest.approx(27.403528, abs=1e-6), 7)
+
+
+@settings(max_examples=30)
+@given(randoms)
+def test_rare_cells_keep_their_share(rng):
+    """A chain is decomposable, so its fit is the product of its margins over their overlaps."""
+    counts = (10 ** rng.uniform(0, 7, (2, 3, 2))).round()
+    cells = pd.DataFrame(itertools.product(*map(range, counts.shape)), columns=list("abc"))
+    fit = pk.fit_network(nx.path_graph("abc").edges, cells, weights=counts.ravel())
+    shares = np.einsum("ab,bc,b->abc", counts.sum(2), counts.sum(0), 1 / counts.sum((0, 2)))
+    best = (counts * np.log(shares / counts.sum())).sum()
+    assert fit and fit.log_likelihood == pytest.approx(best, rel=1e-9)
+
+
+def test_a_long_first_step_does_not_lose_a_cell():
+    cells = pd.DataFrame({"a": [0, 0, 1, 1], "b": [0, 1, 0, 1]})
+    fit = pk.fit_network({("a", "b")}, cells, weights=[1e5, 1e3, 1e3, 1])
+    assert fit.deviance == pytest.approx(0, abs=1e-6)
+
+
+def test_imagined_rows_avoid_what_fixed_zeros_rule_out():
+    model = pk.markov_network({("a", "b"): [[1, 0], [1, 0]], ("b",): [1, 1], ("a",): [1, 1]})
+    frame = pd.DataFrame({"a": [0, 1, 1], "b": [0, 0, 0]})
+    fit = pk.fit_network(model, frame, fixed=("a", "b"), equivalent_sample_size=2)
+    assert fit and pk.CliqueTreeInference(fit.network).marginals()["a"] == pytest.approx([0.4, 0.6])
+
+
+def test_a_wholly_fixed_model_is_only_scored():
+    model = pk.markov_network({("a", "b"): [[1, 2], [3, 4]]})
+    fit = pk.fit_network(model, pd.DataFrame({"a": [0, 1], "b": [0, None]}), fixed=[("a", "b")])
+    assert (fit.log_likelihood, fit.parameters) == (pytest.approx(np.log(0.1 * 0.7)), 0)
+
+
+def test_log_z_counts_towards_the_work():
+    grid = nx.convert_node_labels_to_integers(nx.grid_2d_graph(6, 6))
+    with pytest.raises(pk.TooLargeError, match="log Z"):
+        pk.fit_network(grid, pd.DataFrame([[0] * 36, [1] * 36]), max_work=1000)

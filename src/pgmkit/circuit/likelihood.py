@@ -63,15 +63,13 @@ class Likelihood:
 
     def gradient(self, entries: Floats) -> Gradient:
         """The rows' weights must be above zero."""
-        results, counts, own = (
-            self._run(entries),
-            self.observed_counts[self._seen],
-            entries[self._seen],
-        )
+        results, seen = self._run(entries), self._seen
+        slopes = results.gradient if self.circuit.has_gradient else np.zeros(len(entries))
+        counts, own = self.observed_counts[seen], entries[seen]
         with np.errstate(divide="ignore", over="ignore"):
-            results.gradient[self._seen] += counts / own
+            slopes[seen] += counts / own
             total = (counts * np.log(own)).sum() + (self.job_weights * results.log_masses).sum()
-        return Gradient(float(total), results.gradient)
+        return Gradient(float(total), slopes)
 
     def scores(self, entries: Floats) -> Scores:
         results, (firsts, jobs, looked_up, slots) = self._run(entries), self.membership

@@ -61,6 +61,7 @@ class _Survey(NamedTuple):
     held_by_dropped: dict[Label, list[Label]]
     rows: int
     dropped: float
+    has_weight: bool
 
 
 def read_data(frame: Any, reading: Reading) -> Data:
@@ -81,6 +82,11 @@ def read_data(frame: Any, reading: Reading) -> Data:
             if len(states[node]) > len(known):
                 _warn_of_odd_states(node, states[node], sum(s.rows for s in surveys))
         if not states[node]:
+            if not any(survey.has_weight for survey in surveys):
+                raise InvalidDataError(
+                    "There are no rows, or all of their weights are zero, so the states of "
+                    f"{node!r} are unknown. Pass some rows, or declare the states with states=."
+                )
             raise InvalidDataError(
                 f"No {'complete ' * (reading.gaps != 'keep')}row has a value of {node!r}, so its "
                 "states are unknown. Declare them with states=."
@@ -136,8 +142,8 @@ def _read_columns(reading: Reading, source: Any) -> _Columns:
             if reading.gaps == "refuse" and is_gap.any():
                 raise InvalidDataError(
                     f"Row {row_name(frame.index, int(is_gap.argmax()))}, column {node!r} is empty. "
-                    "Pass marginalize=True to sum out empty cells, or drop_incomplete=True to "
-                    "leave such rows out."
+                    "Call network_posterior with marginalize=True to sum out empty cells, or with "
+                    "drop_incomplete=True to leave such rows out."
                 )
             is_kept &= ~is_gap
     return _Columns(columns, weights, is_kept, frame.names)
@@ -145,7 +151,8 @@ def _read_columns(reading: Reading, source: Any) -> _Columns:
 
 def _survey(reading: Reading, piece: _Columns) -> _Survey:
     is_dropped = ~piece.is_kept & (piece.weights > 0)
-    survey = _Survey(piece.names, {}, {}, {}, len(piece.weights), piece.weights[is_dropped].sum())
+    dropped, has_weight = piece.weights[is_dropped].sum(), bool(piece.weights.any())
+    survey = _Survey(piece.names, {}, {}, {}, len(piece.weights), dropped, has_weight)
     kept, drops = slice(None) if piece.is_kept.all() else piece.is_kept, is_dropped.any()
     for node, column in piece.columns.items():
         grows = _may_grow(reading, node)

@@ -15,27 +15,14 @@ from scipy.special import xlogy
 from pgmkit.circuit.layout import starts_of
 from pgmkit.circuit.likelihood import Gradient
 from pgmkit.core.arrays import Floats
+from pgmkit.fitting.climbs import Climb, Stopping, quasi_newton
 from pgmkit.fitting.expectation import Tables
 
 # Without pseudo-counts an entry may head for zero for ever, and drag its rows into logarithms.
 _NEGLIGIBLE = 1e-18
 _REVIVED = 1e-3, 1e-6
-
-
-class Stopping(NamedTuple):
-    tolerance: float
-    max_iterations: int
-    advance: Callable[[], None]
-
-
-class Climb(NamedTuple):
-    """Where one start ended."""
-
-    entries: Floats
-    log_likelihood: float
-    history: list[float]  # the objective at each point that was kept
-    iterations: int
-    converged: bool
+# EM is quickest far from a peak, but creeps along a ridge. So the two methods take turns.
+_PASSES_OF_EM, _STEPS_OF_LBFGS, _MEMORY_OF_LBFGS = 24, 200, 12
 
 
 class CPDRows:
@@ -91,6 +78,7 @@ class EM(CPDs):
             # A start's zeros are not constraints, and these contradict the data.
             point = self._evaluate(self.normalised(start + 0.01 * self.uniform))
         history, longest, converged, self.passes = [point.objective], 4.0, False, 0
+        next_turn = _PASSES_OF_EM
         while not converged and self.passes < stopping.max_iterations:
             before, point = point, self._evaluate(self._step(point))
             history.append(point.objective)
@@ -106,11 +94,16 @@ class EM(CPDs):
                     longest = max(1.0, length / 4)
                 point = self._evaluate(second)
                 history.append(point.objective)
-            margin = stopping.tolerance * max(1.0, abs(point.objective))
+            margin = stopping.margin(point.objective)
             converged = point.objective - before.objective <= margin
             if converged and (better := self._off_the_boundary(point, margin)):
                 point, converged = better, False
                 history.append(point.objective)
+            steps = min(_STEPS_OF_LBFGS, (stopping.max_iterations - self.passes) // 4)
+            if not converged and self.passes >= next_turn and steps > 0:
+                point = self._along_the_ridge(point, steps, stopping)
+                history.append(point.objective)
+                next_turn = self.passes + _PASSES_OF_EM
             stopping.advance()
         return Climb(point.entries, point.gradient.log_mass, history, self.passes, converged)
 
@@ -134,6 +127,27 @@ class EM(CPDs):
         length = math.sqrt((change**2).sum() / max((bend**2).sum(), 1e-300))
         length = min(max(length, 1.0), longest)
         return length, self.normalised((a + 2 * length * change + length**2 * bend) ** 2 * (c > 0))
+
+    def _along_the_ridge(self, point: _Point, steps: int, stopping: Stopping) -> _Point:
+        """L-BFGS on the square roots, each row scaled by its count, which is its curvature."""
+        totals = self.rows.totals(self._counts(point) + self.pseudo_counts)
+        moving = self.is_movable & (totals > 0) & (point.entries > 0)
+        scales, best = 2 * np.sqrt(totals[moving] / stopping.weight), point
+
+        def objective(position: Floats) -> tuple[float, Floats]:
+            nonlocal best
+            squares = point.entries.copy()
+            squares[moving] = (position / scales) ** 2
+            trial = self._evaluate(self.normalised(squares))
+            best = trial if trial.objective > best.objective else best
+            counts = self._counts(trial) + self.pseudo_counts
+            surplus = (counts - trial.entries * self.rows.totals(counts))[moving]
+            return trial.objective, 2 * surplus / np.where(position == 0, 1, position)
+
+        if moving.any():
+            start = np.sqrt(point.entries[moving]) * scales
+            quasi_newton(objective, start, steps, _MEMORY_OF_LBFGS, stopping)
+        return best
 
     def _off_the_boundary(self, point: _Point, margin: float) -> _Point | None:
         """EM cannot lift an entry off zero, and stalls near it. The gradient says if it should."""

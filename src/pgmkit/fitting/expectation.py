@@ -81,12 +81,7 @@ class Expectation:
             len(tables.given),
         )
         self.cost = sum(self.batches.collect(_cost))
-        if self.cost > budget.work:
-            raise TooLargeError(
-                f"The structure is too wide for these gaps: each iteration needs about "
-                f"{self.cost:.1e} multiplications, but the limit is {budget.work:.1e}. Raise "
-                "max_work, or use a sparser structure."
-            )
+        check_work(self.cost, budget, "for these gaps")
 
     def gradient(self, entries: Floats) -> Gradient:
         total, values = 0.0, np.zeros(self.size)
@@ -97,6 +92,15 @@ class Expectation:
     def impossible_row(self, entries: Floats) -> tuple[str, Codes] | None:
         """The name and the codes of the first row that has no mass."""
         return next(filter(None, self.batches.collect(partial(_impossible_row, entries))), None)
+
+
+def check_work(cost: float, budget: Budget, reason: str) -> None:
+    if cost > budget.work:
+        raise TooLargeError(
+            f"The structure is too wide {reason}: each iteration needs about {cost:.1e} "
+            f"multiplications, but the limit is {budget.work:.1e}. Raise max_work, or use a "
+            "sparser structure."
+        )
 
 
 def _lay(tables: Tables, budget: Budget, piece: Piece) -> list[Batch]:

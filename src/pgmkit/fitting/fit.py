@@ -33,8 +33,8 @@ from pgmkit.fitting.structure import Structure, declared_states, read_structure,
 from pgmkit.inference.clashes import impossible
 from pgmkit.inference.evidence import evidence_of
 
-# EM holds a few points, each with its gradient; L-BFGS remembers many steps.
-_COPIES_FOR_EM, _COPIES_FOR_LBFGS = 24, 90
+# Most of these are the steps that L-BFGS remembers.
+_COPIES_FOR_EM, _COPIES_FOR_LBFGS = 60, 90
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -245,7 +245,12 @@ def _fixed_scopes(structure: Structure, fixed: Any) -> set[int]:
         chosen = set(find_nodes({node: at for at, node in enumerate(structure.nodes)}, fixed))
     else:
         chosen = set()
-        for scope in fixed if is_collection(fixed) else [fixed] * (fixed is not None):
+        is_one_scope = isinstance(fixed, tuple) and any(
+            len(fixed) == len(scope) and all(node in scope for node in fixed)
+            for scope in structure.scopes
+        )
+        several = is_collection(fixed) and not is_one_scope
+        for scope in fixed if several else [fixed] * (fixed is not None):
             chosen.update(structure.find_scope(scope))
     bare = sorted(chosen.difference(structure.tables))
     if bare:

@@ -6,19 +6,31 @@ that observes nothing. So the same pass gives both halves of the gradient, and L
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
 
 from pgmkit.circuit.layout import starts_of
 from pgmkit.circuit.likelihood import Gradient
 from pgmkit.core.arrays import Floats, Scope
 from pgmkit.core.memory import Budget
 from pgmkit.core.rows import blank_codes
-from pgmkit.fitting.em import Climb, Stopping
-from pgmkit.fitting.expectation import RUNS, Tables
+from pgmkit.fitting.climbs import Climb, Stopping, quasi_newton
+from pgmkit.fitting.expectation import RUNS, Tables, check_work
 
 _LOWEST_LOG = -300.0  # of an entry beside its table's largest
+_FIRST_ROUND, _MEMORY_OF_LBFGS = 30, 30
+
+
+class _Point(NamedTuple):
+    """The slope along a moving entry's log is its count less what the model expects."""
+
+    entries: Floats
+    log_likelihood: float
+    objective: float
+    counts: Floats
+    expected: Floats
 
 
 class Potentials:
@@ -37,70 +49,65 @@ class Potentials:
         self.sizes = np.array(list(map(math.prod, tables.shapes)))
         planner = tables.planner(budget)
         self.partition = planner.lay(blank_codes(1, tables.cards), np.ones(1), runs=4 * RUNS)
+        check_work(self.partition.schedule.cost, budget, "for its log Z")
         self.uniform = np.where(tables.is_free, 1.0, tables.given)
+        # The imagined rows are spread evenly over the states that fixed zeros leave possible.
+        possible = tables.support.astype(float)
+        self.pseudo_counts = pseudo_rows * possible * self.partition.gradient(possible).values
         # An entry that no row could have picked has a potential of zero at the maximum.
-        counts = gradient(self.uniform).values + tables.pseudo_counts
+        counts = gradient(self.uniform).values + self.pseudo_counts
         self.moving = np.flatnonzero(tables.is_free & (counts > 0))
-        # A log potential's curvature is about its count, and L-BFGS does best if all are near 1.
-        self.scales = np.sqrt(counts[self.moving] / (weight + pseudo_rows))
 
     def random_start(self, rng: np.random.Generator) -> Floats:
         return np.exp(rng.normal(size=len(self.uniform)))
 
     def climb(self, start: Floats, stopping: Stopping) -> Climb:
-        history: list[float] = []
-        total = self.weight + self.pseudo_rows
-
-        def loss(position: Floats) -> tuple[float, Floats]:
-            _, objective, slope = self._evaluate(self._entries(position))
-            return -objective / total, -slope / (total * self.scales)
-
-        def record(intermediate_result: optimize.OptimizeResult) -> None:
-            history.append(-intermediate_result.fun * total)
-            stopping.advance()
-
+        """Rounds of L-BFGS, each scaled anew and longer than the last, until one gains nothing."""
+        stopping = stopping._replace(weight=self.weight + self.pseudo_rows)
         # A start's zeros are not constraints, and from a vanishing entry the slope is flat.
         lowest = 1e-6 * self._peaks(np.where(self.tables.is_free, start, 1))
-        position = np.log(np.maximum(start, lowest + 1e-300))[self.moving] * self.scales
-        converged, iterations = True, 0
-        if len(position):
-            limits = {"maxiter": stopping.max_iterations, "maxfun": 20 * stopping.max_iterations}
-            # One step of L-BFGS may gain little far from the top, so it must gain much less.
-            options = {**limits, "ftol": stopping.tolerance / 1000, "gtol": 1e-10, "maxcor": 30}
-            found = optimize.minimize(
-                loss, position, jac=True, method="L-BFGS-B", callback=record, options=options
+        logs = np.log(np.maximum(start, lowest + 1e-300))[self.moving]
+        point, steps, converged = self._evaluate(logs), _FIRST_ROUND, not len(logs)
+        history, iterations = [point.objective], 0
+        while not converged and iterations < stopping.max_iterations:
+            # A log potential's curvature is about its count, and L-BFGS does best if all are alike.
+            scales = np.sqrt(np.maximum(point.counts, point.expected) / stopping.weight + 1e-16)
+            steps = min(steps, stopping.max_iterations - iterations)
+            objective = partial(self._scaled, scales)
+            position, gains = quasi_newton(
+                objective, logs * scales, steps, _MEMORY_OF_LBFGS, stopping
             )
-            # The line search also fails where rounding hides all that is left to gain.
-            converged = found.status == 0 or float(found.jac @ found.jac) <= stopping.tolerance
-            position, iterations = found.x, found.nit
-        entries = self._entries(position)
-        log_likelihood, objective, _ = self._evaluate(entries)
-        return Climb(entries, log_likelihood, [*history, objective], iterations, converged)
+            logs, before = position / scales, point
+            point = self._evaluate(logs)
+            converged = point.objective - before.objective <= stopping.margin(point.objective)
+            history += gains
+            iterations, steps = iterations + max(1, len(gains)), 2 * steps
+        history.append(point.objective)
+        return Climb(point.entries, point.log_likelihood, history, iterations, converged)
+
+    def _scaled(self, scales: Floats, position: Floats) -> tuple[float, Floats]:
+        point = self._evaluate(position / scales)
+        return point.objective, (point.counts - point.expected) / scales
 
     def _peaks(self, entries: Floats) -> Floats:
         return np.maximum.reduceat(entries, starts_of(self.sizes)).repeat(self.sizes)
 
-    def _entries(self, position: Floats) -> Floats:
+    def _evaluate(self, moving_logs: Floats) -> _Point:
         """Each free potential is scaled so that its largest entry is 1."""
         logs = np.full(len(self.uniform), -1e300)
-        logs[self.moving] = position / self.scales
+        logs[self.moving] = moving_logs
+        logs = (logs - self._peaks(logs))[self.moving]
+        floored = np.maximum(logs, _LOWEST_LOG)
         entries = np.where(self.tables.is_free, 0, self.tables.given)
-        entries[self.moving] = np.exp(
-            np.maximum((logs - self._peaks(logs))[self.moving], _LOWEST_LOG)
-        )
-        return entries
-
-    def _evaluate(self, entries: Floats) -> tuple[float, float, Floats]:
-        """The log-likelihood, the objective, and its slope along the moving entries' logs."""
+        entries[self.moving] = own = np.exp(floored)
         data, partition = self.gradient(entries), self.partition.gradient(entries)
         log_likelihood = data.log_mass - self.weight * partition.log_mass
-        own, pseudo_counts = entries[self.moving], self.tables.pseudo_counts[self.moving]
-        log_prior = (pseudo_counts * np.log(own)).sum() - self.pseudo_rows * partition.log_mass
-        if not len(own):
-            return log_likelihood, log_likelihood, own
-        expected = (self.weight + self.pseudo_rows) * partition.values[self.moving]
-        slope = own * (data.values[self.moving] - expected) + pseudo_counts
-        return log_likelihood, log_likelihood + log_prior, slope
+        counts, pseudo_counts = own * data.values[self.moving], self.pseudo_counts[self.moving]
+        log_prior = (pseudo_counts * logs).sum() - self.pseudo_rows * partition.log_mass
+        # Below the floor the objective must go on falling, or a long step could seem a good one.
+        objective = log_likelihood + log_prior + (counts * (logs - floored)).sum()
+        expected = (self.weight + self.pseudo_rows) * own * partition.values[self.moving]
+        return _Point(entries, log_likelihood, objective, counts + pseudo_counts, expected)
 
 
 def dimension(scopes: Sequence[Scope], cards: Sequence[int]) -> int:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from pgmkit.adapters.from_pgmpy import has_tables, read_model
-from pgmkit.adapters.labelled import LabelledTable, read_table
+from pgmkit.adapters.labelled import Axis, LabelledTable, read_table
 from pgmkit.core.arguments import is_number, positive
 from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import Label, are_numbers_from_zero, find_node, listing
 from pgmkit.core.model import Model, checked_states
-from pgmkit.core.states import StateIndex
+from pgmkit.core.states import StateIndex, in_natural_order
 from pgmkit.errors import InvalidModelError, warn
 from pgmkit.fitting.structure import Family, States, Structure
 from pgmkit.inference.engine import CliqueTreeInference
@@ -42,16 +42,11 @@ class Prior:
             if missing:
                 raise InvalidModelError(f"The prior network does not have {listing(missing)}.")
             return {node: self.network.states[self.network.index[node]] for node in nodes}
-        named = {
-            n: own.axes[-1].labels
-            for n, own in self.by_node.items()
-            if isinstance(own, LabelledTable)
-        }
-        return {
-            n: checked_states(n, own)
-            for n, own in named.items()
-            if own and not are_numbers_from_zero(own)
-        }
+        tables = [own for own in self.by_node.values() if isinstance(own, LabelledTable)]
+        above = [pair for own in tables for pair in zip(own.scope[:-1], own.axes, strict=False)]
+        # A node's own table has the last word, and also gives their order.
+        named = {node: in_natural_order(own) for node, own in _named_states(above).items()}
+        return named | _named_states([(own.scope[-1], own.axes[-1]) for own in tables])
 
     def shaped_nodes(self) -> set[Label]:
         """The nodes whose number of states a table of pseudo-counts has settled."""
@@ -87,12 +82,35 @@ class Prior:
                 # The BDe prior: the counts expected in so many rows drawn from the network.
                 joint = read_table(engine.query(list(family)), family, directed=True)
                 table = prior.weight * joint.aligned([indexes[node] for node in family])
-                # It says nothing of a row whose parents' states it rules out.
-                table[~table.any(axis=-1)] = 1.0
+                # It has no counts for a row whose parents' states it rules out, but may have zeros.
+                is_empty = ~table.any(axis=-1)
+                if is_empty.any():
+                    table[is_empty] = self._support(family, indexes)[is_empty]
             else:
                 table = np.full(shape, prior.weight / (math.prod(shape) if prior.per_table else 1))
             tables.append(np.ascontiguousarray(table))
         return tables
+
+    def _support(self, family: Family, indexes: Mapping[Label, StateIndex]) -> Floats:
+        """Ones, but for the zeros of the prior network's own CPD, if that has the same parents."""
+        network, shape = self.network, [len(indexes[node].states) for node in family]
+        assert network is not None
+        at = network.index[family[-1]]
+        if not (network.directed and set(network.labels(network.scopes[at])) == set(family)):
+            return np.ones(shape)
+        scope = [network.index[node] for node in family]
+        table = network.tables[at].transpose([network.scopes[at].index(node) for node in scope])
+        for axis, node in enumerate(scope):
+            table = indexes[family[axis]].align(table, axis, network.states[node])
+        return (table > 0).astype(float)
+
+
+def _named_states(axes: Sequence[tuple[Label, Axis]]) -> dict[Label, tuple[Label, ...]]:
+    return {
+        node: checked_states(node, axis.labels)
+        for node, axis in axes
+        if axis.labels and not are_numbers_from_zero(axis.labels)
+    }
 
 
 def read_prior(prior: Any, sample_size: Any, structure: Structure, default: float) -> Prior:

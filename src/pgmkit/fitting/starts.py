@@ -1,6 +1,5 @@
 """From tables and data to the best of several climbs."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,8 @@ from scipy.special import xlogy
 from pgmkit.core.arrays import Floats
 from pgmkit.core.memory import Budget
 from pgmkit.core.progress import progress_bar
-from pgmkit.fitting.em import EM, Climb, CPDs, Stopping
+from pgmkit.fitting.climbs import Climb, Stopping
+from pgmkit.fitting.em import EM, CPDs
 from pgmkit.fitting.expectation import Census, Expectation, Tables
 from pgmkit.fitting.hidden import put_in_order
 from pgmkit.fitting.markov import Potentials
@@ -72,19 +72,27 @@ def _best_climb(
     hidden, count = np.flatnonzero(~census.is_seen).tolist(), effort.restarts
     if count is None:
         affordable = min(_MOST_STARTS, _OPERATIONS_FOR_STARTS / max(data.cost, 1))
-        count = max(_FEWEST_STARTS, int(affordable)) if hidden else 1
+        count = (
+            max(_FEWEST_STARTS, int(affordable))
+            if hidden or _lacks_an_anchor(tables, census)
+            else 1
+        )
     first = np.where(np.isnan(tables.given), guess, tables.given)
     if isinstance(method, EM):
         first = method.normalised(first)
     climbs: list[Climb] = []
     best = None
     with progress_bar("Fitting", count if count > 1 else None) as advance:
-        stopping = Stopping(effort.tolerance, effort.max_iterations, lambda: advance(0))
+        stopping = Stopping(
+            effort.tolerance, effort.max_iterations, census.weight, lambda: advance(0)
+        )
         for start in range(max(1, count)):
             entries = method.random_start(effort.rng) if start else first
             climb = method.climb(entries, stopping)
             # An earlier start keeps its place against a gain that may be rounding.
-            if best is None or not _is_about_as_good(best, climb, effort.tolerance):
+            if best is None or climb.history[-1] > best.history[-1] + 100 * stopping.margin(
+                best.history[-1]
+            ):
                 best = climb
             climbs.append(climb._replace(entries=np.empty(0)))
             advance()
@@ -95,6 +103,7 @@ def _best_climb(
     return Outcome(best, climbs)
 
 
-def _is_about_as_good(old: Climb, new: Climb, tolerance: float) -> bool:
-    a, b = old.history[-1], new.history[-1]
-    return a >= b or math.isclose(a, b, rel_tol=100 * tolerance, abs_tol=100 * tolerance)
+def _lacks_an_anchor(tables: Tables, census: Census) -> bool:
+    """If no row observes all of a table's nodes, an even start may be a saddle and not a peak."""
+    pairs = zip(tables.apart(tables.is_free), tables.apart(census.counts), strict=True)
+    return any(is_free.any() and not counts.any() for is_free, counts in pairs)

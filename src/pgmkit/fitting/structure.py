@@ -52,7 +52,9 @@ def read_structure(source: Any) -> Structure:
     if isinstance(source, Model) and source.directed:
         scopes = [tuple(source.labels(scope)) for scope in source.scopes]
         return _with_tables(source, scopes, [])
-    if isinstance(source, list | tuple):
+    if isinstance(source, set | frozenset):
+        source = in_canonical_order(source)
+    if isinstance(source, list | tuple) or is_a(source, "EdgeView"):
         scopes = [_read_scope(scope) for scope in source]
         nodes = list(dict.fromkeys(node for scope in scopes for node in scope))
         if not nodes:
