@@ -184,3 +184,69 @@ def test_things_mistaken_for_a_model_say_what_to_call():
         for call in (pk.CliqueTreeInference, pk.cpdag):
             with pytest.raises(pk.InvalidModelError, match=advice):
                 call(source)
+
+
+def cpd_of_b(table):
+    states = {"a": ["x", "y"], "b": ["u", "v"]}
+    model = pk.bayesian_network({"a": [0.5, 0.5], "b": table}, parents={"b": ["a"]}, states=states)
+    return model.get_cpds("b").values.T.tolist()
+
+
+def test_labels_count_wherever_they_are():
+    pa = pytest.importorskip("pyarrow")
+    x, y = {"u": 0.7, "v": 0.3}, {"v": 0.9, "u": 0.1}
+    rows = pd.DataFrame({"a": ["x"] * 10 + ["y"] * 10, "b": ["u"] * 7 + ["v"] * 12 + ["u"]})
+    for table in [
+        pa.table({"v": [0.3, 0.9], "u": [0.7, 0.1]}),
+        {"y": y, "x": x},
+        {"y": pd.Series(y), "x": pd.Series(x)},
+        [pd.Series(x), pd.Series(y)],
+        rows.groupby("a")["b"].value_counts(normalize=True).to_frame(),
+    ]:
+        assert cpd_of_b(table) == [[0.7, 0.3], [0.1, 0.9]]
+    with pytest.raises(pk.InvalidModelError, match="one part labelled"):
+        cpd_of_b([x, {"u": 0.1, "w": 0.9}])
+    with pytest.warns(pk.PgmkitWarning, match="by position"):
+        cpd_of_b([[0.7, 0.3], pd.Series(y)])
+
+
+def test_an_index_with_a_name_is_not_untouched():
+    likelihood = pd.DataFrame({"x": [0, 1], "p": [0.1, 0.9]}).set_index("x")["p"]
+    with pytest.raises(pk.UnknownStateError):
+        engine_on(1, 2).marginals(virtual_evidence={"x": likelihood})
+
+
+def test_labels_keep_their_kind():
+    shares = pd.DataFrame({"a": ["x", "x", "y"]}).value_counts(normalize=True)
+    assert pk.bayesian_network({"a": shares}).states == {"a": ["x", "y"]}
+    days = pd.date_range("2020-01-01", periods=2).as_unit("ns")
+    assert pk.bayesian_network({"a": xr.DataArray([0.5, 0.5], {"a": days})}).states["a"] == list(
+        days
+    )
+
+
+def test_a_stranger_among_the_axes_is_not_a_reason_to_transpose():
+    with pytest.warns(pk.PgmkitWarning, match="named 'c'"):
+        model = pk.markov_network([(["a", "b"], xr.DataArray([[1, 2], [3, 4]], dims=["c", "a"]))])
+    assert model.factors[0].values.tolist() == [[1, 2], [3, 4]]
+
+
+def test_evidence_as_numpy_has_it():
+    engine = engine_on(0, 1)
+    assert engine.marginals({"x": np.array(1)})["x"].tolist() == [0, 1]
+    assert engine.marginals({"x": np.datetime64("NaT", "ns")})["x"].tolist() == [0.5, 0.5]
+    with pytest.warns(pk.PgmkitWarning, match="virtual_evidence"):
+        engine.marginals({"x": np.array([False, True])})
+
+
+def test_columns_of_unusual_types():
+    pa, pl = pytest.importorskip("pyarrow"), pytest.importorskip("polars")
+    bins = pd.DataFrame({"x": pd.cut([1, 7], [0, 5, 10])})
+    with_null = pa.DictionaryArray.from_arrays([0, 1], ["(0, 5]", None], ordered=True)
+    for frame, expected in [
+        (pa.Table.from_pandas(bins), [0.5, 0.5]),
+        (pl.DataFrame([pl.Series("x", bins["x"].tolist(), pl.Object)]), [0.5, 0.5]),
+        (pa.table({"x": with_null}), [0.5, 1]),
+    ]:
+        logs = engine_on("(0, 5]", "(5, 10]").log_likelihood(frame)
+        assert np.exp(logs).tolist() == pytest.approx(expected)

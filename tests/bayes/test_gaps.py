@@ -245,3 +245,47 @@ def test_strongyloides(data):
             pytest.approx(sd, rel=0.15),
         )
     assert pk.compare(nuts, gibbs, alpha=1e-6).verdict != "disagree"
+
+
+@pytest.mark.filterwarnings("error::pgmkit.errors.PgmkitWarning")
+def test_a_node_seen_only_in_complete_rows_is_not_hidden():
+    """The counts are symmetric in a, so relabelling its draws would pull them apart."""
+    rows = [(0, 0, 0), (0, 1, 0), (1, 0, 0), (1, 1, 0), (None, 1, 0)]
+    posterior = pk.network_posterior(
+        CHAIN, pd.DataFrame(rows, columns=list("abc")), states=BINARY, marginalize=True
+    )
+    summary, ones = posterior.summary(), {"a": [1, 1], "b": np.ones((2, 2)), "c": np.ones((2, 2))}
+    assert (abs(summary["mean"] - mixture(rows, ones)[0]) < 6 * summary["mcse"]).all()
+
+
+def test_gibbs_refuses_more_rows_than_it_can_count():
+    frame = pd.DataFrame({"a": [0, 1, None], "b": [0, 1, 1]})
+    with pytest.raises(pk.InvalidDataError, match="whole numbers"):
+        pk.network_posterior(EDGE, frame, weights=[1e19] * 3, marginalize=True).summary()
+
+
+def test_priors_given_by_position_are_compared_by_name():
+    first, second = (
+        pk.network_posterior(
+            EDGE, pd.DataFrame({"a": pd.Categorical([0, 1], order), "b": b}), prior={"a": [1, 9]}
+        )
+        for order, b in (([1, 0], [0, 1]), ([0, 1], [1, 2]))
+    )
+    with pytest.raises(pk.InvalidModelError, match="different priors on 'a'"):
+        first.combine(second)
+
+
+def test_a_labelled_prior_declares_the_states_of_its_parents():
+    table = pd.DataFrame([[1, 2], [3, 4]], ["x", "y"], ["u", "v"])
+    posterior = pk.network_posterior(
+        EDGE, pd.DataFrame({"a": ["y"], "b": ["u"]}), prior={"b": table}
+    )
+    assert posterior.mean_network().get_cpds("b").values[0] == pytest.approx([1 / 3, 1 / 2])
+
+
+def test_a_query_takes_a_likelihood():
+    posterior = pk.network_posterior(
+        EDGE, pd.DataFrame({"a": [0, 1], "b": [0, 1]}), weights=[1e9] * 2
+    )
+    answer = posterior.query("a", virtual_evidence={"b": [1, 3]}, seed=0)
+    assert answer["mean"].tolist() == pytest.approx([0.25, 0.75], abs=1e-4)

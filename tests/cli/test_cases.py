@@ -88,3 +88,22 @@ def test_a_fault_in_the_file_is_named(run, command, text, message):
 def test_the_data_are_never_overwritten(run):
     assert "overwrite" in run("fit m.bif d.csv d.csv --to bif")[2]
     assert Path("d.csv").read_text(encoding="utf-8") == CASES
+
+
+def test_score_answers_every_case_and_keeps_a_column_with_no_name(run):
+    out = run("score m.bif d.csv rain", ',wet\n"a\r=1",None\n,\nb,Some\n,\n')[1]
+    table = pd.read_csv(io.StringIO(out), na_filter=False)
+    assert table["column 1"].tolist() == ["a\n=1", "", "b"]
+    assert table["rain=yes"].tolist() == pytest.approx([1 / 19, 0.2, 2 / 3])
+
+
+def test_a_bad_weight_is_found_and_a_blank_row_has_none(run):
+    command = "fit m.bif d.csv out.bif --weights n --json"
+    assert "Row 2, column 'n'" in run(command, "rain,wet,n\nno,None,1\nno,None,\n")[2]
+    assert run(command, "rain,wet,n\nno,None,1\n,,\nno,Some, 2\n")[1]["rows"] == 3
+
+
+def test_a_prior_by_its_size_and_variables_after_options(run):
+    run("fit m.bif d.csv out.bif --equivalent-sample-size 2", "rain,wet\nno,None\n")
+    assert pk.load("out.bif").get_cpds("rain").values == pytest.approx([2 / 3, 1 / 3])
+    assert "wet=Some" in run("score m.bif d.csv rain --sep , wet")[1]

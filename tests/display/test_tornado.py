@@ -79,10 +79,21 @@ def test_bad_input_leaves_no_figure(table):
         (table["low"], {}, pk.InvalidDataError, "not this Series"),
         (table[["low"]], {}, pk.InvalidDataError, "no column 'high'"),
         (table.assign(low="x"), {}, pk.InvalidDataError, "not numbers"),
-        (table.assign(low=np.nan), {}, pk.InvalidDataError, "no row"),
+        (table.assign(low=np.nan, high=np.nan), {}, pk.InvalidDataError, "no row"),
         (table.iloc[:0], {}, pk.InvalidDataError, "no row"),
         (pd.concat([table] * 51), {"top": 999}, pk.TooLargeError, "204 bars"),
     ]:
         with pytest.raises(error, match=message):
             pk.plot_sensitivity(wrong, **options)
     assert not plt.get_fignums()
+
+
+def test_an_entry_with_one_impossible_end_keeps_its_other_bar(table):
+    ax = pk.plot_sensitivity(table.assign(low=np.nan))
+    assert len(ax.get_yticklabels()) == len(table)
+    assert {bar.get_width() for bar in ax.containers[0]} == {0}
+
+
+def test_a_long_question_is_cut_short(table):
+    table.attrs["question"] = f"P(a=1 | {', '.join(['finding=yes'] * 150)})"
+    assert pk.plot_sensitivity(table).get_xlabel().count("\n") == 2

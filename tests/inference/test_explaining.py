@@ -147,3 +147,34 @@ def test_bad_input(student, four_cycle):
     chain = pk.markov_network([([i, i + 1], np.ones((2, 2))) for i in range(60)])
     with pytest.raises(pk.TooLargeError, match="explanations"):
         pk.CliqueTreeInference(chain).explanations(10**15)
+
+
+def sensors(prior, count):
+    tables = {"cause": prior, "other": [0.5, 0.5]}
+    tables |= {i: [[0.9, 0.1], [0.1, 0.9]] for i in range(count)}
+    model = pk.bayesian_network(tables, parents={i: ["cause"] for i in range(count)})
+    return pk.CliqueTreeInference(model), dict.fromkeys(range(count), 1)
+
+
+def test_a_move_that_makes_the_evidence_very_unlikely_has_an_answer():
+    engine, evidence = sensors([0.95, 0.05], 30)
+    table = engine.sensitivity("cause", 1, evidence)
+    assert (table.index[0], table["high"].iloc[0]) == ("P(cause=0)", 0)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_zero_whose_gradient_overflows_has_no_swing():
+    engine, evidence = sensors([1, 0], 400)
+    table = engine.sensitivity("other", 1, evidence, change=Fraction(1, 10))
+    assert table.loc["P(cause=1)", ["low", "high"]].tolist() == pytest.approx([0.5, 0.5])
+
+
+def test_rare_events_are_ranked_too():
+    tables = {"z": [0.5, 0.5], "a": [1 - 1e-9, 1e-9], "b": [1 - 1e-8, 1e-8]}
+    both = [[[1, 0], [1, 0]], [[1, 0], [0, 1]]]
+    model = pk.bayesian_network(tables | {"top": both}, parents={"top": ["a", "b"]})
+    engine = pk.CliqueTreeInference(model)
+    information = engine.mutual_information("top")
+    assert information.index.tolist() == ["a", "b", "z"]
+    assert information["a"] == pytest.approx(1e-17 * math.log(1e9), rel=1e-6, abs=0)
+    assert set(engine.sensitivity("top", 1)["variable"][:4]) <= {"a", "b", "top"}

@@ -7,6 +7,7 @@ import sys
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from processes import python
 
@@ -131,7 +132,8 @@ def test_editing_a_kernel_recompiles_those_that_call_it(tmp_path):
     assert python("-c", script, **options).stdout == "[1.0, 1.0]\n"
     callee = package / "circuit" / "kernels" / "arithmetic.py"
     callee.write_text(
-        callee.read_text("utf-8").replace("else Range(1.0, 1.0)", "else Range(2.0, 2.0)"), "utf-8"
+        callee.read_text("utf-8").replace("return Range(1.0, 1.0)", "return Range(2.0, 2.0)"),
+        "utf-8",
     )
     assert python("-c", script, **options).stdout == "[2.0, 2.0]\n"
 
@@ -142,3 +144,19 @@ def test_draws_from_many_states():
     drawn = engine.sample(30_000, seed=0)["x"].to_numpy(int)
     assert np.bincount(drawn % 3) / 30_000 == pytest.approx([0, 1 / 3, 2 / 3], abs=0.02)
     assert drawn.mean() == pytest.approx(10_000, abs=200)
+
+
+def test_rows_that_fit_only_in_blocks_get_the_same_answers():
+    tables = {0: [0.3, 0.7]} | {i: [[0.9, 0.1], [0.2, 0.8]] for i in range(1, 30)}
+    chain = pk.bayesian_network(tables, parents={i: [i - 1] for i in range(1, 30)})
+    column = np.arange(200_000) % 2
+    found = pk.CliqueTreeInference(chain, max_memory=1e7).predict_proba(
+        pd.DataFrame({0: column}), [1]
+    )
+    np.testing.assert_allclose(found[1, 1], np.where(column, 0.8, 0.1))
+
+
+def test_a_joint_has_no_more_axes_than_numpy_allows():
+    engine = pk.CliqueTreeInference(pk.bayesian_network({i: [1] for i in range(70)}))
+    with pytest.raises(pk.TooLargeError, match="joint=False"):
+        engine.query(list(range(70)))

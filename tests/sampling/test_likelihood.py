@@ -188,3 +188,14 @@ def test_a_gibbs_run_serves_the_posteriors_own_model(student):
     assert draws.log_likelihood["rows_with_gaps"].values[0, 0] == pytest.approx(
         weights * np.log(share @ table)[rows[:, 1]]
     )
+
+
+def test_nested_models_and_nested_lists():
+    bn = pk.bayesian_network({"a": [0.5, 0.5], "b": np.full((2, 2), 0.5)}, parents={"b": ["a"]})
+    with pm.Model() as model:
+        p = pm.Data("p", 0.9)
+        for name, column in {"x": [0], "y": [0, 1]}.items():
+            with pm.Model(name):
+                tables = {"b": [[p, 1 - p], [0.2, 0.8]]}
+                pk.network_likelihood("rows", bn, tables, observed=pd.DataFrame({"b": column}))
+    assert model.compile_logp()({}) == pytest.approx(np.log(0.55**2 * 0.45))

@@ -289,7 +289,8 @@ def test_awkward_names_each_get_a_dimension_of_their_own():
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"method": "gibbs"}, pk.InvalidDataError, "'nuts' or 'hmc', not 'gibbs'"),
+        ({"method": "slice"}, pk.InvalidDataError, "or 'gibbs', not 'slice'"),
+        ({"method": "gibbs"}, pk.InvalidDataError, "is for networks"),
         ({"method": "hmc"}, pk.InvalidDataError, "needs step_size and n_steps"),
         ({"step_size": 0.1}, pk.InvalidDataError, "need method='hmc'"),
         (HMC | {"step_size": 0}, pk.InvalidDataError, "step_size.*not 0"),

@@ -121,6 +121,8 @@ class Frame:
             return _pandas_column(series, name, self.index)
         import narwhals
 
+        if isinstance(series.dtype, narwhals.Object):
+            return _pandas_column(pd.Series(series.to_list(), dtype=object), name, self.index)
         if isinstance(series.dtype, narwhals.Enum):
             values, is_declared = list(series.dtype.categories), True
         else:
@@ -184,10 +186,16 @@ def _pandas_column(series: pd.Series, name: Label, index: pd.Index) -> Column:
     if isinstance(dtype, pd.CategoricalDtype):
         return Column(name, series.array.codes, dtype.categories.tolist(), True, index)
     arrow_type: Any = getattr(dtype, "pyarrow_dtype", None)
-    if hasattr(arrow_type, "index_type"):
+    value_type = getattr(arrow_type, "value_type", arrow_type)
+    if getattr(value_type, "extension_name", "").startswith("pandas."):
+        # Intervals and periods, which only pandas can restore.
+        chunks = series.array.__arrow_array__().chunks
+        plain = [own if value_type is arrow_type else own.dictionary_decode() for own in chunks]
+        series = pd.concat([own.to_pandas() for own in plain] or [pd.Series([])])
+    elif hasattr(arrow_type, "index_type"):
         # An Arrow dictionary is only a way to store values, unless it says that it is ordered.
         stored = series.array.__arrow_array__()
-        if arrow_type.ordered:
+        if arrow_type.ordered and not any(own.dictionary.null_count for own in stored.chunks):
             return _pandas_column(stored.to_pandas(), name, index)
         series = pd.Series(pd.arrays.ArrowExtensionArray(stored.cast(arrow_type.value_type)))
     try:

@@ -1,6 +1,7 @@
 """Tables that carry their own labels, as those of pandas, xarray and polars do, and dicts."""
 
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,21 +56,7 @@ class LabelledTable(NamedTuple):
 
 def read_table(source: Any, scope: Sequence[Label], *, directed: bool) -> LabelledTable:
     """An axis named after a node goes to that node's place, and the others keep their order."""
-    if is_a(source, "DiscreteFactor"):
-        source, axes = (
-            source.values,
-            [Axis(n, list(source.state_names[n])) for n in source.variables],
-        )
-    elif isinstance(source, Mapping):
-        source, axes = list(source.values()), [Axis(None, list(source))]
-    elif is_a(source, "DataArray"):
-        axes = [Axis(d, source[d].values.tolist(), d not in source.coords) for d in source.dims]
-    elif is_a(source, "NDFrame"):
-        source, axes = _read_pandas(source, scope, directed)
-    elif is_a(source, "DataFrame") and not str(source.columns[0]).startswith("column_"):
-        axes = [Axis(), Axis(None, list(source.columns))]
-    else:
-        axes = []
+    source, axes = _take_off_labels(source, scope, directed)
     values = as_table(source, scope, directed)
     if values.ndim != len(scope):
         raise InvalidModelError(
@@ -80,13 +67,83 @@ def read_table(source: Any, scope: Sequence[Label], *, directed: bool) -> Labell
     named = {axis.name: at for at, axis in enumerate(axes) if axis.name in scope}
     others = iter(at for at in range(len(axes)) if at not in named.values())
     order = [named[node] if node in named else next(others) for node in scope]
+    strangers = [axis.name for axis in axes if not (axis.name is None or axis.name in scope)]
+    if strangers and order != sorted(order):
+        order.sort()
+        warn(
+            f"{table_name(scope, directed)} has an axis named {strangers[0]!r}, which is not one "
+            f"of {listing(scope)}, so its axes were taken in that order. Rename them to be sure."
+        )
     return LabelledTable(scope, values.transpose(order), [axes[at] for at in order])
 
 
+def _take_off_labels(source: Any, scope: Sequence[Label], directed: bool) -> tuple[Any, list[Axis]]:
+    """The numbers, and as many of their first axes as are known."""
+    if is_a(source, "DiscreteFactor"):
+        return source.values, [Axis(n, list(source.state_names[n])) for n in source.variables]
+    if is_a(source, "DataArray"):
+        return source, [
+            Axis(
+                None if d == f"dim_{at}" and d not in scope else d,
+                source.get_index(d).tolist(),
+                d not in source.coords,
+            )
+            for at, d in enumerate(source.dims)
+        ]
+    if is_a(source, "NDFrame"):
+        return _read_pandas(source, scope, directed)
+    if is_a(source, "DataFrame") or is_a(source, "_Tabular"):
+        names = list(getattr(source, "column_names", None) or source.columns)
+        is_default = all(name == f"column_{at}" for at, name in enumerate(names))
+        return source, [] if is_default else [Axis(), Axis(None, names)]
+    if isinstance(source, Mapping):
+        return _stack(list(source.values()), Axis(None, list(source)), scope, directed)
+    if isinstance(source, list | tuple):
+        return _stack(source, Axis(), scope, directed)
+    return source, []
+
+
+def _stack(
+    parts: Sequence[Any], axis: Axis, scope: Sequence[Label], directed: bool
+) -> tuple[Any, list[Axis]]:
+    """The parts may have labels too, each in its own order."""
+    if len(scope) < 2 or not parts:
+        return parts, [axis]
+    tables, axes = zip(*(_take_off_labels(own, scope[1:], directed) for own in parts), strict=True)
+    if all(own == axes[0] for own in axes):
+        return tables, [axis, *axes[0]]
+    named = [[None if a.is_default else a.labels for a in own] for own in axes]
+    if not all(map(any, named)):
+        if any(map(any, named)):
+            warn(
+                f"{table_name(scope, directed)} has parts with labels and parts without, so all "
+                "were read by position. Label them all to be sure."
+            )
+        return tables, [axis]
+    aligned = []
+    for table, own in zip(tables, named, strict=True):
+        table = as_table(table, scope, directed)
+        for at, (first, mine) in enumerate(zip_longest(named[0], own)):
+            if first == mine:
+                continue
+            order = StateIndex(None, first or ()).order_of(mine or ())
+            if order is None:
+                raise InvalidModelError(
+                    f"{table_name(scope, directed)} has one part labelled "
+                    f"({listing(first or ())}), and another ({listing(mine or ())})."
+                )
+            table = table.take(order, at)
+        aligned.append(table)
+    return aligned, [axis, *axes[0]]
+
+
 def _read_pandas(source: Any, scope: Sequence[Label], directed: bool) -> tuple[Any, list[Axis]]:
+    if source.shape[1:] == (1,) and set(source.index.names) == set(scope):
+        source = source.iloc[:, 0]  # a Series that was made a frame
     if source.ndim == len(scope) or all(index.nlevels == 1 for index in source.axes):
         # On this many axes the tuples of a MultiIndex can only be states.
-        return source, [Axis(i.name, i.tolist(), _is_untouched(i)) for i in source.axes]
+        plain = [i.get_level_values(0) if i.nlevels == 1 else i for i in source.axes]
+        return source, [Axis(i.name, i.tolist(), _is_untouched(i)) for i in plain]
     axes, places = [], []
     for index in source.axes:
         for level in range(index.nlevels):
@@ -111,4 +168,4 @@ def _read_pandas(source: Any, scope: Sequence[Label], directed: bool) -> tuple[A
 
 
 def _is_untouched(index: Any) -> bool:
-    return is_a(index, "RangeIndex") and (index.start, index.step) == (0, 1)
+    return is_a(index, "RangeIndex") and (index.start, index.step, index.name) == (0, 1, None)

@@ -23,6 +23,8 @@ class PackedRows(NamedTuple):
 
 def as_expression(table: Any, name: str) -> Any:
     try:
+        if isinstance(table, list | tuple) and any(isinstance(own, list | tuple) for own in table):
+            table = [as_expression(own, name) for own in table]
         return pt.as_tensor(table)
     except (TypeError, ValueError, NotImplementedError) as error:
         raise InvalidModelError(
@@ -96,8 +98,9 @@ def add_observed_rows(
         return log_probabilities(unchanged(entries.ravel(), pt.eq(value, codes).all()), rows)
 
     def dist(entries: Any, size: Any) -> Any:
-        return DrawRows(draw, codes.shape)(entries.ravel(), pm.DiscreteUniform.dist(0, 2**53))
+        return DrawRows(draw, codes.shape)(entries.ravel(), pm.Uniform.dist(0, 2.0**53))
 
+    coords = {model.name_for(dimension): labels for dimension, labels in coords.items()}
     model.add_coords(coords)
     return pm.CustomDist(
         name,

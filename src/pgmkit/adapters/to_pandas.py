@@ -54,3 +54,15 @@ def entry_labels(network: Model) -> pd.DataFrame:
     ]
     index = [entry for node in network.nodes for entry in names.entries(node)]
     return pd.DataFrame(lines, index, ["variable", "state", "given"], dtype=object)
+
+
+def bytes_of_entry_table(network: Model) -> int:
+    """What ``entry_labels`` takes, with a few columns of numbers. Its text is held three times."""
+    longest = [
+        len(f"{node}={max(map(str, states), key=len)}, ".encode(errors="replace"))
+        for node, states in zip(network.nodes, network.states, strict=True)
+    ]
+    return sum(
+        table.size * (600 + sum(8 + 3 * longest[node] for node in scope))
+        for scope, table in zip(network.scopes, network.tables, strict=True)
+    )

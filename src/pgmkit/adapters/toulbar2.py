@@ -21,12 +21,13 @@ import psutil
 
 from pgmkit.core.arrays import Floats, Ints, Scope
 
-# A proven assignment's log mass is within this of the best's.
+# A proven assignment's log mass is within this of the best's, if costs up to _MOST_COST allow.
 TOLERANCE = 1e-6
 _MOST_COST = 2**52
 # What a backtrack is worth in multiplications: a fixed part, and a part for each table entry.
 _BACKTRACK, _BACKTRACK_PER_ENTRY = 50_000, 10
 _LIBRARIES = 100 * 2**20
+BYTES_PER_ENTRY = 100  # here and in the child, before any search
 
 
 class Search(NamedTuple):
@@ -73,10 +74,7 @@ def search(
     if states is not None:
         codes = np.zeros(len(cards), np.int64)
         codes[variables] = states
-    slack = unit * len(costs)
-    return Search(
-        codes, math.fsum(peaks) - lowest * unit + slack, is_complete and slack <= TOLERANCE
-    )
+    return Search(codes, math.fsum(peaks) - (lowest - len(costs)) * unit, is_complete)
 
 
 def _solve_apart(problem: object, max_memory: float) -> tuple[list[int] | None, float, bool] | str:

@@ -48,23 +48,32 @@ class Run(NamedTuple):
 
 
 class OpenPosterior:
-    """Dirichlet rows, with the tables' pseudo-counts as parameters, times some rows' likelihood."""
+    """Dirichlet rows, with the tables' pseudo-counts as parameters, times some rows' likelihood.
+
+    ``counted`` has the nodes that were observed in other rows, which those parameters now hold.
+    """
 
     def __init__(
-        self, tables: Tables, rows: Rows, nodes: list[Label], budget: Budget, seed: int
+        self,
+        tables: Tables,
+        rows: Rows,
+        nodes: list[Label],
+        counted: set[int],
+        budget: Budget,
+        seed: int,
     ) -> None:
         self.tables, self.rows, self.budget, self.seed = tables, rows, budget, seed
-        self.nodes, self.cpds = nodes, CPDs(tables)
+        self.nodes, self.counted, self.cpds = nodes, counted, CPDs(tables)
         seen = np.flatnonzero(rows.codes.max(axis=0, initial=-1) >= 0).tolist()
         # A node with nothing observed below it keeps its prior, and has no labels to swap.
         self.hidden = sorted(
-            closure([scope[:-1] for scope in tables.scopes], seen).difference(seen)
+            closure([scope[:-1] for scope in tables.scopes], seen).difference(seen, counted)
         )
 
     def with_row(self, codes: Codes) -> "OpenPosterior":
         """After one more row, and with the same labels for the hidden states."""
         rows = stack_rows([self.rows, Rows(codes, np.ones(1))])
-        wider = OpenPosterior(self.tables, rows, self.nodes, self.budget, self.seed)
+        wider = OpenPosterior(self.tables, rows, self.nodes, self.counted, self.budget, self.seed)
         wider.pivot = self.pivot
         return wider
 
@@ -104,10 +113,10 @@ class OpenPosterior:
 
     def draw(self, run: Run, rng: np.random.Generator) -> Floats:
         """(chain, draw, entry), with the hidden states aligned."""
-        if (self.rows.weights % 1).any():
+        if (self.rows.weights % 1).any() or self.rows.weights.sum() > 2**53:
             raise InvalidDataError(
                 "Gibbs sampling completes each row that has gaps, so their weights must be whole "
-                "numbers. Use pk.sample(method='nuts') or pk.fit_network."
+                "numbers, 2**53 at most in all. Use pk.sample(method='nuts') or pk.fit_network."
             )
         shape = run.chains, run.draws, len(self.tables.given)
         needed = 8 * _COPIES_OF_THE_DRAWS * np.prod(shape, dtype=float)

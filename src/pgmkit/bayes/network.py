@@ -17,7 +17,7 @@ import pandas as pd
 
 from pgmkit.adapters.from_pgmpy import is_a
 from pgmkit.adapters.pymc_models import network_model
-from pgmkit.adapters.to_pandas import entry_labels, plain_index
+from pgmkit.adapters.to_pandas import bytes_of_entry_table, entry_labels, plain_index
 from pgmkit.adapters.to_pgmpy import build_model
 from pgmkit.bayes import dirichlet, intervals, tallies
 from pgmkit.bayes.gibbs import OpenPosterior, effective_sizes_of
@@ -48,7 +48,6 @@ if TYPE_CHECKING:
 
 # Counts and pseudo-counts, and working copies of each.
 _COPIES_OF_THE_TABLES = 5
-_BYTES_PER_LINE = 700  # of a summary, most of it labels
 
 
 @dataclass(frozen=True)
@@ -147,9 +146,8 @@ class NetworkPosterior(Versioned):
         """
         prob, model = probability(prob, "prob"), self._closed_means
         lines = sum(table.size for table in model.tables)
-        check_memory(
-            _BYTES_PER_LINE * lines, self._rules.max_memory, f"A summary of {lines:,} entries"
-        )
+        needed = bytes_of_entry_table(model)
+        check_memory(needed, self._rules.max_memory, f"A summary of {lines:,} entries")
         if self.has_closed_form:
             parts = [dirichlet.summarize_entries(alpha, prob) for alpha in self._alphas]
             numbers = {"count": np.concatenate(self._tally.counts, axis=None)}
@@ -166,6 +164,7 @@ class NetworkPosterior(Versioned):
         variable: Label,
         evidence: Mapping[Any, Any] | None = None,
         *,
+        virtual_evidence: Any = None,
         new_case: bool = False,
         prob: float = 0.94,
         seed: int | np.random.Generator | None = None,
@@ -176,8 +175,8 @@ class NetworkPosterior(Versioned):
         Parameters
         ----------
         variable : node
-        evidence : dict, optional
-            As ``CliqueTreeInference`` takes it.
+        evidence, virtual_evidence : optional
+            As ``CliqueTreeInference`` takes them.
         new_case : bool
             True if the evidence was seen in a new case, as in diagnosis. It then informs the tables
             too, and the mean is the probability for that case. False if it is only supposed.
@@ -212,7 +211,10 @@ class NetworkPosterior(Versioned):
         """
         prob, count = probability(prob, "prob"), whole_number(draws, "draws", 2)
         rng, model = random_generator(seed), self._closed_means
-        given, solver = read_evidence(model, evidence), Solver(model, self._budget)
+        given, solver = (
+            read_evidence(model, evidence, virtual_evidence),
+            Solver(model, self._budget),
+        )
         (target,) = read_targets(model, [variable], given)
         question = target, given, count, bool(new_case), rng
         if self.has_closed_form:
@@ -368,7 +370,8 @@ class NetworkPosterior(Versioned):
         rows, nodes = self._tally.open_rows, list(self.parents)
         # Sorted, so that the draws do not depend on the order in which the rows came.
         rows = rows.take(np.lexsort(rows.codes.T))
-        return OpenPosterior(self._tables, rows, nodes, self._budget, self._rules.seed)
+        counted = {node for node, counts in enumerate(self._tally.counts) if counts.any()}
+        return OpenPosterior(self._tables, rows, nodes, counted, self._budget, self._rules.seed)
 
     def _plus(self, other: NetworkPosterior) -> NetworkPosterior:
         more = other._tally.laid_out(other._families, other.states, self._families, self.states)
@@ -410,13 +413,18 @@ class NetworkPosterior(Versioned):
         )
 
     def _prior_laid_out(self, families: list[Family], states: States) -> list[Any]:
-        if self._rules.undeclared:
-            return self._rules.prior.pseudo_counts(families, states, self._rules.max_memory)
+        """A table that gains no state is only rearranged, since it may have come by position."""
+        grown = {node for node, own in states.items() if len(own) > len(self.states[node])}
+        changed = [family for family in families if not grown.isdisjoint(family)]
+        tables = self._rules.prior.pseudo_counts(changed, states, self._rules.max_memory)
+        anew = dict(zip(changed, tables, strict=True))
         return [
-            rearrange(
-                self.pseudo_counts[f[-1]], (*self.parents[f[-1]], f[-1]), self.states, f, states
+            anew[family]
+            if family in anew
+            else rearrange(
+                self.pseudo_counts[node], (*self.parents[node], node), self.states, family, states
             )
-            for f in families
+            for family, node in zip(families, (family[-1] for family in families), strict=True)
         ]
 
 
@@ -497,8 +505,8 @@ def network_posterior(
         raise InvalidDataError("Pass marginalize=True or drop_incomplete=True, not both.")
     belief = read_prior(prior, equivalent_sample_size, structure, default=1)
     declared, named = declared_states(structure, belief.states(structure.nodes), states, hidden)
-    has_column = list(getattr(frame, "column_names" if is_a(frame, "_Tabular") else "columns", ()))
-    latents = [node for node in structure.latents if node not in has_column]
+    names = "column_names" if is_a(frame, "_Tabular") else "columns"
+    latents = [node for node in structure.latents if node not in list(getattr(frame, names, ()))]
     rules = _Rules(
         belief,
         frozenset(),

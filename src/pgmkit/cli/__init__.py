@@ -51,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _complain(kind: str, message: Any) -> None:
     # The library names its keywords, which here are options.
-    names = "max_iterations|max_memory|max_size|max_work|step_size|n_steps"
+    names = "equivalent_sample_size|max_iterations|max_memory|max_size|max_work|step_size|n_steps"
     keywords = rf"(?<![\w'/.-])({names})(?![\w'/]|\.\w)"
     text = re.sub(keywords, lambda found: "--" + found[1].replace("_", "-"), str(message))
     text = text.replace(" encoding='", " --encoding '").replace(" hidden=.", " --hidden.")

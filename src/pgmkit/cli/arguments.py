@@ -73,6 +73,9 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         "--prior", type=float, default=0, metavar="N", help="a pseudo-count (default: 0)"
     )
     fit.add_argument(
+        "--equivalent-sample-size", type=float, metavar="N", help="or a prior worth this many rows"
+    )
+    fit.add_argument(
         "--restarts", type=count, metavar="N", help="default: 1, or more with --hidden"
     )
     fit.add_argument("--max-iterations", type=count, metavar="N", help="of each start")
@@ -104,7 +107,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     _add_coin_options(add("coin", "the posterior of a coin, and a sampler checked against it"))
     arguments, rest = parser.parse_known_args(argv)
     # argparse stops looking for VARs at the first option after MODEL.
-    if arguments.command == "query" and not any(word.startswith("-") for word in rest):
+    if arguments.command in ("query", "score") and not any(word.startswith("-") for word in rest):
         arguments.variables += rest
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")

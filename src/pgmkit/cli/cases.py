@@ -11,27 +11,29 @@ from pgmkit.adapters.from_pgmpy import read_model
 from pgmkit.cli.arguments import UsageError
 from pgmkit.cli.commands import write_model
 from pgmkit.cli.inputs import Outcome, check_output, engine_for, load_model, named_nodes
+from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import Label, listing, suggestion
 from pgmkit.core.model import Model
 from pgmkit.errors import UnknownStateError, warn
 from pgmkit.formats.files import format_of
-from pgmkit.formats.tables import as_csv, read_cases
+from pgmkit.formats.tables import as_csv, read_cases, read_weights
 
 
 def fit(arguments: Namespace) -> Outcome:
     wanted = format_of(arguments.out, arguments.to)
     check_output(arguments.out, "data", arguments.data)
     model = load_model(arguments.model, arguments)
-    cases, others = _read(model, arguments)
+    cases, others, weights = _read(model, arguments)
     options = {
         name: getattr(arguments, name) for name in ("max_memory", "max_work", "max_iterations")
     }
     result = pk.fit_network(
         model,
-        cases.join(others),
+        cases.join(others),  # so that a misspelt header gets a suggestion
         hidden=_hidden(model, arguments),
-        weights=arguments.weights,
+        weights=weights,
         prior=arguments.prior,
+        equivalent_sample_size=arguments.equivalent_sample_size,
         restarts=arguments.restarts,
         seed=arguments.seed,
         **{name: value for name, value in options.items() if value},
@@ -50,7 +52,7 @@ def score(arguments: Namespace) -> Outcome:
     )
     if any(hidden.values()):
         raise UsageError("score cannot change a node's number of states. Pass --hidden X alone.")
-    cases, others = _read(model, arguments)
+    cases, others, weights = _read(model, arguments)
     absent = [str(node) for node in model.nodes if node not in cases]
     for name in others:
         # A node with no column is unobserved, so a misspelt header would go unnoticed.
@@ -68,7 +70,7 @@ def score(arguments: Namespace) -> Outcome:
         warn(
             f"Every row observes {listing(known)}. To predict it from the rest, pass --hidden too."
         )
-    engine, weights = engine_for(model, arguments), Frame(others).weights(arguments.weights)
+    engine = engine_for(model, arguments)
     answers, logs = engine.predict_proba(cases, nodes), engine.log_likelihood(cases)
     answers.columns = [f"{node}={state}" for node, state in answers.columns]
     table = pd.concat([others, answers, logs], axis="columns")
@@ -80,8 +82,8 @@ def score(arguments: Namespace) -> Outcome:
     return Outcome(as_csv(table, arguments.sep).removesuffix("\n"), data)
 
 
-def _read(model: Model, arguments: Namespace) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The nodes' columns, as states and None; and the others, as they are written."""
+def _read(model: Model, arguments: Namespace) -> tuple[pd.DataFrame, pd.DataFrame, Floats]:
+    """The nodes' columns, as states and None; the others, as they are written; and the weights."""
     nodes = {str(node): node for node in model.nodes}
     table = read_cases(arguments.data, nodes, arguments.sep, arguments.encoding)
     if arguments.weights in nodes:
@@ -103,7 +105,10 @@ def _read(model: Model, arguments: Namespace) -> tuple[pd.DataFrame, pd.DataFram
             else:
                 meanings[text] = states.states[code]
         cases[nodes[name]] = table[name].map(meanings)
-    return pd.DataFrame(cases), table.drop(columns=list(nodes), errors="ignore")
+    others, weights = table.drop(columns=list(nodes), errors="ignore"), arguments.weights
+    if weights in others:
+        weights = read_weights(others[weights], table.map(str.strip).eq("").all(axis=1))
+    return pd.DataFrame(cases), others, Frame(others).weights(weights)
 
 
 def _hidden(model: Model, arguments: Namespace) -> dict[Label, int | None]:

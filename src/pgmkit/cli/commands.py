@@ -74,7 +74,7 @@ def _plot_marginals(engine: Any, observed: dict[Label, Label], arguments: Namesp
     from matplotlib.figure import Figure
 
     check_output(arguments.plot, "input", arguments.model, arguments.evidence)
-    kinds = Figure().canvas.get_supported_filetypes()
+    kinds = Figure().canvas.get_supported_filetypes().keys() - {"pgf"}  # which needs TeX
     if Path(arguments.plot).suffix[1:].lower() not in kinds:
         raise UsageError(
             f"{arguments.plot}: --plot needs a picture's suffix, such as .png, .svg or .pdf."

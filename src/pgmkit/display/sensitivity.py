@@ -68,7 +68,7 @@ def plot_sensitivity(table: Any, *, top: int = 10, ax: Axes | None = None) -> Ax
     names = [_wrap(entry) for entry in entries]
     if ax is None:
         width, height = np.max([Caption(name).extent() for name in names], axis=0)
-        ax = axes_or_new(None, (width / 72 + 4.8, (len(names) + 1) * (height + 9) / 72 + 1))
+        ax = axes_or_new(None, (width / 72 + 4.8, (len(names) + 1) * (height + 9) / 72 + 1.3))
     ax = axes_or_new(ax, (0, 0))
 
     rows = np.arange(len(names))
@@ -86,7 +86,7 @@ def plot_sensitivity(table: Any, *, top: int = 10, ax: Axes | None = None) -> Ax
     ax.use_sticky_edges = False
     ax.set_yticks(rows, names, parse_math=False, usetex=False)
     ax.set_ylim(len(names) - 0.4, -1.5)  # with an empty row on top, for the legend
-    title = _wrap("probability" if question is None else question)
+    title = _wrap("probability" if question is None else question, max_lines=3, placeholder=" …)")
     ax.set_xlabel(plain_text(title if answer is None else f"{title} = {answer:.4g}"))
     ax.locator_params(axis="x", nbins=5)
     ax.ticklabel_format(axis="x", useOffset=False)
@@ -97,7 +97,7 @@ def plot_sensitivity(table: Any, *, top: int = 10, ax: Axes | None = None) -> Ax
 
 
 def _largest_swings(table: Any, top: int) -> tuple[list[Any], Floats, Floats]:
-    expected = "table must be the DataFrame that engine.sensitivity returns"
+    expected = "table must be the pandas DataFrame that engine.sensitivity returns"
     if not (is_a(table, "DataFrame") and hasattr(table, "attrs")):
         raise InvalidDataError(f"{expected}, not this {type(table).__name__}.")
     if missing := [column for column in ("low", "high") if column not in table]:
@@ -106,6 +106,11 @@ def _largest_swings(table: Any, top: int) -> tuple[list[Any], Floats, Floats]:
         low, high = np.asarray(table[["low", "high"]], np.float64).T
     except (TypeError, ValueError):
         raise InvalidDataError(f"{expected}, but 'low' and 'high' are not numbers.") from None
+    # An end is NaN where the move makes the evidence impossible. The other end still has its bar.
+    unmoved = table.attrs.get("answer", np.nan)
+    low, high = (
+        np.where(np.isnan(a) & ~np.isnan(b), unmoved, a) for a, b in ((low, high), (high, low))
+    )
     swings = np.abs(high - low)
     rows = [row for row in np.argsort(-swings, kind="stable") if np.isfinite(swings[row])][:top]
     if not rows:
@@ -118,5 +123,7 @@ def _largest_swings(table: Any, top: int) -> tuple[list[Any], Floats, Floats]:
     return list(table.index[rows]), low[rows], high[rows]
 
 
-def _wrap(name: object) -> str:
-    return textwrap.fill(str(name), _LINE_LENGTH, break_long_words=False, break_on_hyphens=False)
+def _wrap(name: object, **options: Any) -> str:
+    return textwrap.fill(
+        str(name), _LINE_LENGTH, break_long_words=False, break_on_hyphens=False, **options
+    )

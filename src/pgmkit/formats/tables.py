@@ -17,7 +17,7 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 def read_cases(
     path: FilePath, nodes: Collection[str], sep: str, encoding: str | None
 ) -> pd.DataFrame:
-    """The rows under the header, numbered from 1, less the rows and columns that are all empty."""
+    """The rows under the header, numbered from 1, less any empty margins around them."""
     try:
         # With no header, so that pandas does not rename a column that is there twice.
         cells = pd.read_csv(
@@ -35,18 +35,29 @@ def read_cases(
             f"header, and {sep!r} must separate the cells; pass --sep if it is something else."
         ) from None
     is_filled = cells.apply(lambda column: column.str.strip() != "")
-    cells = cells.loc[is_filled.any(axis=1), is_filled.any()]
-    if cells.empty:
+    filled_rows = cells.index[is_filled.any(axis=1)]
+    if filled_rows.empty:
         raise FormatError(f"{path}: The file is empty.")
+    cells = cells.loc[filled_rows[0] : filled_rows[-1], is_filled.any()]
     header = pd.Index([name if name in nodes else name.strip() for name in cells.iloc[0]])
     if not header.isin(nodes).any():
         raise FormatError(f"{path}: {_why_no_nodes(header.tolist(), nodes, sep)}")
-    if header[header != ""].has_duplicates:
+    header = pd.Index([name or f"column {at + 1}" for at, name in zip(cells, header, strict=True)])
+    if header.has_duplicates:
         raise FormatError(
             f"{path}: The column {header[header.duplicated()][0]!r} appears more than once."
         )
-    rows = cells.iloc[1:].set_axis(header, axis="columns").loc[:, header != ""]
+    rows = cells.iloc[1:].set_axis(header, axis="columns")
     return rows.set_axis(pd.RangeIndex(1, len(rows) + 1))
+
+
+def read_weights(cells: pd.Series, is_blank_row: pd.Series) -> pd.Series:
+    """A row with nothing in it counts for nothing."""
+    numbers = pd.to_numeric(cells.mask(is_blank_row, "0").str.strip(), errors="coerce")
+    if numbers.isna().any():
+        row = numbers.isna().idxmax()
+        raise FormatError(f"Row {row}, column {cells.name!r}: {cells[row]!r} is not a weight.")
+    return numbers
 
 
 def _why_no_nodes(header: list[str], nodes: Collection[str], sep: str) -> str:
@@ -63,8 +74,11 @@ def as_csv(table: pd.DataFrame, sep: str) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe, and so stays text."""
 
     def as_text(cell: object) -> object:
-        is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not spells_number(cell)
-        return f"'{cell}" if is_formula else cell
+        if not isinstance(cell, str):
+            return cell
+        is_formula = _FORMULA.match(cell) and not spells_number(cell)
+        # The csv module quotes a cell for its own line ending, but not for a bare carriage return.
+        return "'" * bool(is_formula) + re.sub(r"\r\n?", "\n", cell)
 
     safe = table.apply(lambda column: column if column.dtype.kind == "f" else column.map(as_text))
     header = list(map(as_text, table.columns))

@@ -39,7 +39,9 @@ def best_assignments(
         if easy := planner.easy(factors, goal):
             return easy.best(count)
     problem, budget = simplify(model.cards, factors), planner.budget
+    entries = sum(factor.table.size for factor in problem.factors)
     can_branch = count == 1 and wider == everything
+    can_branch &= toulbar2.BYTES_PER_ENTRY * entries <= budget.memory
     search, spent = None, 0.0
 
     def branch(work: float) -> bool:

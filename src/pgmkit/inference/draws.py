@@ -46,6 +46,8 @@ def draw_codes(
 def draw_states(cpd: Floats, parents: tuple[np.ndarray, ...], chances: Floats) -> np.ndarray:
     """A state for each uniform number, by bisection in its row of the CPD."""
     card = cpd.shape[-1]
+    if parents and 0 < len(chances) * card < cpd.size:
+        cpd, parents = cpd[parents], (np.arange(len(chances)),)  # only the rows that are needed
     starts = np.ravel_multi_index(parents, cpd.shape[:-1]) * card if parents else 0
     bounds = cpd.cumsum(axis=-1).ravel()
     # Scaled by the row's own sum, so that rounding cannot reach a last state of probability zero.

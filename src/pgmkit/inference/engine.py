@@ -164,7 +164,7 @@ class CliqueTreeInference:
         -------
         dict
             From node to state. If toulbar2 found it, its log probability is within 1e-6 of the
-            best.
+            best, or in a huge model within the rounding of its tables' sum.
 
         Raises
         ------

@@ -1,13 +1,13 @@
 """Evidence, from users' labels to state numbers and likelihood vectors."""
 
 from collections.abc import Iterable, Mapping, Set
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pgmkit.adapters.from_pgmpy import is_a, read_factor
 from pgmkit.adapters.labelled import read_table
-from pgmkit.core.arguments import is_number
 from pgmkit.core.arrays import Codes, Floats
 from pgmkit.core.labels import find_node, find_nodes, is_collection, listing
 from pgmkit.core.model import Model
@@ -86,6 +86,8 @@ def read_targets(model: Model, variables: Any, evidence: Evidence) -> tuple[int,
 
 def _add_finding(evidence: Evidence, node: int, states: StateIndex, value: Any) -> None:
     """For a value that is not itself a state: one spelt alike, nothing at all, or several."""
+    if isinstance(value, np.ndarray) and not value.ndim:
+        value = value[()]
     if is_missing(value):
         if lost := sorted(MISSING_TO_PANDAS.intersection(states.exact)):
             warn(
@@ -104,7 +106,9 @@ def _indicator(states: StateIndex, several: Any) -> Floats:
         raise UnknownStateError(f"{states.unknown(several)} {advice}")
     values = list(several)
     could_be_likelihood = not isinstance(several, Set) and len(values) == len(states.states)
-    could_be_likelihood &= all(is_number(value) and value >= 0 for value in values)
+    could_be_likelihood &= all(
+        isinstance(value, Real | np.bool_) and not value < 0 for value in values
+    )
     indicator = np.zeros(len(states.states))
     for value in values:
         code = states.find(value)

@@ -1,13 +1,13 @@
 """Why an answer is what it is: the likeliest explanations, what to observe, and what matters."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import rel_entr
+from scipy.special import xlog1py
 
-from pgmkit.adapters.to_pandas import decode_column, entry_labels, plain_index
+from pgmkit.adapters.to_pandas import bytes_of_entry_table, decode_column, entry_labels, plain_index
 from pgmkit.circuit.layout import end_to_end, taken_apart
 from pgmkit.circuit.plan import Goal, Plan
 from pgmkit.core.arguments import is_number
@@ -19,7 +19,19 @@ from pgmkit.inference.evidence import Evidence
 from pgmkit.inference.pruning import LIKELIHOOD, conditioned, selector
 from pgmkit.inference.solver import Solver
 
-_BYTES_PER_LINE = 700  # of a table of entries, most of it labels
+_ROUNDING = 1e-14  # of a probability, as a share of itself
+
+
+class _Line(NamedTuple):
+    """For each CPD entry, a mass with that entry at 0 and at 1. Between them it is linear."""
+
+    at_zero: Floats
+    at_one: Floats
+
+    def at(self, entries: Floats) -> Floats:
+        """Both terms are positive, so nothing cancels. A share of 0 cancels even an overflow."""
+        below = np.where(entries < 1, self.at_zero, 0)
+        return (1 - entries) * below + entries * np.where(entries > 0, self.at_one, 0)
 
 
 def explanations(solver: Solver, k: int, targets: Scope, evidence: Evidence) -> pd.DataFrame:
@@ -55,13 +67,21 @@ def mutual_information(solver: Solver, target: int, evidence: Evidence) -> pd.Se
             given = solver.all_beliefs(
                 evidence._replace(observed=evidence.observed | {target: code})
             )
-            terms += probability * np.where(base > 0, rel_entr(given, base), 0)
+            terms += probability * _divergence(given, base)
     nats = np.maximum(np.add.reduceat(terms, [span.start for span in spans]), 0)
     nodes = [n for n in range(len(model.nodes)) if n != target and n not in evidence.observed]
     # Rounded, so that ties keep the model's order.
-    nodes.sort(key=lambda node: -nats[node].round(14))
+    nodes.sort(key=lambda node: -float(f"{nats[node]:.9e}"))
     index = plain_index(model.labels(nodes)).rename("variable")
     return pd.Series(nats[nodes], index, name="mutual_information")
+
+
+def _divergence(p: Floats, q: Floats) -> Floats:
+    """p log(p / q) - p + q. The added terms sum to 0, and cancel rounding where p is near q."""
+    gaps = np.where((q > 0) & (np.abs(p - q) > _ROUNDING * q), p - q, 0)
+    with np.errstate(over="ignore"):
+        shares = np.clip(gaps / np.where(q > 0, q, 1), -1 + 2**-53, 1e308)
+    return np.asarray(xlog1py(p, shares) - gaps)
 
 
 def sensitivity(
@@ -77,20 +97,19 @@ def sensitivity(
     if not (is_number(change) and 0 < change < math.inf):
         raise InvalidDataError(f"change must be a share above 0, such as 0.1, not {change!r}.")
     lines = sum(table.size for table in model.tables)
-    check_memory(_BYTES_PER_LINE * lines, solver.budget.memory, f"A table of {lines:,} entries")
-    answer, of_n, of_d = _slopes(solver, target, code, evidence)
-    values = end_to_end(model.tables)
-    derivative, moved = of_n - answer * of_d, {}
-    for name, sign in (("low", -1), ("high", 1)):
-        step = np.clip(values * (1 + sign * change), 0, 1) - values
-        mass = 1 + step * of_d
-        with np.errstate(divide="ignore", invalid="ignore"):
-            moved[name] = np.where(
-                mass > 1e-12, np.clip(answer + step * derivative / mass, 0, 1), math.nan
-            )
+    check_memory(bytes_of_entry_table(model), solver.budget.memory, f"A table of {lines:,} entries")
+    values, change = end_to_end(model.tables), float(change)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        answer, n, d = _masses(solver, target, code, evidence)
+        derivative, moved = (n.at_one - n.at_zero) - answer * (d.at_one - d.at_zero), {}
+        for name, sign in (("low", -1), ("high", 1)):
+            new = np.clip(values * (1 + sign * change), 0, 1)
+            moved[name] = np.where(new == values, answer, np.clip(n.at(new) / d.at(new), 0, 1))
     table = entry_labels(model).assign(value=values, derivative=derivative, **moved)
-    ends = np.nan_to_num([moved["low"], moved["high"]], nan=answer)
-    table = table.iloc[np.argsort(-np.ptp(ends, axis=0).round(15), kind="stable")]
+    swings = np.ptp(np.nan_to_num([moved["low"], moved["high"]], nan=answer), axis=0)
+    # Rounded, so that ties keep the model's order.
+    unit = max(swings.max(), answer / 100) or 1
+    table = table.iloc[np.argsort(-(swings / unit).round(12), kind="stable")]
     given = [f"{model.nodes[n]}={model.states[n][c]}" for n, c in evidence.observed.items()]
     given += [f"evidence on {model.nodes[node]}" for node, _ in evidence.likelihoods]
     condition = f" | {', '.join(given)}" if given else ""
@@ -99,10 +118,10 @@ def sensitivity(
     return table
 
 
-def _slopes(
+def _masses(
     solver: Solver, target: int, code: int, evidence: Evidence
-) -> tuple[float, Floats, Floats]:
-    """N / D, and for each entry the slopes of N and of D, both over D.
+) -> tuple[float, _Line, _Line]:
+    """N / D, and how N and D depend on each entry, both over D.
 
     N is the mass of the evidence with the state, and D that of the evidence alone.
     """
@@ -116,15 +135,18 @@ def _slopes(
     )
 
     def run(weights: Floats) -> tuple[float, Floats]:
+        """The log mass, and the two ends of each entry's line, as shares of that mass."""
         tables = [*(factor.table for factor in factors), weights]
         log_mass, _, gradient = circuit.bind(tables).run_row()
-        slopes = [np.zeros(table.shape) for table in model.tables]
+        ends = np.ones((2, sum(table.size for table in model.tables)))
+        by_table = taken_apart(ends, [table.shape for table in model.tables])
         pieces = taken_apart(gradient, [table.shape for table in tables])
         for (_, _, source), piece in zip(factors, pieces, strict=False):
-            if source != LIKELIHOOD:
-                slopes[source][selector(model.scopes[source], evidence.observed)] = piece
-                slopes[source] = _along_the_row(model.tables[source], slopes[source])
-        return log_mass, end_to_end(slopes)
+            if source != LIKELIHOOD and model.cards[source] > 1:
+                slopes = np.zeros(model.tables[source].shape)
+                slopes[selector(model.scopes[source], evidence.observed)] = piece
+                by_table[source][...] = _ends_of_lines(model.tables[source], slopes)
+        return log_mass, ends
 
     is_state = (np.arange(model.cards[target]) == code).astype(float)
     log_d, of_d = run(np.ones(len(is_state)))
@@ -133,17 +155,18 @@ def _slopes(
     log_n, of_n = run(is_state)
     if log_n > -math.inf:
         answer = min(math.exp(log_n - log_d), 1.0)
-        return answer, answer * of_n, of_d
-    # Zero has no logarithm to differentiate, so the slope of N comes from that of N + D.
-    return 0.0, run(is_state + 1)[1] - of_d, of_d
+        return answer, _Line(*answer * of_n), _Line(*of_d)
+    # Zero has no logarithm to differentiate, so N comes from N + D.
+    return 0.0, _Line(*run(is_state + 1)[1] - of_d), _Line(*of_d)
 
 
-def _along_the_row(cpd: Floats, gradient: Floats) -> Floats:
-    """The slope as one entry rises and the rest of its row falls in proportion.
+def _ends_of_lines(cpd: Floats, gradient: Floats) -> _Line:
+    """The mass is the sum of the CPD's entries times its gradient.
 
-    Beside an entry of 1 the others are all zero, and share equally.
+    The rest of a row keeps its proportions. Beside an entry of 1 it is zero, and shares equally.
     """
-    if cpd.shape[-1] == 1:
-        return np.zeros(cpd.shape)
+    terms = cpd * np.where(cpd > 0, gradient, 0)
+    other_rows = sum_of_others(terms.sum(axis=-1).ravel()).reshape(*cpd.shape[:-1], 1)
     rest, evenly = sum_of_others(cpd), sum_of_others(gradient) / (cpd.shape[-1] - 1)
-    return gradient - np.divide(sum_of_others(cpd * gradient), rest, out=evenly, where=rest > 0)
+    of_the_rest = np.divide(sum_of_others(terms), rest, out=evenly, where=rest > 0)
+    return _Line(other_rows + of_the_rest, other_rows + gradient)

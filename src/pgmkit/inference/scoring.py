@@ -1,7 +1,8 @@
 """Answers for each row of a frame."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,105 +13,132 @@ from pgmkit.circuit.layout import end_to_end
 from pgmkit.circuit.likelihood import Scores
 from pgmkit.circuit.rows import PLANNING_PER_FACTOR
 from pgmkit.core.arguments import one_of
-from pgmkit.core.arrays import EMPTY, Bools, Scope
+from pgmkit.core.arrays import EMPTY, Scope
 from pgmkit.core.labels import find_node
 from pgmkit.core.memory import check_memory
 from pgmkit.core.model import Model
 from pgmkit.core.progress import progress_bar
-from pgmkit.core.rows import Distinct, Rows, blank_codes
+from pgmkit.core.rows import Rows, blank_codes
 from pgmkit.errors import InvalidModelError, TooLargeError
 from pgmkit.inference.evidence import NO_MASS, Evidence, evidence_of, read_targets
 from pgmkit.inference.pruning import conditioned
 from pgmkit.inference.solver import Solver
 
 _CELLS_PER_BATCH, _BYTES_PER_CELL = 8_000_000, 100
+_BYTES_PER_ROW = 24  # for its log mass, its marks, and one cell as it is being read
 # A row's own plan leaves out more, so past this many times the cost of making one it may win.
 _WORTH_A_PLAN_A_ROW = 3
 
 
-class Encoded(NamedTuple):
-    rows: Rows
-    columns: Scope  # the nodes that have one
-    is_readable: Bools
+class Columns:
+    """A frame whose every column is a node. With ``coerce``, a bad state only marks its row."""
 
+    def __init__(self, model: Model, frame: Frame, *, coerce: bool = False) -> None:
+        names = {find_node(model.index, name): name for name in frame.names}
+        self.cards, self.nodes = model.cards, tuple(sorted(names))
+        self.codes, self.is_readable = {}, np.ones(len(frame), bool)
+        for node, name in names.items():
+            column, states = frame.column(name), model.state_index[node]
+            if coerce:
+                known = column.known(states)
+                self.is_readable &= known
+                column = column._replace(codes=np.where(known, column.codes, EMPTY))
+            self.codes[node] = column.encode(states)
 
-def encode_rows(model: Model, frame: Frame, *, coerce: bool = False) -> Encoded:
-    """Every column must be a node. With ``coerce``, a row with an unknown state is only marked."""
-    nodes = {find_node(model.index, name): name for name in frame.names}
-    codes, is_readable = blank_codes(len(frame), model.cards), np.ones(len(frame), bool)
-    for node, name in nodes.items():
-        column, states = frame.column(name), model.state_index[node]
-        if coerce:
-            known = column.known(states)
-            is_readable &= known
-            column = column._replace(codes=np.where(known, column.codes, EMPTY))
-        codes[:, node] = column.encode(states)
-    return Encoded(Rows(codes, np.ones(len(frame))), tuple(sorted(nodes)), is_readable)
+    def rows(self, span: slice = slice(None)) -> Rows:
+        count = len(self.is_readable[span])
+        codes = blank_codes(count, self.cards)
+        for node, column in self.codes.items():
+            codes[:, node] = column[span]
+        return Rows(codes, np.ones(count))
 
 
 def log_likelihoods(solver: Solver, source: Any) -> pd.Series:
     frame = Frame(source)
-    _check_room(solver, len(frame), 1)
-    rows, columns, _ = encode_rows(solver.model, frame)
-    distinct = _worth_merging(rows)
-    log_masses = score_rows(solver, distinct.rows, columns, ()).log_masses
+    log_masses = _score_frame(solver, frame, (), coerce=False)[0].log_masses
     if not solver.model.directed:
         if solver.log_partition == -math.inf:
             raise InvalidModelError(NO_MASS)
         log_masses -= solver.log_partition
-    return pd.Series(log_masses[distinct.copies], frame.index, name="log_likelihood")
+    return pd.Series(log_masses, frame.index, name="log_likelihood")
 
 
 def predict_rows(solver: Solver, source: Any, variables: Any, errors: str) -> pd.DataFrame:
     model, coerce = solver.model, one_of(errors, "errors", "raise", "coerce") == "coerce"
     targets, frame = read_targets(model, variables, Evidence({}, [])), Frame(source)
-    _check_room(solver, len(frame), sum(model.cards[node] for node in targets))
-    rows, columns, is_readable = encode_rows(model, frame, coerce=coerce)
-    distinct = _worth_merging(rows)
-    log_masses, answers = score_rows(solver, distinct.rows, columns, targets)
+    (log_masses, answers), columns = _score_frame(solver, frame, targets, coerce=coerce)
     is_impossible = log_masses == -math.inf
     if is_impossible.any() and not coerce:
-        row = int(distinct.firsts[is_impossible].min())
-        raise solver.impossible(evidence_of(rows.codes[row]), f"Row {row_name(frame.index, row)}: ")
-    answers[is_impossible] = math.nan
-    if len(answers) < len(frame):
-        answers = answers.take(distinct.copies, axis=0)
-    answers[~is_readable] = math.nan
+        row = int(is_impossible.argmax())
+        evidence = evidence_of(columns.rows(slice(row, row + 1)).codes[0])
+        raise solver.impossible(evidence, f"Row {row_name(frame.index, row)}: ")
+    answers[is_impossible | ~columns.is_readable] = math.nan
     names = [(model.nodes[node], state) for node in targets for state in model.states[node]]
     header = labelled_index(names, ["variable", "state"])
     return pd.DataFrame(answers, index=frame.index, columns=header, copy=False)
 
 
-def score_rows(solver: Solver, rows: Rows, columns: Scope, targets: Scope) -> Scores:
-    """Without targets, each row's log mass. With them, that only tells whether it is possible."""
-    model, count = solver.model, len(rows.codes)
-    planner = solver.row_planner(targets, columns)
-    entries = end_to_end(model.tables)
-    cells = min(_CELLS_PER_BATCH, solver.budget.memory / (2 * _BYTES_PER_CELL))
-    size = max(1, int(cells / (len(model.nodes) + planner.slots / 8)))
+def _score_frame(
+    solver: Solver, frame: Frame, targets: Scope, *, coerce: bool
+) -> tuple[Scores, Columns]:
+    """Equal rows are found among as many at a time as there is memory for."""
+    model, count, limit = solver.model, len(frame), solver.budget.memory
+    slots, code = sum(model.cards[n] for n in targets), blank_codes(1, model.cards).itemsize
+    held = count * (8 * slots + code * len(frame.names) + _BYTES_PER_ROW)
+    check_memory(held, limit, f"Scoring {count:,} rows", " or score fewer at a time")
+    columns, spare = Columns(model, frame, coerce=coerce), max(limit - held, limit / 8) / 2
+    size = max(1, int(spare / (16 * slots + 2 * code * len(model.nodes) + 64)))
 
-    def score(batch: Rows) -> Scores:
-        try:
-            likelihood = planner.lay(batch.codes, batch.weights)
-        except TooLargeError:
-            return _one_by_one(solver, batch, targets, planner.slots)
-        own_plans = len(batch.codes) * len(planner.scopes) * PLANNING_PER_FACTOR
-        if likelihood.schedule.cost > _WORTH_A_PLAN_A_ROW * own_plans:
-            return _one_by_one(solver, batch, targets, planner.slots)
-        return likelihood.scores(entries)
+    def score(span: slice) -> Scores:
+        rows = columns.rows(span)
+        distinct = rows.distinct()
+        # Where few rows repeat, copying the answers back out would cost more than it saves.
+        if len(distinct.firsts) >= 0.9 * len(rows.weights):
+            return _score_rows(solver, rows, columns.nodes, targets, spare)
+        scores = _score_rows(solver, distinct.rows, columns.nodes, targets, spare)
+        return Scores(*(own.take(distinct.copies, axis=0) for own in scores))
 
+    return _in_batches(score, count, size, slots), columns
+
+
+def _in_batches(score: Callable[[slice], Scores], count: int, size: int, slots: int) -> Scores:
     if 0 < count <= size:
-        return score(rows)
-    scores = Scores(np.empty(count), np.empty((count, planner.slots)))
+        return score(slice(None))
+    scores = Scores(np.empty(count), np.empty((count, slots)))
     with progress_bar("Scoring", -(-count // size)) as advance:
         for first in range(0, count, size):
             batch = slice(first, first + size)
-            scores.log_masses[batch], scores.beliefs[batch] = score(rows.take(batch))
+            scores.log_masses[batch], scores.beliefs[batch] = score(batch)
             advance()
     return scores
 
 
-def _one_by_one(solver: Solver, rows: Rows, targets: Scope, slots: int) -> Scores:
+def _score_rows(solver: Solver, rows: Rows, columns: Scope, targets: Scope, spare: float) -> Scores:
+    """Without targets, each row's log mass. With them, that only tells whether it is possible."""
+    model = solver.model
+    # A row's own plan reads the tables where they are.
+    if 8 * sum(table.size for table in model.tables) > solver.budget.memory / 2:
+        return _one_by_one(solver, rows, targets)
+    planner, entries = solver.row_planner(targets, columns), end_to_end(model.tables)
+    cells = min(_CELLS_PER_BATCH, spare / _BYTES_PER_CELL)
+    size = max(1, int(cells / (len(model.nodes) + planner.slots / 8)))
+
+    def score(span: slice) -> Scores:
+        batch = rows.take(span)
+        try:
+            likelihood = planner.lay(batch.codes, batch.weights)
+        except TooLargeError:
+            return _one_by_one(solver, batch, targets)
+        own_plans = len(batch.codes) * len(planner.scopes) * PLANNING_PER_FACTOR
+        if likelihood.schedule.cost > _WORTH_A_PLAN_A_ROW * own_plans:
+            return _one_by_one(solver, batch, targets)
+        return likelihood.scores(entries)
+
+    return _in_batches(score, len(rows.weights), size, planner.slots)
+
+
+def _one_by_one(solver: Solver, rows: Rows, targets: Scope) -> Scores:
+    slots = sum(solver.model.cards[node] for node in targets)
     scores = Scores(np.zeros(len(rows.codes)), np.empty((len(rows.codes), slots)))
     for row, evidence in enumerate(map(evidence_of, rows.codes)):
         if not targets:
@@ -120,16 +148,3 @@ def _one_by_one(solver: Solver, rows: Rows, targets: Scope, slots: int) -> Score
         else:
             scores.beliefs[row] = beliefs
     return scores
-
-
-def _check_room(solver: Solver, rows: int, answers: int) -> None:
-    """The answers are held for the distinct rows and for all; the rest finds the distinct."""
-    needed = rows * (16 * answers + 2 * blank_codes(1, solver.model.cards).nbytes + 48)
-    work = f"Scoring {rows:,} rows"
-    check_memory(needed, solver.budget.memory, work, " or score fewer at a time")
-
-
-def _worth_merging(rows: Rows) -> Distinct:
-    """Where few rows repeat, copying the answers back out would cost more than it saves."""
-    distinct, each = rows.distinct(), np.arange(len(rows.codes))
-    return distinct if len(distinct.firsts) < 0.9 * len(each) else Distinct(rows, each, each)

@@ -15,7 +15,7 @@ from pgmkit.core.arrays import EMPTY, Floats, Scope
 from pgmkit.core.cached import cached
 from pgmkit.core.memory import Budget, check_memory
 from pgmkit.core.model import Model
-from pgmkit.errors import PgmkitError
+from pgmkit.errors import PgmkitError, TooLargeError
 from pgmkit.inference.best import best_assignments
 from pgmkit.inference.clashes import impossible
 from pgmkit.inference.computation import Computation
@@ -35,6 +35,7 @@ _RUNS_OF_A_SHARED_PLAN = 200
 _MOST_SHARED_WORK = 200_000_000
 _TOO_WIDE_TO_SHARE = 2**55  # entries, under the quickest rule
 _PLANS_BEFORE_SHARING, _SLICING_PER_FACTOR = 4, 3_000
+_MOST_AXES = 64
 _COPIES_OF_A_JOINT = 3  # in the work space, in the answer, and in pgmpy's factor
 
 
@@ -74,6 +75,10 @@ class Solver:
         work = f"The joint distribution of {len(targets):,} variables"
         advice = ", ask about fewer, or pass joint=False for their marginals"
         check_memory(8 * _COPIES_OF_A_JOINT * math.prod(shape), self.budget.memory, work, advice)
+        if len(targets) > _MOST_AXES:
+            raise TooLargeError(
+                f"{work} has more axes than NumPy's {_MOST_AXES}. Pass joint=False."
+            )
         if len(targets) == 1:
             return self.beliefs(targets, evidence)
         table = self._answer(targets, evidence, Goal(keep=targets))

@@ -12,7 +12,7 @@ from pgmkit.core.labels import find_node, find_nodes, listing
 from pgmkit.core.memory import read_budget
 from pgmkit.core.model import Model, table_name
 from pgmkit.errors import InvalidDataError, InvalidModelError
-from pgmkit.inference.scoring import encode_rows
+from pgmkit.inference.scoring import Columns
 
 
 def network_likelihood(
@@ -82,8 +82,8 @@ def network_likelihood(
     counts = frame.weights(weights)
     if frame.has(weights) and weights not in network.index:
         frame.drop(weights)
-    rows, columns, _ = encode_rows(network, frame)
-    if not (len(frame) and columns):
+    rows = Columns(network, frame).rows()
+    if not (len(frame) and frame.names):
         raise InvalidDataError("observed must have at least one row, and a column for some node.")
     shown = tuple(network.index[label] for label in frame.names)
     labels = as_coordinates(frame.index.tolist()) if frame.index.is_unique else None

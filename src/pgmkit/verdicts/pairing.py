@@ -179,6 +179,7 @@ def _add_references(plan: Plan, variables: Variables, references: Variables) -> 
 def _tables_by_own_names(
     variables: Variables, fit: NetworkPosterior, var_name: Any
 ) -> dict[Label, tuple[str, Any]]:
+    fit._require_closed_form("Testing draws against a posterior")
     names, nodes = name_dimensions(fit.states, fit.parents), list(fit.states)
     if var_name is not None:
         nodes = [nodes[at] for at in dict.fromkeys(find_nodes(_table_index(fit), var_name))]
