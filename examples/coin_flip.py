@@ -16,6 +16,7 @@ import pgmkit as pk
 
 TRUTH = 0.5
 SEED = 12
+ALPHA = 1e-5  # how often a right sampler may get "disagree"
 SAMPLERS = {"hmc": {"step_size": 0.05, "n_steps": 10}, "nuts": {}}
 
 
@@ -35,7 +36,7 @@ def main(folder: str | Path = "pgmkit-output") -> int:
     verdicts = []
     for method, options in SAMPLERS.items():
         draws = pk.sample(coin, method=method, seed=SEED, **options)
-        report = pk.report(draws, coin)
+        report = pk.report(draws, coin, alpha=ALPHA)
         verdicts.append(report.verdict)
         print(f"\n{method.upper()} against the closed form\n{report}")
         report.save(folder / f"coin_{method}.html")

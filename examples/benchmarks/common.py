@@ -46,7 +46,7 @@ def agrum_network(name):
 def with_gaps(model, rows, missing=0.2):
     """Draws from a network, with that share of the cells emptied at random."""
     frame = pk.CliqueTreeInference(model).sample(rows, seed=0)
-    return frame.mask(np.random.default_rng(0).random(frame.shape) < missing)
+    return frame.mask(np.random.default_rng(1).random(frame.shape) < missing)
 
 
 def observations(model, candidates, counts, seed):

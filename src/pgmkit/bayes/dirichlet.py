@@ -36,8 +36,9 @@ def log_gammas(alpha: Floats, count: tuple[int, ...], rng: np.random.Generator) 
     # does not (Marsaglia and Tsang, 2000).
     small = alpha < 1
     logs = np.log(rng.standard_gamma(alpha + small, (*count, *alpha.shape)))
-    with np.errstate(divide="ignore"):
-        logs[..., small] -= rng.standard_exponential((*count, small.sum())) / alpha[small]
+    if small.any():
+        with np.errstate(divide="ignore"):
+            logs[..., small] -= rng.standard_exponential((*count, small.sum())) / alpha[small]
     return logs
 
 

@@ -94,24 +94,16 @@ class Likelihood:
     def impute(self, entries: Floats, rng: np.random.Generator) -> Floats:
         """Complete each row with an exact draw, and count the entries that the rows then pick."""
         circuit, counts, jobs = self.circuit, self.observed_counts.copy(), self.schedule.jobs
-        bound = Bound(circuit, entries)
-        for kind in (Row, Logs):
-            if len(jobs.rows):
-                work, spilled = (
-                    circuit.workspace(kind, circuit.entries, bound),
-                    np.empty(len(jobs.rows), bool),
-                )
-                arguments = (
-                    work,
-                    circuit.program,
-                    bound.numbers(kind),
-                    self.codes,
-                    jobs,
-                    rng,
-                    spilled,
-                )
-                call(impute_jobs, (*arguments, counts), self.schedule.operations)
-                jobs = jobs.take(spilled)
+        bound, entries_in_use = Bound(circuit, entries), object()
+        for kind in (Row, Logs) if len(jobs.rows) else ():
+            work = circuit.workspace(kind, circuit.entries, entries_in_use)
+            spilled = np.empty(len(jobs.rows), bool)
+            arguments = work, circuit.program, bound.numbers(kind), self.codes, jobs, rng
+            call(impute_jobs, (*arguments, spilled, counts), self.schedule.operations)
+            circuit.release(work, entries_in_use)
+            if not spilled.any():
+                break
+            jobs = jobs.take(spilled)
         return counts
 
     def pack(self, row_ends: Ints) -> Ints:

@@ -178,4 +178,5 @@ def _add_coin_options(coin: argparse.ArgumentParser) -> None:
     coin.add_argument("--step-size", type=float, help="of HMC (default: 0.05)")
     coin.add_argument("--n-steps", type=int, help="of HMC (default: 10)")
     coin.add_argument("--seed", type=int, default=0, help="of the sampler (default: 0)")
+    coin.add_argument("--alpha", type=float, default=0.01, help="of the verdict (default: 0.01)")
     coin.add_argument("--report", type=path, metavar="OUT.html", help="write the sampler's report")

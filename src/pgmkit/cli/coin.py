@@ -31,11 +31,11 @@ def coin(arguments: Namespace) -> Outcome:
     steps = _HMC_DEFAULTS.copy() if arguments.sample == "hmc" else {}
     steps |= {name: value for name in steps if (value := getattr(arguments, name)) is not None}
     draws = pk.sample(posterior, method=arguments.sample, seed=arguments.seed, **steps)
-    result = pk.compare(draws, posterior)
+    result = pk.compare(draws, posterior, alpha=arguments.alpha)
     data |= {"sampler": arguments.sample, "verdict": result.verdict, "reasons": result.reasons}
     text += f"\n\n{arguments.sample.upper()} against the closed form\n{result}"
     if arguments.report:
-        pk.report(draws, posterior).save(arguments.report)
+        pk.report(draws, posterior, alpha=arguments.alpha).save(arguments.report)
         text += f"\n\nWrote {arguments.report}."
     return Outcome(text, data, yes=bool(result))
 

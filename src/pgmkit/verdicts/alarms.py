@@ -119,7 +119,7 @@ def _mixing_alarms(findings: Sequence[Finding]) -> list[str]:
         sizes = {mixing.spread_ess: "spread", mixing.location_ess: "location"}
         advice = f"Draw at least {np.ceil(1.25 * LEAST_ESS / mixing.least_ess):,.0f} times as many"
         if mixing.location_ess > 5 * mixing.spread_ess:
-            advice = "The chains hop from side to side: change the path length of HMC, or use NUTS"
+            advice += ". The chains hop from side to side, so plain HMC needs another path length"
         reasons.append(
             f"The {sizes.get(mixing.least_ess, 'shape')} of {name_first(scarce)} has an effective "
             f"sample size of {int(mixing.least_ess)}, and needs {LEAST_ESS}. "
