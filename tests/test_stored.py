@@ -11,6 +11,8 @@ from oracles import assert_same_distribution, sides
 import pgmkit as pk
 
 FOLDER = Path(__file__).parent / "stored" / "0.1"
+SECOND = FOLDER.with_name("0.2")
+each_release = pytest.mark.parametrize("folder", [FOLDER, SECOND], ids=lambda folder: folder.name)
 
 
 @pytest.fixture(scope="module")
@@ -18,29 +20,42 @@ def stored():
     return pickle.loads((FOLDER / "results.pickle").read_bytes())
 
 
+@pytest.fixture(scope="module")
+def second():
+    return pickle.loads((SECOND / "results.pickle").read_bytes())
+
+
+@pytest.fixture(params=["stored", "second"])
+def either(request):
+    """For the results that both releases stored."""
+    return request.getfixturevalue(request.param)
+
+
+@each_release
 @pytest.mark.parametrize("suffix", ["bif", "net", "xmlbif", "xdsl"])
-def test_files_with_escaped_names(suffix):
+def test_files_with_escaped_names(folder, suffix):
     parent, child = 'age "group"', "1st\tcafé_x0041_"
-    model = pk.load(FOLDER / f"names.{suffix}")
+    model = pk.load(folder / f"names.{suffix}")
     assert list(model.edges) == [(parent, child)]
     assert model.states == {parent: ["(0, 5]", ""], child: [" low", "a\\b", "<高>"]}
     assert model.get_cpds(parent).values.tolist() == [0.1, 0.9]
     assert model.get_cpds(child).values.T.tolist() == [[1 / 3, 2 / 3, 0], [0.25, 1e-300, 0.75]]
 
 
-def test_a_uai_file():
-    factors = [(f.variables, f.values.tolist()) for f in pk.load(FOLDER / "pair.uai").factors]
+@each_release
+def test_a_uai_file(folder):
+    factors = [(f.variables, f.values.tolist()) for f in pk.load(folder / "pair.uai").factors]
     assert factors == [([0], [1, 1e-300]), ([1, 0], [[1, 2], [3, 4], [5, 1 / 3]])]
 
 
-def test_an_engine_and_its_marginals(stored):
-    for marginals in (stored["marginals"], stored["engine"].marginals({"I": 1, "D": 0})):
+def test_an_engine_and_its_marginals(either):
+    for marginals in (either["marginals"], either["engine"].marginals({"I": 1, "D": 0})):
         assert marginals["L"] == pytest.approx([0.1418, 0.8582])
         assert len(marginals.to_frame()) == 11
 
 
-def test_a_coin(stored):
-    assert stored["coin"].update([1]) == pk.beta_posterior(heads=53, tails=48, prior=(2, 3))
+def test_a_coin(either):
+    assert either["coin"].update([1]) == pk.beta_posterior(heads=53, tails=48, prior=(2, 3))
 
 
 def test_network_posteriors_go_on_learning(stored):
@@ -53,12 +68,12 @@ def test_network_posteriors_go_on_learning(stored):
     assert doubled.get_cpds("D").values == pytest.approx([8 / 12, 4 / 12])
 
 
-def test_a_clique_tree_keeps_its_tables(stored, four_cycle):
-    tree = stored["tree"]
+def test_a_clique_tree_keeps_its_tables(either, four_cycle):
+    tree = either["tree"]
     assert (tree.separators, tree.width, tree.table_size) == ((frozenset("BD"),), 2, 16)
     assert_same_distribution(pk.to_bayesian_network(tree), four_cycle)
     assert_same_distribution(tree.to_pgmpy(), four_cycle)
-    assert stored["triangulation"].fill_edges == ((1, 3),)
+    assert either["triangulation"].fill_edges == ((1, 3),)
 
 
 def test_checks_keep_their_evidence(stored):
@@ -115,3 +130,38 @@ def test_the_other_results(more):
     assert isinstance(more["error"], pk.UnknownVariableError)
     assert pk.to_bayesian_network(more["bare_tree"]).number_of_edges() == 7
     assert more["passed_check"]
+
+
+def test_fits(second):
+    fit, markov = second["fit"], second["markov_fit"]
+    assert fit and (fit.log_likelihood, fit.rows) == (pytest.approx(np.log(1 / 64)), 4)
+    assert fit.network.get_cpds("a").values == pytest.approx([0.75, 0.25], abs=1e-5)
+    assert (len(fit.starts), fit.history[-1]) == (1, fit.log_likelihood)
+    assert markov.network.factors[0].values == pytest.approx(np.array([[1, 1], [0, 1]]))
+
+
+def test_posteriors_keep_their_priors_weights_and_gaps(second):
+    more = pd.DataFrame({"a": ["y"], "b": ["u"], "n": [4]})
+    closed = second["closed_posterior"].update(more)
+    assert closed.mean_network().get_cpds("a").values == pytest.approx([4 / 12, 8 / 12])
+    sampled = second["open_posterior"]
+    assert (sampled.has_closed_form, sampled.update(more.assign(a=None)).rows) == (False, 5)
+    # The row with a gap has a = x with probability 0.3 / (0.3 + 0.4 / 3).
+    assert sampled.summary()["mean"].iloc[0] == pytest.approx((3 + 9 / 13) / 6, abs=0.03)
+    hidden = second["hidden_posterior"].update(more[["b"]])
+    assert (hidden.rows, hidden.pseudo_counts["b"].tolist()) == (5, [[2, 2], [2, 2]])
+
+
+def test_answers_about_structure(second):
+    assert second["derived"] and "decomposition of 1" in repr(second["derived"])
+    assert (second["refuted"].status, len(second["refuted"].refutation.edges)) == ("refuted", 2)
+    assert (bool(second["check"]), second["check"].holds_in) == (False, "graph")
+    assert "a -> c <- b" in repr(second["differences"])
+    assert not second["conditions"].factorizes
+
+
+@pytest.mark.parametrize("kind", ["joint", "discrete", "network", "reference"])
+def test_the_newer_reports_still_draw(second, kind):
+    page = second[f"{kind}_report"]
+    assert (page.verdict, second["comparison"].verdict) == ("disagree", "disagree")
+    assert "<img" in page._repr_html_()
