@@ -67,7 +67,7 @@ def beside_the_release():
         ratios = []
         for name in NETWORKS.split():
             ours, theirs = np.min(
-                [(new(time_marginals, name), old(time_marginals, name)) for _ in range(5)], axis=0
+                [(new(time_marginals, name), old(time_marginals, name)) for _ in range(15)], axis=0
             )
             ratios.append(theirs / ours)
             row(name, f"{ratios[-1]:.2f}")

@@ -1,6 +1,7 @@
 """Labels and state numbers as pandas indexes and columns."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import product
 from typing import Any
 
@@ -37,10 +38,18 @@ def labelled_index(rows: Sequence[Sequence[Label]], names: list[str]) -> pd.Mult
 
 def decode_column(codes: NDArray[np.integer], states: Sequence[Label]) -> Any:
     """A categorical column, which keeps unseen states and their order, where pandas allows one."""
+    if len(states) <= 100 and set(map(type, states)) in ({str}, {int}):
+        return pd.Categorical.from_codes(codes, dtype=_plain_categories(tuple(states)))
     categories = plain_index(states)
     if categories.hasnans:
         return pd.Series(categories.to_numpy().take(codes), dtype=categories.dtype)
     return pd.Categorical.from_codes(codes, categories)
+
+
+@lru_cache(1024)
+def _plain_categories(states: tuple[Label, ...]) -> pd.CategoricalDtype:
+    """Making one costs more than a short column does. Other types may be equal, yet differ."""
+    return pd.CategoricalDtype(plain_index(states))
 
 
 def entry_labels(network: Model) -> pd.DataFrame:
