@@ -26,6 +26,9 @@ TOLERANCE = 1e-6
 _MOST_COST = 2**52
 # What a backtrack is worth in multiplications: a fixed part, and a part for each table entry.
 _BACKTRACK, _BACKTRACK_PER_ENTRY = 50_000, 10
+# Virtual arc consistency at the root settles submodular models, such as images, with no search.
+# It doubles the time of a brief search on others.
+_BRIEF_WORK, _FEW_VARIABLES = 1_000_000_000, 500
 _LIBRARIES = 100 * 2**20
 BYTES_PER_ENTRY = 100  # here and in the child, before any search
 
@@ -57,14 +60,16 @@ def search(
     variables = sorted({variable for scope, _ in costs for variable in scope})
     number = {variable: at for at, variable in enumerate(variables)}
     entries = sum(cost.size for _, cost in costs)
+    is_pairwise = all(len(scope) <= 2 for scope, _ in costs)
     problem = (
-        [cards[variable] for variable in variables],
+        [int(cards[variable]) for variable in variables],
         [
-            ([number[v] for v in scope], np.minimum((cost / unit).round(), forbidden))
+            ([number[v] for v in scope], np.minimum(np.rint(cost / unit), forbidden).tobytes())
             for scope, cost in costs
         ],
         forbidden,
         int(min(work / (_BACKTRACK + _BACKTRACK_PER_ENTRY * entries), 2**60)) + 1,
+        work > _BRIEF_WORK or (is_pairwise and len(variables) > _FEW_VARIABLES),
     )
     outcome = _solve_apart(problem, max_memory)
     if isinstance(outcome, str):
@@ -82,7 +87,7 @@ def _solve_apart(problem: object, max_memory: float) -> tuple[list[int] | None, 
     script = Path(__file__).with_name("toulbar2_child.py")
     with tempfile.TemporaryDirectory() as folder:
         question, answer = Path(folder, "question"), Path(folder, "answer")
-        question.write_bytes(pickle.dumps((sys.path, pickle.dumps(problem))))
+        question.write_bytes(pickle.dumps((sys.path, problem)))
         silent = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
         child = psutil.Popen([sys.executable, "-P", script, question, answer], **silent)
         try:

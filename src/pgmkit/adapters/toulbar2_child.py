@@ -1,20 +1,25 @@
-"""The script that runs toulbar2, apart from the caller's process. It imports nothing of pgmkit."""
+"""The script that runs toulbar2, apart from the caller's process.
+
+It imports neither pgmkit nor NumPy, which would take longer than many searches do.
+"""
 
 import itertools
 import pickle
 import sys
 from pathlib import Path
-from typing import Any
 
 
 def solve(
-    cards: list[int], tables: list[tuple[list[int], Any]], forbidden: int, backtracks: int
+    cards: list[int],
+    tables: list[tuple[list[int], bytes]],
+    forbidden: int,
+    backtracks: int,
+    with_vac: bool,
 ) -> tuple[list[int] | None, float, bool]:
     """The cheapest states found, a bound below any cost, and whether the search was complete."""
     import pytoulbar2
 
-    # Virtual arc consistency at the root settles submodular models, such as images, with no search.
-    network = pytoulbar2.CFN(forbidden, vac=1)
+    network = pytoulbar2.CFN(forbidden, vac=int(with_vac))
     network.Option.backtrackLimit = backtracks
     core = network.CFN.wcsp
     post = {
@@ -27,14 +32,15 @@ def solve(
         for variable, card in enumerate(cards):
             network.AddVariable(f"x{variable}", range(card))
         for scope, costs in tables:
-            flat = costs.ravel().tolist()
+            flat = memoryview(costs).cast("d").tolist()
             if len(scope) in post:
                 post[len(scope)](*scope, flat, False)
                 continue
             # pytoulbar2's own AddFunction is slow here, and truncates where it should round.
             default = forbidden if 2 * flat.count(forbidden) > len(flat) else 0
             function = core.postNaryConstraintBegin(scope, default, len(flat) - flat.count(default))
-            for states, cost in zip(itertools.product(*map(range, costs.shape)), flat, strict=True):
+            every = itertools.product(*(range(cards[variable]) for variable in scope))
+            for states, cost in zip(every, flat, strict=True):
                 if cost != default:
                     core.postNaryConstraintTuple(function, states, int(cost))
             core.postNaryConstraintEnd(function)
@@ -47,4 +53,4 @@ def solve(
 
 if __name__ == "__main__":
     sys.path[:], problem = pickle.loads(Path(sys.argv[1]).read_bytes())
-    Path(sys.argv[2]).write_bytes(pickle.dumps(solve(*pickle.loads(problem))))
+    Path(sys.argv[2]).write_bytes(pickle.dumps(solve(*problem)))
