@@ -150,22 +150,6 @@ def beside_pymc_extras():
 def compiling():
     import pymc as pm
 
-    def first_gradient(name, rows):
-        model = network(name)
-        with pm.Model() as own:
-            weights = pm.Normal("weights", shape=sum(cpd.values.size for cpd in model.cpds))
-            tables, used = {}, 0
-            for cpd in model.cpds:
-                logits = weights[used : used + cpd.values.size].reshape(
-                    np.roll(cpd.cardinality, -1)
-                )
-                tables[cpd.variable], used = (
-                    pm.math.softmax(logits, axis=-1),
-                    used + cpd.values.size,
-                )
-            pk.network_likelihood("rows", model, tables, observed=with_gaps(model, rows))
-        own.compile_dlogp(mode="NUMBA")(own.initial_point())
-
     def tied_chain(nodes, rows):
         edges = [(i, i + 1) for i in range(nodes - 1)]
         model = pk.markov_network([(edge, [[2, 1], [1, 2]]) for edge in edges])
@@ -183,12 +167,6 @@ def compiling():
             f"a chain of {nodes:,} with one tied table",
             f"{rows:,}",
             f"{timed(tied_chain, nodes, rows)[0]:.1f}",
-        )
-    for name in ("asia", "alarm"):
-        row(
-            f"{name}, with an expression for each table",
-            "1,000",
-            f"{timed(first_gradient, name, 1000)[0]:.1f}",
         )
 
 
