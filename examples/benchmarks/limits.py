@@ -40,11 +40,14 @@ def star(children, states):
 
 
 def memory():
+    import pymc as pm
+
     from pgmkit.adapters.from_pgmpy import read_model
 
     pairs = list(itertools.combinations(range(4), 2))
     wide, many = star(4, 10_000), star(20, 4)
     rows, cases = with_gaps(many, 200_000), with_gaps(wide, 2000, 0)
+    full = with_gaps(many, 1_000_000, 0).astype(np.int8)
     # As snapshots, because an engine's own copy of the model is not part of any one computation.
     table = read_model(pk.markov_network([(range(22), RNG.random([2] * 22))]))
     joined = read_model(pk.markov_network([(pair, RNG.random((170, 170))) for pair in pairs]))
@@ -58,6 +61,11 @@ def memory():
 
     def posterior(limit, model=wide, frame=cases, **options):
         return pk.network_posterior(model, frame, max_memory=limit, **options)
+
+    def likelihood(limit):
+        with pm.Model():
+            tables = {"root": pm.Dirichlet("root", np.ones(3))}
+            pk.network_likelihood("rows", many, tables, observed=rows, max_memory=limit)
 
     gappy = {"model": many, "frame": rows.head(300), "marginalize": True}
     calls = {
@@ -76,7 +84,9 @@ def memory():
         "to_bayesian_network": lambda limit: pk.to_bayesian_network(smaller, max_memory=limit),
         "CliqueTree.to_pgmpy": lambda limit: pk.clique_tree(smaller).to_pgmpy(max_memory=limit),
         "fit_network, 200,000 rows": lambda limit: pk.fit_network(many, rows, max_memory=limit),
+        "network_likelihood, the same": likelihood,
         "network_posterior, the same": lambda limit: posterior(limit, many, rows, marginalize=True),
+        "network_posterior, a million complete rows": lambda limit: posterior(limit, many, full),
         "network_posterior, 120,000 entries": posterior,
         "its summary": lambda limit: posterior(limit).summary(),
         "its query": lambda limit: posterior(limit).query("root", {0: 0}, new_case=True, draws=300),

@@ -1,5 +1,6 @@
 """The way in for data: frames of pandas, or of whatever narwhals reads, become state numbers."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -111,6 +112,16 @@ class Frame:
     def has(self, name: Any) -> bool:
         return position(self._columns, name) is not None
 
+    def block(self, span: slice) -> "Frame":
+        """A view of some rows, which keep their labels."""
+        block = copy.copy(self)
+        block.index = self.index[span]
+        block._columns = {
+            name: series.iloc[span] if isinstance(series, pd.Series) else series[span]
+            for name, series in self._columns.items()
+        }
+        return block
+
     def drop(self, name: Label) -> None:
         """Forget a column. The user's own frame keeps it."""
         del self._columns[name]
@@ -137,7 +148,7 @@ class Frame:
             codes = series.replace_strict(
                 values, numbers, default=EMPTY, return_dtype=narwhals.Int32
             ).to_numpy()
-        return Column(name, codes, values, is_declared, self.index)
+        return Column(name, _narrowed(codes, values), values, is_declared, self.index)
 
     def weights(self, weights: Any) -> Floats:
         """How many times each row counts, from None, a column's name or an array."""
@@ -202,8 +213,11 @@ def _pandas_column(series: pd.Series, name: Label, index: pd.Index) -> Column:
         codes, values = pd.factorize(series)
     except (TypeError, NotImplementedError) as error:
         raise InvalidDataError(f"Column {name!r} cannot hold states: {error}.") from None
-    narrow = codes.astype(np.min_scalar_type(-len(values) - 1))
-    return Column(name, narrow, values.tolist(), False, index)
+    return Column(name, _narrowed(codes, values), values.tolist(), False, index)
+
+
+def _narrowed(codes: Codes, values: Sequence[Label]) -> Codes:
+    return codes.astype(np.min_scalar_type(-len(values) - 1))
 
 
 def encode_column(series: pd.Series, states: Sequence[Label]) -> Codes:

@@ -1,10 +1,11 @@
-"""Data in pieces that stay where they are: one frame here, or a Dask frame on its workers."""
+"""Data in pieces that stay where they are: a frame here, or a Dask frame on its workers."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
+from pgmkit.adapters.frames import Frame
 from pgmkit.adapters.from_pgmpy import is_a
 from pgmkit.errors import InvalidDataError
 
@@ -15,11 +16,24 @@ class Partitions:
 
     def transformed(self, function: Callable[[Any], Any]) -> Partitions:
         """The function's results, each kept where its piece is."""
-        return Partitions(self.collect(function))
+        return Partitions(list(self.collect(function)))
 
-    def collect(self, function: Callable[[Any], Any]) -> list[Any]:
-        """The function's results, here and in order."""
-        return list(map(function, self.pieces))
+    def collect(self, function: Callable[[Any], Any]) -> Iterable[Any]:
+        """The function's results, here and in order, to be read once."""
+        return map(function, self.pieces)
+
+
+class _Blocks(Partitions):
+    """Each piece is made from its span of rows when it is needed, so that one is held at a time."""
+
+    def __init__(self, spans: list[slice], make: Callable[[slice], Any]) -> None:
+        self.pieces, self.make = spans, make
+
+    def transformed(self, function: Callable[[Any], Any]) -> Partitions:
+        return _Blocks(self.pieces, lambda span: function(self.make(span)))
+
+    def collect(self, function: Callable[[Any], Any]) -> Iterable[Any]:
+        return (function(self.make(span)) for span in self.pieces)
 
 
 class _DaskPartitions(Partitions):
@@ -44,9 +58,19 @@ def is_dask(frame: Any) -> bool:
     return is_a(frame, "DataFrame") and type(frame).__module__.startswith("dask")
 
 
-def partitions_of(frame: Any, weights: Any) -> Partitions:
-    if not is_dask(frame):
-        return Partitions([frame])
-    if weights is not None and hasattr(weights, "__len__") and not isinstance(weights, str | tuple):
-        raise InvalidDataError("For a Dask frame, weights must be the name of one of its columns.")
-    return _DaskPartitions(frame.to_delayed())
+def partitions_of(frame: Any, weights: Any, block_rows: int | None) -> Partitions:
+    """Of Frames. Rows that are only passed through may be cut into blocks of ``block_rows``."""
+    has_array = hasattr(weights, "__len__") and not isinstance(weights, str | tuple)
+    if is_dask(frame):
+        if has_array:
+            raise InvalidDataError(
+                "For a Dask frame, weights must be the name of one of its columns."
+            )
+        import dask
+
+        return _DaskPartitions([dask.delayed(Frame)(piece) for piece in frame.to_delayed()])
+    whole = Frame(frame)
+    if block_rows is None or has_array or len(whole) <= block_rows:
+        return Partitions([whole])
+    firsts = range(0, len(whole), block_rows)
+    return _Blocks([slice(first, first + block_rows) for first in firsts], whole.block)

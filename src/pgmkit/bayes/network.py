@@ -8,7 +8,7 @@ gaps break that closed form, the rows are kept and the posterior is sampled.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -63,9 +63,13 @@ class _Rules:
     weights: Label = None  # the column that gave them
     seed: int = 0
 
-    @property
-    def gaps(self) -> str:
-        return "drop" if self.drop_incomplete else "keep" if self.marginalize else "refuse"
+    def reading(
+        self, nodes: Sequence[Label], states: States, growing: frozenset[Label] | None, weights: Any
+    ) -> Reading:
+        gaps = "drop" if self.drop_incomplete else "keep" if self.marginalize else "refuse"
+        return Reading(
+            nodes, states, growing, self.max_memory, self.hidden, weights, self.weights, gaps
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -240,10 +244,8 @@ class NetworkPosterior(Versioned):
         -------
         NetworkPosterior
         """
-        rules, nodes = self._rules, list(self.parents)
-        reading = Reading(
-            nodes, self.states, rules.undeclared, rules.hidden, weights, rules.weights, rules.gaps
-        )
+        rules = self._rules
+        reading = rules.reading(list(self.parents), self.states, rules.undeclared, weights)
         data = read_data(frame, reading)
         prior = self.pseudo_counts if data.states == self.states else None
         return _given(self.parents, data, rules, prior)._plus(self)
@@ -518,9 +520,7 @@ def network_posterior(
         int(random_generator(seed).integers(2**63)),
     )
     known = with_latents(declared, latents)
-    data = read_data(
-        frame, Reading(structure.nodes, known, None, rules.hidden, weights, None, rules.gaps)
-    )
+    data = read_data(frame, rules.reading(structure.nodes, known, None, weights))
     rules = replace(rules, undeclared=data.undeclared - belief.shaped_nodes())
     return _given({scope[-1]: scope[:-1] for scope in structure.scopes}, data, rules, None)
 

@@ -12,7 +12,7 @@ from pgmkit.circuit.layout import taken_apart
 from pgmkit.circuit.rows import RowPlanner
 from pgmkit.core.arrays import Floats, Ints, Scope
 from pgmkit.core.dimensions import as_coordinates, row_dimensions
-from pgmkit.core.memory import Budget
+from pgmkit.core.memory import Budget, check_memory
 from pgmkit.core.model import Model, checked_table
 from pgmkit.core.rows import Rows, blank_codes
 from pgmkit.fitting.em import CPDRows
@@ -22,6 +22,7 @@ from pgmkit.inference.pruning import needed_tables
 from pgmkit.inference.solver import Solver
 
 _RUNS = 10_000
+_BYTES_PER_CELL, _BYTES_PER_ROW = 40, 300  # for the planner's, the packed and PyMC's copies
 
 
 def observe_rows(
@@ -34,6 +35,8 @@ def observe_rows(
     row_labels: Sequence[Any] | None = None,
 ) -> Any:
     """``expressions`` replace some of the model's tables, and ``columns`` are the nodes to show."""
+    held = _BYTES_PER_CELL * rows.codes.size + _BYTES_PER_ROW * len(rows.codes)
+    check_memory(held, budget.memory, f"A likelihood of {len(rows.codes):,} rows")
     packed = pack_rows(model, list(expressions), rows, budget)
     labels = list(range(len(rows.codes))) if row_labels is None else row_labels
     coords = dict(

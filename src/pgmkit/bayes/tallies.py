@@ -4,7 +4,7 @@ If each observed node of a row has all its parents observed, the rest of the row
 the row just adds to the counts of those families. Any other row is *open*, and is kept as it is.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -42,13 +42,17 @@ def tally(pieces: Partitions, scopes: Sequence[Scope], cards: Sequence[int]) -> 
     return total(pieces.collect(partial(_tally_piece, scopes, cards)))
 
 
-def total(tallies: Sequence[Tally]) -> Tally:
+def total(tallies: Iterable[Tally]) -> Tally:
     """Counts are integers unless some weight made them fractions."""
-    counts = [np.sum(own, axis=0) for own in zip(*(t.counts for t in tallies), strict=True)]
+    counts: list[np.ndarray] = []
+    open_rows, weight = [], 0.0
+    for own in tallies:
+        counts = list(map(np.add, counts, own.counts)) if counts else own.counts
+        open_rows.append(own.open_rows)
+        weight += own.weight
     if not any((own % 1).any() or own.max() > 2**53 for own in counts):
         counts = [own.astype(np.int64) for own in counts]
-    open_rows = stack_rows([t.open_rows for t in tallies]).distinct().rows
-    return Tally(counts, open_rows, sum(t.weight for t in tallies))
+    return Tally(counts, stack_rows(open_rows).distinct().rows, weight)
 
 
 def _tally_piece(scopes: Sequence[Scope], cards: Sequence[int], piece: Piece) -> Tally:

@@ -35,7 +35,10 @@ class StateIndex:
 
     def __init__(self, node: Label, states: Sequence[Label]) -> None:
         self.node, self.states = node, states
-        self.exact = {state: code for code, state in enumerate(states)}
+
+    @cached
+    def exact(self) -> dict[Label, int]:
+        return {state: code for code, state in enumerate(self.states)}
 
     @cached
     def _by_spelling(self) -> dict[Any, list[int]]:

@@ -13,6 +13,7 @@ from pgmkit.adapters.from_pgmpy import is_a
 from pgmkit.adapters.partitions import Partitions, partitions_of
 from pgmkit.core.arrays import EMPTY, Bools, Floats
 from pgmkit.core.labels import Label, listing, suggestion
+from pgmkit.core.memory import check_memory
 from pgmkit.core.rows import Rows, blank_codes
 from pgmkit.core.states import StateIndex, in_natural_order, is_missing, text_twins
 from pgmkit.errors import InvalidDataError, UnknownVariableError, warn
@@ -20,6 +21,9 @@ from pgmkit.fitting.structure import States
 
 _PLACEHOLDERS = {"?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "<na>", "missing"}
 _MOST_FRACTIONS, _MOST_SINGLETONS = 20, 100
+# At the peak, which is when equal rows are found.
+_COPIES_OF_A_CODE, _BYTES_PER_ROW = 5, 80
+_SMALLEST_BLOCK = 2**20  # bytes; below this, the time would go on making blocks
 
 
 class Reading(NamedTuple):
@@ -28,10 +32,20 @@ class Reading(NamedTuple):
     nodes: Sequence[Label]
     states: States  # as far as they are known
     growing: Collection[Label] | None  # the nodes that take new values as states; None at first
+    limit: float  # bytes
     hidden: Collection[Label] = ()
     weights: Any = None
     usual_weights: Label = None  # a column that gives them, if it is there and they are None
     gaps: str = "keep"  # or "drop" their rows, or "refuse" them
+
+    @property
+    def bytes_per_row(self) -> int:
+        codes = blank_codes(1, [len(self.states.get(node, ())) for node in self.nodes])
+        return _COPIES_OF_A_CODE * codes.nbytes + _BYTES_PER_ROW
+
+    @property
+    def block_rows(self) -> int:
+        return 1 + int(min(max(self.limit, _SMALLEST_BLOCK), 2**62) / self.bytes_per_row)
 
 
 class Piece(NamedTuple):
@@ -65,8 +79,11 @@ class _Survey(NamedTuple):
 
 
 def read_data(frame: Any, reading: Reading) -> Data:
-    columns = partitions_of(frame, reading.weights).transformed(partial(_read_columns, reading))
-    surveys = columns.collect(partial(_survey, reading))
+    # Rows without gaps are only counted, so they need not be held together.
+    block_rows = None if reading.gaps == "keep" else reading.block_rows
+    frames = partitions_of(frame, reading.weights, block_rows)
+    columns = frames.transformed(partial(_read_columns, reading))
+    surveys = list(columns.collect(partial(_survey, reading)))
     names = set(surveys[0].names)
     hidden = frozenset(node for node in reading.nodes if node not in names)
     states, undeclared = {}, set()
@@ -113,8 +130,10 @@ def _may_grow(reading: Reading, node: Label) -> bool:
     return node not in reading.states if reading.growing is None else node in reading.growing
 
 
-def _read_columns(reading: Reading, source: Any) -> _Columns:
-    frame = Frame(source)
+def _read_columns(reading: Reading, frame: Frame) -> _Columns:
+    if len(frame) > reading.block_rows:
+        needed, work = len(frame) * reading.bytes_per_row, f"Reading {len(frame):,} rows at once"
+        check_memory(needed, reading.limit, work, ", or pass a Dask frame of smaller partitions")
     for node in reading.hidden:
         if frame.has(node):
             raise InvalidDataError(

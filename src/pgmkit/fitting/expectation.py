@@ -14,13 +14,14 @@ from pgmkit.circuit.layout import end_to_end, taken_apart
 from pgmkit.circuit.likelihood import Gradient, Likelihood
 from pgmkit.circuit.rows import RowPlanner
 from pgmkit.core.arrays import Bools, Codes, Floats, Scope
-from pgmkit.core.memory import Budget
+from pgmkit.core.memory import Budget, check_memory
 from pgmkit.errors import TooLargeError
 from pgmkit.fitting.counting import count_scopes
 from pgmkit.fitting.data import Piece
 
 RUNS = 50  # that a plan can expect
 _CELLS_PER_BATCH = 8_000_000
+_BYTES_PER_CELL, _BYTES_PER_ROW = 6, 140  # for a distinct row's codes, and its place in a schedule
 
 
 class Tables(NamedTuple):
@@ -107,8 +108,11 @@ def _lay(tables: Tables, budget: Budget, piece: Piece) -> list[Batch]:
     rows, firsts, _ = piece.rows.distinct()
     size = max(1, _CELLS_PER_BATCH // len(tables.cards))
     spans = [slice(first, first + size) for first in range(0, len(firsts), size)]
-    # The batches are all held at once.
-    planner = tables.planner(budget._replace(memory=budget.memory / max(1, len(spans))))
+    held = piece.rows.codes.nbytes + piece.rows.weights.nbytes
+    held += len(firsts) * (_BYTES_PER_CELL * len(tables.cards) + _BYTES_PER_ROW)
+    # At least a fifth of the memory is left for the trees, whose batches are all held at once.
+    check_memory(1.25 * held, budget.memory, f"Summing out the gaps of {len(firsts):,} rows")
+    planner = tables.planner(budget._replace(memory=(budget.memory - held) / max(1, len(spans))))
     return [Batch(planner.lay(*rows.take(s), runs=RUNS), piece.index[firsts[s]]) for s in spans]
 
 

@@ -191,7 +191,7 @@ def fit_network(
     belief = read_prior(prior, equivalent_sample_size, shape, default=0)
     declared, named = declared_states(shape, belief.states(shape.nodes), states, hidden)
     known, unseen = with_latents(declared, shape.latents), [*named, *shape.latents]
-    data = read_data(frame, Reading(shape.nodes, known, None, unseen, weights))
+    data = read_data(frame, Reading(shape.nodes, known, None, budget.memory, unseen, weights))
     tables = _read_tables(shape, data, belief, _fixed_scopes(shape, fixed), budget)
     census = take_census(data.pieces, tables)
     if not census.weight:
@@ -305,6 +305,6 @@ def _count_parameters(tables: Tables, directed: bool) -> int:
 def _deviance(data: Data, census: Census, log_likelihood: float) -> float | None:
     if (census.has_gaps & census.is_seen).any():
         return None
-    counts = stack_rows(data.pieces.collect(lambda piece: piece.rows.distinct().rows))
+    counts = stack_rows(list(data.pieces.collect(lambda piece: piece.rows.distinct().rows)))
     weights = counts.distinct().rows.weights
     return max(0.0, 2 * float(xlogy(weights, weights / census.weight).sum() - log_likelihood))
