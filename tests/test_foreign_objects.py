@@ -125,7 +125,7 @@ def test_a_factor_node_whose_factor_was_not_added():
         (lambda model: pk.markov_network([([["a"]], [1, 1])]), "hashable"),
         (lambda model: pk.bayesian_network({None: [1]}), "None cannot be a node"),
         (lambda model: pk.is_separated(model, np.array("D"), "I"), "Unknown variable"),
-        (lambda model: pk.CliqueTreeInference(model).marginals({"D": np.array(1)}), "not a state"),
+        (lambda model: pk.CliqueTreeInference(model).marginals({"D": np.array(7)}), "not a state"),
     ],
 )
 def test_what_cannot_be_a_name(student, call, message):
