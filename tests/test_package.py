@@ -38,6 +38,7 @@ def test_every_public_name_is_in_the_reference():
         assert f"`{name}" in reference
 
 
+@pytest.mark.slow
 def test_results_do_not_depend_on_the_hash_seed():
     script = """if True:
         import networkx as nx, pgmkit as pk
@@ -52,6 +53,7 @@ def test_results_do_not_depend_on_the_hash_seed():
     assert len({python("-c", script, PYTHONHASHSEED=seed).stdout for seed in "12"}) == 1
 
 
+@pytest.mark.slow
 def test_kernels_work_where_no_cache_can_be_written(tmp_path):
     """Files stand where the cache folders would go, which stops root as well."""
     package = shutil.copytree(
@@ -66,6 +68,7 @@ def test_kernels_work_where_no_cache_can_be_written(tmp_path):
     assert python("-c", script, cwd=tmp_path, **folders).stdout == f"{package / '__init__.py'} 4\n"
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("in_empty_folder")
 def test_docstring_examples():
     """Each runs as if pasted, with no names but its own."""
@@ -74,6 +77,7 @@ def test_docstring_examples():
     assert sum(result.failed for result in results) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("in_empty_folder")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_manual(page):
@@ -98,6 +102,7 @@ def examples(tmp_path):
     return shutil.copytree(ROOT / "examples", tmp_path / "a copy")
 
 
+@pytest.mark.slow
 def test_quickstart(examples, tmp_path):
     done = python(examples / "quickstart.py", cwd=tmp_path, PYTHONIOENCODING="cp1252")
     for expected in ("NUTS", "HMC", "agree", "0.8582", "7,201,840", "0.694267", "0.819448"):
@@ -107,12 +112,14 @@ def test_quickstart(examples, tmp_path):
     assert {path.suffix for path in folder.iterdir()} == {".gif", ".html", ".png"}
 
 
+@pytest.mark.slow
 def test_minimal_imaps_example(examples):
     out = python(examples / "minimal_imaps.py", PYTHONIOENCODING="cp1252").stdout
     assert re.findall(r"needs (\d) edges", out) == ["4", "7", "9"]
     assert "find_pmap: None" in out
 
 
+@pytest.mark.slow
 def test_dask_example(examples):
     pytest.importorskip("distributed")
     assert "The same as without Dask: True" in python(examples / "dask_scoring.py").stdout

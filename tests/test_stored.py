@@ -160,6 +160,7 @@ def test_answers_about_structure(second):
     assert not second["conditions"].factorizes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["joint", "discrete", "network", "reference"])
 def test_the_newer_reports_still_draw(second, kind):
     page = second[f"{kind}_report"]

@@ -207,6 +207,7 @@ def test_exchangeable_hidden_states_are_aligned():
     assert abs(rows[0] - rows[1]) > 0.15  # averaged over swaps, the two would be equal
 
 
+@pytest.mark.slow
 def test_hidden_states_that_swap_under_a_weak_prior_are_reported():
     posterior = pk.network_posterior(*classes(12), hidden={"z": 2}, prior={"z": [1, 1.01]})
     with pytest.warns(pk.PgmkitWarning, match="'z' swap"):

@@ -294,6 +294,7 @@ def test_query_has_the_distribution_that_theory_gives(variable, evidence, exact)
     assert answer.index.tolist() == list(fit.states[variable])
 
 
+@pytest.mark.slow
 def test_query_intervals_cover_a_truth_drawn_from_the_prior():
     rng = np.random.default_rng(0)
     dag, states = nx.DiGraph(["ab", "bc"]), {"a": [0, 1], "b": [0, 1, 2], "c": [0, 1]}

@@ -109,6 +109,7 @@ def test_coin(run):
     assert "equal-tailed" in run("coin --heads 0 --tails 0 --prior 0.5 0.5")[1]
 
 
+@pytest.mark.slow
 def test_coin_with_a_sampler(run):
     status, data, _ = run(
         "coin --heads 52 --tails 48 --sample nuts --report out.html --alpha 1e-7 --json"
@@ -160,6 +161,7 @@ def test_bad_input_is_one_line_and_status_two(run, command, message):
     assert message in complaints
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "allowed"),
     [

@@ -21,6 +21,7 @@ def frames(source):
         return [np.asarray(frame.convert("RGB"), int) for frame in ImageSequence.Iterator(gif)]
 
 
+@pytest.mark.slow
 def test_a_gif_needs_no_program_and_has_a_frame_for_each_count(tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("PATH", "")
     before = plt.get_fignums()

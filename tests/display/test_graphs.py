@@ -143,6 +143,7 @@ for ax in (
     assert len(seen) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size, dpi", [(None, 100), ((4, 2), 72), ((5, 4), 300), ((14, 9), 40)])
 @pytest.mark.parametrize("name", ["student", "alarm"])
 def test_legible_on_any_axes(name, size, dpi, request):

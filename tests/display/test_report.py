@@ -100,6 +100,7 @@ def test_without_exact_it_is_a_diagnostic_report(draws):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "values",
     [np.zeros((1, 9)), np.ones((4, 50)), np.arange(600).reshape(12, 50) % 7],

@@ -304,6 +304,7 @@ def test_published_networks_have_their_published_counts(data):
         assert [len(network), network.number_of_edges(), free] == counts, row["name"]
 
 
+@pytest.mark.slow
 def test_every_public_network_loads(data):
     paths = [*data.glob("bnlearn/*.gz"), *data.glob("other-tools/*")]
     assert paths

@@ -83,6 +83,7 @@ def reloaded(model, path):
     return pk.load(path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", NAMED_FORMATS)
 @given(networks(awkward_names), st.sampled_from(["", ".gz"]))
 def test_round_trip_with_awkward_names(folder, format, description, packing):

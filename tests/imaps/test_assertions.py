@@ -344,6 +344,7 @@ sparse_tables = randoms.map(
 )
 
 
+@pytest.mark.slow
 @given(small_models | sparse_tables | st.sampled_from([XOR, COPIES]), randoms)
 def test_assertions_and_numbers(source, rng):
     joint = Joint(source)

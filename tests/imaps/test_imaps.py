@@ -95,6 +95,7 @@ def test_graphs_against_distributions(source, rng):
             assert_counterexample(check, graph, joint.independent)
 
 
+@pytest.mark.slow
 @given(distributions, randoms)
 def test_minimal_imaps_of_distributions(source, rng):
     joint = Joint(source)
@@ -117,6 +118,7 @@ def graphical_models():
     }
 
 
+@pytest.mark.slow
 @given(distributions)
 def test_a_pmap_is_found_whenever_one_exists(graphical_models, source):
     joint = Joint(source)

@@ -23,6 +23,7 @@ def with_rare_z(rare_slice, factors=310):
     return pk.markov_network([(["x", "y", "z"], table), *[(["z"], [10, 1])] * factors])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("factors", [200, 299, 310, 330, 5000])
 def test_a_dependence_given_a_rare_state(factors):
     assert not pk.is_independent(with_rare_z(COUPLED, factors), "x", "y", "z")

@@ -183,6 +183,7 @@ def spin_glass():
     return [(pair, np.exp(rng.normal() * np.array([[1, -1], [-1, 1]]))) for pair in pairs]
 
 
+@pytest.mark.slow
 @needs_toulbar2
 def test_an_unproven_assignment_is_only_in_the_error():
     potentials = spin_glass()

@@ -44,6 +44,7 @@ def test_a_grid_too_large_is_refused_before_allocating():
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 def test_memory_stays_within_a_limit_that_is_just_enough():
     model = markov_grid(16)
     expected = pk.CliqueTreeInference(model).marginals({(0, 0): 0})

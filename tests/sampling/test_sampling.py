@@ -96,6 +96,7 @@ def test_the_check_of_these_tests_catches_a_wrong_sampler(sampled, claimed):
         assert_right(pk.sample(sampled, seed=0, tune=300, draws=3000), claimed)
 
 
+@pytest.mark.slow
 def test_the_studys_hmc_is_right_but_antithetic():
     result = pk.sample(COIN, seed=0, **HMC)
     assert (result["sample_stats"]["n_steps"] == 10).all()
@@ -140,6 +141,7 @@ def test_hmc_moves_by_exactly_these_leapfrog_steps(size, steps, dimensions):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("coin", "options"),
     [
@@ -153,6 +155,7 @@ def test_failing_runs_do_not_agree(coin, options):
     assert pk.compare(pk.sample(coin, seed=0, tune=300, **options), coin).verdict != "agree"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("heads", "tails"), [(6 * 10**8, 4 * 10**8), (7e11, 3e11), (10**9, 0)])
 def test_many_flips_are_sampled_with_no_more_work(heads, tails):
     coin = pk.beta_posterior(heads=heads, tails=tails)
@@ -184,6 +187,7 @@ def test_seeds_repeat_even_across_threads():
     assert not np.array_equal(alone[0], values(pk.sample(coins[0], seed=4, **SHORT)))
 
 
+@pytest.mark.slow
 def test_a_script_needs_no_guard_and_prints_nothing(tmp_path, monkeypatch):
     script = tmp_path / "unguarded.py"
     script.write_text(
@@ -211,6 +215,7 @@ def test_progress_shows_only_for_long_work_in_a_terminal(monkeypatch, terminal, 
     assert ("Sampling" in screen.getvalue()) == (terminal and not patience)
 
 
+@pytest.mark.slow
 def test_nutpie_is_used_only_by_name():
     pytest.importorskip("nutpie")
     first, again = (pk.sample(COIN, seed=0, nuts_sampler="nutpie") for _ in range(2))
@@ -226,6 +231,7 @@ def test_a_missing_nutpie_says_how_to_get_it(monkeypatch):
         pk.sample(COIN, nuts_sampler="nutpie")
 
 
+@pytest.mark.slow
 def test_nuts_agrees_on_the_student_network(student_fit):
     result = pk.sample(student_fit, seed=0)
     assert result["posterior"]["p_G"].dims == ("chain", "draw", "I", "D", "G")
@@ -235,12 +241,14 @@ def test_nuts_agrees_on_the_student_network(student_fit):
     assert_right(one_entry, stats.beta(1 + counts[2], 2 + counts[:2].sum()))
 
 
+@pytest.mark.slow
 def test_nuts_agrees_on_asia(data):
     asia = pk.load(data / "bnlearn" / "asia.bif.gz")
     fit = pk.network_posterior(asia, pk.CliqueTreeInference(asia).sample(1000, seed=0))
     assert_right(pk.sample(fit, seed=0), fit)
 
 
+@pytest.mark.slow
 def test_tiny_pseudo_counts_do_not_agree():
     frame = pd.DataFrame({"a": [0] * 50})
     dag = nx.empty_graph("a", nx.DiGraph)
@@ -250,6 +258,7 @@ def test_tiny_pseudo_counts_do_not_agree():
     assert any("Floating point" in reason for reason in comparison.reasons)  # under any seed
 
 
+@pytest.mark.slow
 def test_small_pseudo_counts_are_sampled_well():
     frame = pd.DataFrame({"a": [0] * 50, "b": [0] * 50})
     states = {"a": [0, 1], "b": [0, 1]}

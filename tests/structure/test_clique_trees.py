@@ -80,6 +80,7 @@ def test_triangulations_are_minimal(graph, rng):
     assert pk.clique_tree(reshuffled(rng, graph)) == pk.clique_tree(graph)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("effort", [0, 0.02])
 def test_larger_random_graphs(seed, effort):
@@ -146,6 +147,7 @@ def test_four_cycle_with_its_chord(four_cycle):
     assert tree.separators == (frozenset("BD"),)
 
 
+@pytest.mark.slow
 def test_long_graphs():
     assert pk.clique_tree(nx.path_graph(30_000)).table_size == 4 * 29_999
     assert pk.clique_tree(nx.star_graph(30_000)).width == 1
@@ -166,6 +168,7 @@ def test_bad_arguments(four_cycle):
         pk.clique_tree(four_cycle).to_pgmpy(max_memory=10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", OPTIMA)
 def test_proven_optima(data, name):
     assert pk.clique_tree(pk.load(data / "bnlearn" / f"{name}.bif.gz")).table_size == OPTIMA[name]

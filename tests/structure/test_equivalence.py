@@ -51,6 +51,7 @@ def assert_class(members, representatives):
     assert set(listed) == set(arcs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "dags", "count"), [(1, 1, 1), (2, 3, 2), (3, 25, 11), (4, 543, 185)])
 def test_classes_by_their_separations(n, dags, count):
     classes = classes_of(n, oracles.separations)
@@ -146,6 +147,7 @@ def chordal_dag(rng, size, keep):
     return nx.relabel_nodes(dag, dict(enumerate(rng.permutation(size).tolist())))
 
 
+@pytest.mark.slow
 @given(randoms)
 def test_counting_agrees_with_trying_every_order(rng):
     dag = chordal_dag(rng, 7, rng.uniform(0.6, 0.95))
@@ -215,6 +217,7 @@ def test_a_pdag_whose_edge_sets_are_read_only(monkeypatch):
         assert list(map(set, pdag.undirected_edges)) == [{"b", "d"}]
 
 
+@pytest.mark.slow
 def test_long_and_wide_graphs():
     chain = nx.path_graph(20_000, nx.DiGraph)
     assert pk.count_equivalent_dags(chain) == 20_000

@@ -39,6 +39,7 @@ def assert_refused_in_little_memory(call, *arguments, **options):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CALLS)
 @pytest.mark.parametrize(("count", "parents"), [(1, 10_000), (12, 2_000)])
 def test_many_parents_are_refused_before_they_are_joined(name, count, parents):
