@@ -6,13 +6,14 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from oracles import log
 from strategies import randoms, some_values
 
+from pgmkit.circuit import imputation
 from pgmkit.circuit import rows as row_planning
 from pgmkit.circuit.kernels.arithmetic import Lanes
-from pgmkit.circuit.layout import end_to_end
+from pgmkit.circuit.layout import end_to_end, taken_apart
 from pgmkit.circuit.plan import Goal, Plan
 from pgmkit.circuit.rows import RowPlanner
 from pgmkit.core.memory import Budget
@@ -141,8 +142,50 @@ def test_a_row_that_needs_logarithms_leaves_the_other_lanes_alone(lane):
     assert results.gradient == pytest.approx(list(map(float, expected)), rel=1e-9)
 
 
+@pytest.fixture(scope="class", params=[0, 100, 2**22], ids=["walked", "mixed", "unrolled"])
+def unrolled_or_not(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(imputation, "_MOST_UNROLLED", request.param)
+        yield
+
+
+@pytest.mark.usefixtures("either_way", "either_route", "unrolled_or_not")
+@pytest.mark.parametrize("orders", [0, 100])
+@settings(max_examples=25)
+@given(randoms)
+def test_imputed_counts_of_heavy_rows_are_the_expected_counts(orders, rng):
+    cards, scopes, tables, rows = some_problem(rng, orders)
+    tables = [table / max(1, table.max()) for table in tables]
+    rows = rows[[mass(cards, scopes, exact(tables), row) > 0 for row in rows]]
+    assume(len(rows))
+    weights, entries = 1e12 * rng.integers(1, 4, len(rows)), end_to_end(tables)
+    every = range(len(scopes))
+    planner = RowPlanner(cards, scopes, BUDGET, differentiated=every, in_lanes=False)
+    counts = imputation.Imputer(planner.lay(rows, weights)).counts(entries, rng)
+    slopes = differences(cards, scopes, tables, rows, weights)
+    expected = [float(Fraction(e) * slope) for e, slope in zip(entries, slopes, strict=True)]
+    assert counts == pytest.approx(expected, abs=4 * math.sqrt(weights.sum()))  # eight sd
+    assert not counts[entries == 0].any()
+    for own in taken_apart(counts, [table.shape for table in tables]):
+        assert own.sum() == weights.sum()
+
+
 @pytest.mark.usefixtures("either_route")
 @pytest.mark.parametrize("scale", [1, 1e-200])
+def test_imputing_through_steps_too_large_to_list(scale):
+    rng, scopes = np.random.default_rng(0), [(0, 1), (1, 2), (2, 0)]
+    tables = [scale * rng.random((20, 20)) for _ in scopes]
+    planner = RowPlanner([20] * 3, scopes, BUDGET, differentiated=range(3), in_lanes=False)
+    imputer = imputation.Imputer(planner.lay(np.full((1, 3), -1), np.array([1e15])))
+    assert len(imputer.large.rows) == 1
+    counts = imputer.counts(end_to_end(tables), rng).reshape(3, 20, 20)
+    joint = np.einsum("ab,bc,ca->abc", *(table / scale for table in tables))
+    assert counts[1] / 1e15 == pytest.approx(joint.sum(0) / joint.sum(), abs=1e-7)
+    assert counts.sum(axis=(1, 2)).tolist() == [1e15] * 3
+
+
+@pytest.mark.usefixtures("either_route", "unrolled_or_not")
+@pytest.mark.parametrize("scale", [1, 1e-200, 1e-320, 1e200])
 def test_imputed_counts_have_the_exact_joint_distribution(scale):
     """Each row's counts name its completion, so their frequencies can be checked one by one."""
     rng, cards, scopes = np.random.default_rng(0), [2, 3, 2, 2], [(0, 1), (1, 2), (2, 0), (3, 2)]
@@ -150,20 +193,22 @@ def test_imputed_counts_have_the_exact_joint_distribution(scale):
     tables[0][0, 1], tables[1] = 0, tables[1] * scale
     planner = RowPlanner(cards, scopes, BUDGET, differentiated=range(4), in_lanes=False)
     row, draws, entries = np.array([[-1, -1, -1, 1]]), 3000, end_to_end(tables)
-    once = planner.lay(row, np.ones(1))
-    counts = np.array([once.impute(entries, rng) for _ in range(draws)])
+    once = imputation.Imputer(planner.lay(row, np.ones(1)))
+    counts = np.array([once.counts(entries, rng) for _ in range(draws)])
     first, second, third = (
         counts[:, :6].argmax(1),
         counts[:, 6:12].argmax(1),
         counts[:, 12:16].argmax(1),
     )
     assert (first % 3 == second // 2).all() and (third == 2 * (second % 2) + first // 3).all()
-    joint = np.einsum("ab,bc,ca,c->abc", *tables[:3], tables[3][1])
+    joint = np.einsum("ab,bc,ca,c->abc", tables[0], tables[1] / scale, tables[2], tables[3][1])
     joint /= joint.sum()
     seen = np.bincount(2 * first + second % 2, minlength=12)
     assert (np.abs(seen - draws * joint.ravel()) <= 6 * np.sqrt(draws * joint.ravel())).all()
-    many = planner.lay(row, np.array([1e12])).impute(entries, rng)
-    assert many[:6] / 1e12 == pytest.approx(joint.sum(2).ravel(), abs=1e-5)
+    for weight, sweeps in ((5, 600), (1e12, 1)):
+        imputer, total = imputation.Imputer(planner.lay(row, np.array([weight]))), weight * sweeps
+        many = sum(imputer.counts(entries, rng) for _ in range(sweeps))
+        assert many[:6] / total == pytest.approx(joint.sum(2).ravel(), abs=3 / math.sqrt(total))
 
 
 def test_threads_do_not_change_a_digit():

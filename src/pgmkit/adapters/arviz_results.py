@@ -112,7 +112,11 @@ def build_result(
     """What ``pm.sample`` would return for these groups of arrays."""
     az = load_arviz()
     labels = {
-        "coords": {dim: list(values) for dim, values in coords.items()},
+        # ArviZ copies these for each variable: an array at once, but a list item by item.
+        "coords": {
+            dim: np.array(values) if isinstance(values, range) else list(values)
+            for dim, values in coords.items()
+        },
         "dims": {name: list(own) for name, own in dims.items()},
     }
     with quietly():

@@ -14,6 +14,7 @@ import pandas as pd
 
 from pgmkit.adapters.partitions import Partitions
 from pgmkit.bayes.dirichlet import log_gammas
+from pgmkit.circuit.imputation import Imputer
 from pgmkit.circuit.likelihood import Likelihood
 from pgmkit.core.arrays import Codes, Floats
 from pgmkit.core.cached import cached
@@ -122,14 +123,14 @@ class OpenPosterior:
         needed = 8 * _COPIES_OF_THE_DRAWS * np.prod(shape, dtype=float)
         check_memory(needed, self.budget.memory, "Sampling", ", or ask for fewer draws")
         start, draws, stop = self.pivot, np.empty(shape), np.zeros(1, bool)
-        sweeps = run.tune + run.draws * run.thin
+        sweeps, imputer = run.tune + run.draws * run.thin, Imputer(self.likelihood)
 
         def run_chain(chain: int, own: np.random.Generator, advance: Callable[[], None]) -> None:
             entries = start
             for sweep in range(-run.tune, sweeps - run.tune):
                 if stop[0]:
                     return
-                entries = self._draw_tables(self.likelihood.impute(entries, own), own)
+                entries = self._draw_tables(imputer.counts(entries, own), own)
                 if sweep >= 0:
                     draws[chain, sweep // run.thin] = entries
                 advance()

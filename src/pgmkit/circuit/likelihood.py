@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmkit.circuit.circuit import Bound, Circuit, call
-from pgmkit.circuit.kernels.arithmetic import Lanes, Logs, Row
-from pgmkit.circuit.kernels.imputing import impute_jobs
+from pgmkit.circuit.circuit import Bound, Circuit
+from pgmkit.circuit.kernels.arithmetic import Lanes, Row
 from pgmkit.circuit.kernels.parts import copy_beliefs, count_observed, sum_by_row
 from pgmkit.circuit.kernels.program import Layout, Results, RowCodes
 from pgmkit.circuit.schedule import Schedule
@@ -90,21 +89,6 @@ class Likelihood:
                 operations=results.answers.size + 20 * len(jobs),
             )
         return Scores(log_masses, results.answers)
-
-    def impute(self, entries: Floats, rng: np.random.Generator) -> Floats:
-        """Complete each row with an exact draw, and count the entries that the rows then pick."""
-        circuit, counts, jobs = self.circuit, self.observed_counts.copy(), self.schedule.jobs
-        bound, entries_in_use = Bound(circuit, entries), object()
-        for kind in (Row, Logs) if len(jobs.rows) else ():
-            work = circuit.workspace(kind, circuit.entries, entries_in_use)
-            spilled = np.empty(len(jobs.rows), bool)
-            arguments = work, circuit.program, bound.numbers(kind), self.codes, jobs, rng
-            call(impute_jobs, (*arguments, spilled, counts), self.schedule.operations)
-            circuit.release(work, entries_in_use)
-            if not spilled.any():
-                break
-            jobs = jobs.take(spilled)
-        return counts
 
     def pack(self, row_ends: Ints) -> Ints:
         """For ``kernels.packed.evaluate``. Each run of entries up to ``row_ends`` sums to 1."""

@@ -1,5 +1,6 @@
 """Draws of a network's tables, by Gibbs sampling or as coins, laid out as PyMC would."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -67,7 +68,8 @@ def _open_rows(posterior: NetworkPosterior, priors: list[Floats]) -> MoreData:
 
 def _result(posterior: NetworkPosterior, entries: Floats, statistics: Statistics) -> Any:
     names = name_dimensions(posterior.states, posterior.parents)
-    draws, observed, dims, coords = {}, {}, {}, dict(names.coords)
+    draws, observed, dims = {}, {}, {}
+    coords: dict[str, Sequence[Any]] = dict(names.coords)
     tables = posterior._tables.apart(entries)
     for node, table, counts in zip(posterior.parents, tables, posterior._tally.counts, strict=True):
         own = names.of_table[node]
@@ -77,6 +79,6 @@ def _result(posterior: NetworkPosterior, entries: Floats, statistics: Statistics
     if not posterior.has_closed_form:
         observed[OPEN_ROWS] = codes = posterior._tally.open_rows.codes.astype(np.int64)
         dims[OPEN_ROWS] = rows, nodes = row_dimensions(OPEN_ROWS)
-        coords |= {rows: list(range(len(codes))), nodes: as_coordinates(list(posterior.parents))}
+        coords |= {rows: range(len(codes)), nodes: as_coordinates(list(posterior.parents))}
     groups = {"posterior": draws, "sample_stats": statistics, "observed_data": observed}
     return build_result(groups, coords, dims)

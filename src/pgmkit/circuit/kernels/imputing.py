@@ -9,11 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgmkit.circuit.kernels.arithmetic import Workspace, clear, ratio, times, zero
+from pgmkit.circuit.kernels.arithmetic import (
+    Workspace,
+    clear,
+    multiply_add,
+    plus,
+    ratio,
+    times,
+    zero,
+)
 from pgmkit.circuit.kernels.axes import KEPT, SUMMED, Place, advance, joint_states, step_axes
 from pgmkit.circuit.kernels.leaves import find_corners, offset_of
 from pgmkit.circuit.kernels.passes import add_listed, has_spilled, upward
-from pgmkit.circuit.kernels.products import add_product
 from pgmkit.circuit.kernels.program import (
     DENSE,
     LISTED,
@@ -32,7 +39,7 @@ class Tokens(NamedTuple):
     """Both are laid out as the work space is."""
 
     counts: Ints
-    unspent: Floats  # the share of an entry whose products have not yet had their turn
+    spent: Floats  # the sum of those of an entry's products that have had their turn
 
 
 @Entry
@@ -63,10 +70,10 @@ def impute_jobs(
             table = tables[unsigned(at)]
             start, size = table["start"], table["size"]
             if table["kind"] >= DENSE:
-                # Made again, since it may have been rescaled.
+                # Made again, unscaled and in the order of the turns, so that no token is left over.
                 clear(work, start, size)
                 for i in range(start, start + size):
-                    tokens.unspent[unsigned(i)] = 1.0
+                    tokens.spent[unsigned(i)] = zero(work)
                 if table["kind"] == LISTED:
                     add_listed(work, program, table)
                     products, first = program.products, table["first_listed"]
@@ -87,8 +94,11 @@ def impute_jobs(
 @allocating_kernel
 def _split_dense(work: Workspace, program: Program, tokens: Tokens, rng: Any, z: Record) -> None:
     x, y = program.tables[z["left"]], program.tables[z["right"]]
-    add_product(work, program, x, y, z, z["start"])
     axes, place = step_axes(program, x, y, z), Place(x["start"], y["start"], z["start"])
+    # Each round ends where it began.
+    for _ in range(joint_states(axes, KEPT | SUMMED)):
+        multiply_add(work, place.z, place.x, place.y)
+        place = advance(axes, place)
     for _ in range(joint_states(axes, KEPT | SUMMED)):
         _pass_tokens(work, tokens, rng, place.x, place.y, place.z)
         place = advance(axes, place)
@@ -103,14 +113,15 @@ def _pass_tokens(work: Workspace, tokens: Tokens, rng: Any, x: int, y: int, z: i
     product = times(work, work.values[unsigned(x)], work.values[unsigned(y)])
     if product == zero(work):
         return
-    share, unspent = ratio(work, product, work.values[unsigned(z)]), tokens.unspent[unsigned(z)]
-    if share >= unspent * (1 - 1e-12):
+    total, spent = work.values[unsigned(z)], tokens.spent[unsigned(z)]
+    share, unspent = ratio(work, product, total), 1 - ratio(work, spent, total)
+    tokens.spent[unsigned(z)] = plus(work, spent, product)
+    if tokens.spent[unsigned(z)] >= total or share >= unspent:
         taken = waiting
     elif waiting == 1:
         taken = int(rng.random() * unspent < share)
     else:
         taken = rng.binomial(waiting, share / unspent)
-    tokens.unspent[unsigned(z)] = unspent - share
     tokens.counts[unsigned(z)] -= taken
     tokens.counts[unsigned(x)] += taken
     tokens.counts[unsigned(y)] += taken
