@@ -99,6 +99,11 @@ def times(work: Workspace, a: float, b: float) -> float:
 
 
 @generic_kernel
+def inverse(work: Workspace, a: float) -> float:
+    return 1 / a
+
+
+@generic_kernel
 def ratio(work: Workspace, a: float, b: float) -> float:
     """As an ordinary number."""
     return a / b
@@ -153,6 +158,11 @@ def _log_plus(work: Any, a: float, b: float) -> float:
 @times.register(Logs)
 def _log_times(work: Any, a: float, b: float) -> float:
     return a + b
+
+
+@inverse.register(Logs)
+def _log_inverse(work: Any, a: float) -> float:
+    return -a
 
 
 @ratio.register(Logs)

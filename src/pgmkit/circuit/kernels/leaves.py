@@ -7,12 +7,11 @@ Both are ratios within one table, which makes the scale of a downward message ir
 Fields are read before each loop: the compiler cannot know that writing values leaves them alone.
 """
 
-import math
-
 from pgmkit.circuit.kernels.arithmetic import (
     Range,
     Workspace,
     clear,
+    inverse,
     is_in_range,
     multiply_add,
     one,
@@ -165,16 +164,30 @@ def add_gradient(
     find_corners(work, program, codes, leaf)
     for lane in range(lanes):
         # A lane with no mass or no weight adds nothing, however large its message.
-        if work.weights[lane] == 0 or values[unsigned(scratch * lanes + lane)] == zero(work):
-            values[unsigned(scratch * lanes + lane)] = math.inf
-    for i in range(size):
+        at = unsigned(scratch * lanes + lane)
+        is_counted = work.weights[lane] != 0 and values[at] != zero(work)
+        values[at] = inverse(work, values[at]) if is_counted else zero(work)
+    if leaf["kind"] == SLICE:
         for lane in range(lanes):
-            at = unsigned((down + i) * lanes + lane)
-            values[at] = work.weights[lane] * ratio(
-                work, values[at], values[unsigned(scratch * lanes + lane)]
-            )
-    for lane in range(lanes):
-        corner = work.places[lane]
-        for i in range(size):
-            at = unsigned(corner + offset_of(program, listed, i))
-            gradient[at] += values[unsigned((down + i) * lanes + lane)]
+            corner = work.places[lane]
+            for i in range(size):
+                at = unsigned(corner + offset_of(program, listed, i))
+                gradient[at] += _slope(work, down + i, scratch, lane)
+        return
+    # Every lane of a whole factor adds to the same entry.
+    for i in range(size):
+        total = 0.0
+        for lane in range(lanes):
+            total += _slope(work, down + i, scratch, lane)
+        gradient[unsigned(work.places[0] + offset_of(program, listed, i))] += total
+
+
+@inlined_kernel
+def _slope(work: Workspace, message: int, inverse_mass: int, lane: int) -> float:
+    values, lanes = work.values, width(work)
+    slope = times(
+        work,
+        values[unsigned(message * lanes + lane)],
+        values[unsigned(inverse_mass * lanes + lane)],
+    )
+    return work.weights[lane] * ratio(work, slope, one(work))
