@@ -72,9 +72,8 @@ def beside_jags():
     model = network("alarm")
     frame, draws, tune = with_gaps(model, 1000), 3000, 200
     options = {"method": "gibbs", "chains": 1, "draws": draws, "tune": tune, "seed": 0}
-    pk.sample(
-        pk.network_posterior(model, frame, marginalize=True), **options
-    )  # to load the kernels
+    for _ in range(2):  # to compile the kernels, some of which wait for a second use
+        pk.sample(pk.network_posterior(model, frame, marginalize=True), **options)
     start = time.perf_counter()
     posterior = pk.network_posterior(model, frame, marginalize=True)
     result = pk.sample(posterior, **options).posterior

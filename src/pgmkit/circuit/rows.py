@@ -104,13 +104,13 @@ class RowPlanner:
         rows = np.ascontiguousarray(codes, np.int32)
         stride = max(1, len(rows) // (_SAMPLED_ROWS * runs))
         sample = self._take_apart(
-            rows[::stride].copy() if stride > 1 else rows, weights[::stride].copy()
+            rows[::stride].copy() if stride > 1 else rows, weights[::stride].copy(), runs
         )
         cost_apart = math.inf if sample is None else stride * (sample.set_up + runs * sample.run)
         shared = self._shared_if_cheaper(codes, weights, rows, runs, cost_apart)
         if shared is not None:
             return shared
-        apart = sample if stride == 1 else self._take_apart(rows, weights)
+        apart = sample if stride == 1 else self._take_apart(rows, weights, runs)
         if apart is not None:
             return self._on_parts(apart, rows, weights)
         plan = self._plan(self._goal(codes), _MOST_RUNS_WORTH_SEARCH)
@@ -170,14 +170,16 @@ class RowPlanner:
             circuit, circuit.schedule_rows(weights, self.kind), rows, weights, membership
         )
 
-    def _take_apart(self, rows: RowCodes, weights: Floats) -> _Apart | None:
+    def _take_apart(self, rows: RowCodes, weights: Floats, runs: int) -> _Apart | None:
         """None if some part is too wide, or all of them are too many."""
         gaps = int(np.count_nonzero((rows < 0) & self.is_used))
         if _BYTES_PER_GAP * gaps > self.budget.memory / 2:
             return None
         layout, finding = self.layout, _FINDING_PER_GAP * gaps + rows.size
-        parts = find_parts(layout, self.mentions, rows, weights, gaps, operations=finding / 3)
-        forest = self._plan_parts(rows, parts)
+        # Counted for every run, so that a job large enough to compile has its set-up compiled too.
+        work = runs * finding / 3
+        parts = find_parts(layout, self.mentions, rows, weights, gaps, operations=work)
+        forest = self._plan_parts(rows, parts, runs)
         if forest is None:
             return None
         trees, tables = forest.trees, forest.tables
@@ -196,7 +198,7 @@ class RowPlanner:
         run = float(trees["operations"][parts.shapes].sum(dtype=float))
         return _Apart(parts, forest, set_up + 3 * listed, run)
 
-    def _plan_parts(self, rows: RowCodes, parts: Parts) -> Forest | None:
+    def _plan_parts(self, rows: RowCodes, parts: Parts, runs: int) -> Forest | None:
         shapes = len(parts.seeds)
         blank = np.zeros(shapes, TREE_RECORD), np.zeros(0, TABLE_RECORD), np.zeros(0, np.int64)
         forest, planned = Forest(*blank, np.zeros(3, np.int64)), 0
@@ -207,7 +209,9 @@ class RowPlanner:
             forest.tables.resize(len(forest.tables) + more, refcheck=False)
             forest.axes.resize(len(forest.axes) + 4 * more, refcheck=False)
             arguments = forest, self.layout, self.mentions, rows, parts.seeds, parts.examples
-            planned = plan_parts(*arguments, self.wanted, operations=30 * more + 200 * shapes)
+            planned = plan_parts(
+                *arguments, self.wanted, operations=30 * more + 200 * shapes * runs
+            )
             if planned == TOO_WIDE:
                 return None
         _, tables, axes = forest.used

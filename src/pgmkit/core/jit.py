@@ -116,7 +116,10 @@ _declare(array_at, _compiled_array_at, _OPTIONS)
 class Entry:
     """A kernel as Python calls it. It compiles once for each class of its first argument."""
 
-    def __init__(self, function: Callable[..., Any], options: dict[str, Any] = _OPTIONS) -> None:
+    def __init__(
+        self, function: Callable[..., Any], options: dict[str, Any] = _OPTIONS, patience: float = 1
+    ) -> None:
+        self._patience = patience  # its share of the allowance
         self.function, self._options = _declare(function, lambda *_: function, options), options
         self._compiled: dict[type, Any] = {}
         self._uncompiled_work: dict[type, float] = {}
@@ -131,7 +134,8 @@ class Entry:
             return self._compiled[kind]
         done = self._uncompiled_work.get(kind)
         self._uncompiled_work[kind] = total = (done or 0) + operations
-        if total <= UNCOMPILED_ALLOWANCE and (done is not None or not self._is_on_disk(kind)):
+        is_small = total <= self._patience * UNCOMPILED_ALLOWANCE
+        if is_small and (done is not None or not self._is_on_disk(kind)):
             return self._uncompiled
         with _compiler:
             if kind not in self._compiled:
@@ -158,6 +162,11 @@ class Entry:
 def lean_entry(function: Callable[..., Any]) -> Entry:
     """An entry that allocates no arrays."""
     return Entry(function, _LEAN)
+
+
+def quick_entry(function: Callable[..., Any]) -> Entry:
+    """An entry that compiles in a second or two, and so earns it sooner."""
+    return Entry(function, patience=0.05)
 
 
 @functools.cache

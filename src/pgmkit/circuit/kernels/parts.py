@@ -11,7 +11,15 @@ import numpy as np
 
 from pgmkit.circuit.kernels.program import NOWHERE, PROBE, Layout, Program, Record, RowCodes
 from pgmkit.core.arrays import Floats, Ints
-from pgmkit.core.jit import Entry, allocating_kernel, inlined_kernel, int64, kernel, unsigned
+from pgmkit.core.jit import (
+    Entry,
+    allocating_kernel,
+    inlined_kernel,
+    int64,
+    kernel,
+    quick_entry,
+    unsigned,
+)
 
 _HASH_BITS, _HASH_FACTOR = 2**31 - 1, 1_103_515_245  # their product fits in 63 bits
 
@@ -218,7 +226,7 @@ def _observed_entry(layout: Layout, factor: Record, codes: RowCodes, row: int) -
     return factor["start"] + entry if lowest == 0 else NOWHERE
 
 
-@Entry
+@quick_entry
 def count_observed(layout: Layout, codes: RowCodes, weights: Floats, counts: Floats) -> None:
     """Add each row's weight to the entry that it picks in each factor that it wholly observes."""
     for row in range(len(codes)):

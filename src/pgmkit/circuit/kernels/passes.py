@@ -39,10 +39,10 @@ from pgmkit.circuit.kernels.program import (
     RowCodes,
 )
 from pgmkit.core.arrays import Floats
-from pgmkit.core.jit import Entry, inlined_kernel, int64, kernel, lean_entry, unsigned
+from pgmkit.core.jit import inlined_kernel, int64, kernel, lean_entry, quick_entry, unsigned
 
 
-@Entry
+@quick_entry
 def measure_ranges(layout: Layout, entries: Floats, likelihoods: Floats) -> Floats:
     """The ``ranges`` of ``Numbers``."""
     ranges = np.empty((len(layout.factors) + 1, 2))

@@ -23,7 +23,7 @@ from pgmkit.circuit.kernels.program import (
     RowCodes,
 )
 from pgmkit.core.arrays import Floats, Ints
-from pgmkit.core.jit import Entry, inlined_kernel, int64, kernel, unsigned
+from pgmkit.core.jit import inlined_kernel, int64, kernel, quick_entry, unsigned
 
 # Up to this many tokens are quicker drawn one by one than split by binomial draws.
 _FEW_TOKENS = 8
@@ -35,7 +35,7 @@ class Unrolled(NamedTuple):
     roots: Ints  # by job: the place of its mass
 
 
-@Entry
+@quick_entry
 def unroll_jobs(
     work: Workspace,
     program: Program,
@@ -84,7 +84,7 @@ def _place_leaf(
             places[start + i] = work.places[0] + offset_of(program, leaf["first_listed"], i)
 
 
-@Entry
+@quick_entry
 def evaluate_places(unrolled: Unrolled, entries: Floats) -> Floats:
     """The upward pass of all the jobs. Nothing is rescaled."""
     values, products = np.zeros(len(unrolled.firsts) - 1), unrolled.products
@@ -96,7 +96,7 @@ def evaluate_places(unrolled: Unrolled, entries: Floats) -> Floats:
     return values
 
 
-@Entry
+@quick_entry
 def send_tokens(
     unrolled: Unrolled, values: Floats, weights: Floats, rng: Any, counts: Floats
 ) -> None:
