@@ -38,7 +38,7 @@ _CHAINS, _DRAWS = 4, 1_000
 _MOST_OPERATIONS, _OPERATIONS_AROUND_A_SWEEP = 30_000_000_000, 200_000
 _MOST_UNALIGNED = 0.05
 # Below this a sweep is mostly Python, which threads only slow down.
-_OPERATIONS_WORTH_A_THREAD = 300_000
+_OPERATIONS_WORTH_A_THREAD = 700_000
 
 
 class Run(NamedTuple):
