@@ -22,6 +22,6 @@ def sum_of_others(table: Floats) -> Floats:
     """For each entry, the sum of the rest of its row."""
     # Subtracting the entry from the row's total would lose a small rest beside a large entry.
     rest = np.zeros(table.shape)
-    rest[..., 1:] += np.cumsum(table[..., :-1], axis=-1)
-    rest[..., :-1] += np.cumsum(table[..., :0:-1], axis=-1)[..., ::-1]
+    rest[..., 1:] = table[..., :-1].cumsum(-1)
+    rest[..., :-1] += table[..., :0:-1].cumsum(-1)[..., ::-1]
     return rest

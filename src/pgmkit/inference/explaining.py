@@ -167,6 +167,7 @@ def _ends_of_lines(cpd: Floats, gradient: Floats) -> _Line:
     """
     terms = cpd * np.where(cpd > 0, gradient, 0)
     other_rows = sum_of_others(terms.sum(axis=-1).ravel()).reshape(*cpd.shape[:-1], 1)
-    rest, evenly = sum_of_others(cpd), sum_of_others(gradient) / (cpd.shape[-1] - 1)
-    of_the_rest = np.divide(sum_of_others(terms), rest, out=evenly, where=rest > 0)
+    rest, rest_gradient, rest_terms = sum_of_others(np.array([cpd, gradient, terms]))
+    evenly = rest_gradient / (cpd.shape[-1] - 1)
+    of_the_rest = np.divide(rest_terms, rest, out=evenly, where=rest > 0)
     return _Line(other_rows + of_the_rest, other_rows + gradient)
