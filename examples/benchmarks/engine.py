@@ -74,6 +74,15 @@ def beside_the_release():
         row("geometric mean", f"{statistics.geometric_mean(ratios):.2f}")
 
 
+def score_both_ways(model, frame, target):
+    """The seconds of predict_proba and of a loop of query, each on a new engine."""
+    cases, engine = frame.to_dict("records"), pk.CliqueTreeInference(model)
+    theirs, expected = timed(lambda: [engine.query([target], own).values for own in cases])
+    ours, found = timed(pk.CliqueTreeInference(model).predict_proba, frame, [target])
+    np.testing.assert_allclose(found, expected, atol=1e-12)
+    return ours, theirs
+
+
 def complete_rows():
     header(
         "Complete rows but for the target", "Rows", "predict_proba ms", "Loop of query ms", "Ratio"
@@ -83,15 +92,7 @@ def complete_rows():
         target = max(model, key=model.degree)
         for count in (20, 1000):
             frame = with_gaps(model, count, 0).drop(columns=target)
-            cases, engine = frame.to_dict("records"), pk.CliqueTreeInference(model)
-            theirs, expected = timed(
-                lambda e=engine, c=cases, t=target: [e.query([t], own).values for own in c]
-            )
-            scoring = functools.partial(
-                pk.CliqueTreeInference(model).predict_proba, frame, [target]
-            )
-            ours, found = timed(scoring)
-            np.testing.assert_allclose(found, expected, atol=1e-12)
+            ours, theirs = np.min([score_both_ways(model, frame, target) for _ in range(3)], axis=0)
             row(
                 name,
                 f"{count:,}",
