@@ -77,6 +77,15 @@ def test_docstring_examples():
     assert sum(result.failed for result in results) == 0
 
 
+class WithinAHundredth(doctest.OutputChecker):
+    """For figures from draws. The manual shows long-run values, and a run's sd is below 0.003."""
+
+    def check_output(self, want, got, optionflags):
+        wanted, found = (re.split(r"(\d\.\d+)", " ".join(text.split())) for text in (want, got))
+        numbers = [list(map(float, own[1::2])) for own in (wanted, found)]
+        return wanted[::2] == found[::2] and numbers[1] == pytest.approx(numbers[0], abs=0.0101)
+
+
 @pytest.mark.slow
 @pytest.mark.usefixtures("in_empty_folder")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -90,8 +99,9 @@ def test_the_manual(page):
             exec(compile(code, page.name, "exec"), names)
         else:
             session = doctest.DocTestParser().get_doctest(code, names, page.name, str(page), 0)
+            checker = WithinAHundredth() if "# the last digit may differ" in code else None
             runner = doctest.DocTestRunner(
-                optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+                checker, optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
             )
             assert runner.run(session, clear_globs=False).failed == 0
             names = session.globs
