@@ -7,17 +7,30 @@ from types import ModuleType
 
 MOVED = {
     "pgmkit.bayes.comparison": "pgmkit.verdicts.comparison",
-    "pgmkit.bayes.exact": "pgmkit.verdicts.exact",
-    "pgmkit.bayes.findings": "pgmkit.verdicts.findings",
+    "pgmkit.bayes.exact": "pgmkit.verdicts.distributions",
+    "pgmkit.bayes.findings": "pgmkit.verdicts.marginal_tests",
     "pgmkit.bayes.parameters": "pgmkit.verdicts.parameters",
     "pgmkit.bayes.priors": "pgmkit.fitting.priors",
     "pgmkit.bayes.sampling": "pgmkit.sampling.sample",
-    "pgmkit.bayes.statistics": "pgmkit.verdicts.statistics",
+    "pgmkit.bayes.statistics": "pgmkit.verdicts.mixing",
     "pgmkit.core.elimination": "pgmkit.elimination.orders",
     "pgmkit.display.drawing": "pgmkit.display.diagrams.drawing",
     "pgmkit.display.graphs": "pgmkit.display.diagrams.graphs",
     "pgmkit.display.layers": "pgmkit.display.diagrams.layers",
     "pgmkit.structure.assertions": "pgmkit.imaps.listing",
+    "pgmkit.verdicts.alarms": "pgmkit.verdicts.reasons",
+    "pgmkit.verdicts.dependence": "pgmkit.verdicts.joint_tests",
+    "pgmkit.verdicts.draws": "pgmkit.verdicts.parameters",
+    "pgmkit.verdicts.exact": "pgmkit.verdicts.distributions",
+    "pgmkit.verdicts.findings": "pgmkit.verdicts.marginal_tests",
+    "pgmkit.verdicts.frequencies": "pgmkit.verdicts.significance",
+    "pgmkit.verdicts.joint_findings": "pgmkit.verdicts.joint_tests",
+    "pgmkit.verdicts.plan": "pgmkit.verdicts.parameters",
+    "pgmkit.verdicts.ranks": "pgmkit.verdicts.transforms",
+    "pgmkit.verdicts.reference": "pgmkit.verdicts.distributions",
+    "pgmkit.verdicts.scores": "pgmkit.verdicts.transforms",
+    "pgmkit.verdicts.statistics": "pgmkit.verdicts.significance",
+    "pgmkit.verdicts.tables": "pgmkit.verdicts.summaries",
 }
 
 

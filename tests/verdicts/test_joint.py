@@ -10,7 +10,7 @@ from scipy import special, stats
 from verdicts.runs import assert_calibrated, chains, correlated, judged, verdict
 
 import pgmkit as pk
-from pgmkit.verdicts.dependence import BLOCK
+from pgmkit.verdicts.joint_tests import BLOCK
 from pgmkit.verdicts.multivariate import read_joint
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -12,7 +12,7 @@ from verdicts.runs import as_result, chains, judged, verdict
 import pgmkit as pk
 from pgmkit.core.effective_sizes import effective_size
 from pgmkit.verdicts.mixing import measure_mixing
-from pgmkit.verdicts.ranks import interpolated, sort
+from pgmkit.verdicts.transforms import interpolated, sort
 
 pytestmark = pytest.mark.filterwarnings("error")
 NORMAL = stats.norm(0, 1)

@@ -22,7 +22,7 @@ _DEPTH_LIMITS = ("max_depth", "max_treedepth", "max_tree_depth")
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class SamplerRun:
     """A sampler's output. The variables are as they came: labelled arrays, or anything else."""
 
     variables: Mapping[Any, Any]
@@ -47,7 +47,7 @@ def is_result(source: Any) -> bool:
     return any(is_a(source, kind) for kind in ("InferenceData", "DataTree", "Dataset"))
 
 
-def read_run(source: Any) -> Run:
+def read_run(source: Any) -> SamplerRun:
     """From an ArviZ result, its posterior group, a dict of arrays, or one array, named None."""
     statistics: Any = {}
     if is_a(source, "InferenceData") or (is_a(source, "DataTree") and source.children):
@@ -59,13 +59,13 @@ def read_run(source: Any) -> Run:
         statistics = source["sample_stats"] if "sample_stats" in groups else {}
         source = source["posterior"]
     if is_a(source, "DataArray"):
-        return Run({source.name: source})
+        return SamplerRun({source.name: source})
     if not (is_a(source, "Dataset") or is_a(source, "DataTree")):
-        return Run(source if isinstance(source, Mapping) else {None: source})
+        return SamplerRun(source if isinstance(source, Mapping) else {None: source})
     settings = {name: value for name, value in source.attrs.items() if name not in _BOOKKEEPING}
     diverging, energy = (_statistic(statistics, name) for name in ("diverging", "energy"))
     at_limit = _at_depth_limit(statistics, settings | getattr(statistics, "attrs", {}))
-    return Run(dict(source.data_vars), diverging, settings, energy, at_limit)
+    return SamplerRun(dict(source.data_vars), diverging, settings, energy, at_limit)
 
 
 def _statistic(statistics: Any, name: str) -> np.ndarray | None:

@@ -9,9 +9,8 @@ import numpy as np
 from scipy import stats
 
 from pgmkit.display.style import BLUE, ORANGE, VERMILION, plain_text
-from pgmkit.verdicts.draws import are_whole
-from pgmkit.verdicts.exact import Categorical, Discrete
-from pgmkit.verdicts.reference import Reference
+from pgmkit.verdicts.distributions import Categorical, Discrete, Reference
+from pgmkit.verdicts.parameters import are_whole
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -12,9 +12,9 @@ from pgmkit.display import style
 from pgmkit.display.densities import Look, draw_distribution
 from pgmkit.display.style import axes_or_new, plain_text
 from pgmkit.errors import InvalidDataError, InvalidModelError
-from pgmkit.verdicts.exact import read_exact
+from pgmkit.verdicts.distributions import read_exact
 from pgmkit.verdicts.multivariate import read_joint
-from pgmkit.verdicts.pairing import make_plan
+from pgmkit.verdicts.pairing import pair_up
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -80,7 +80,7 @@ def plot_posterior(
     is_coin = isinstance(posterior, BetaPosterior)
     name, values = "p" if is_coin else "x", None
     if draws is not None:
-        parameter, *others = make_plan(read_run(draws), posterior, var_name).parameters
+        parameter, *others = pair_up(read_run(draws), posterior, var_name).parameters
         if others:
             raise InvalidDataError(
                 f"plot_posterior draws one parameter, and these draws hold {len(others) + 1:,}. "

@@ -20,13 +20,12 @@ from pgmkit.adapters.arviz_results import read_run
 from pgmkit.core.arguments import probability, whole_number
 from pgmkit.core.cached import cached
 from pgmkit.core.versioned import Versioned
-from pgmkit.verdicts.alarms import alarms, name_first
 from pgmkit.verdicts.comparison import Verdict, judge
 from pgmkit.verdicts.examination import examine
-from pgmkit.verdicts.findings import Finding, is_node
-from pgmkit.verdicts.joint_findings import Pair, Shares
-from pgmkit.verdicts.reasons import joint_faults
-from pgmkit.verdicts.tables import (
+from pgmkit.verdicts.joint_tests import Pair, Shares
+from pgmkit.verdicts.marginal_tests import Finding, is_node
+from pgmkit.verdicts.reasons import alarms, joint_faults, name_first
+from pgmkit.verdicts.summaries import (
     as_html,
     as_records,
     as_text,

@@ -23,14 +23,13 @@ from pgmkit.display.style import (
     VERMILION,
     plain_text,
 )
+from pgmkit.verdicts.distributions import Reference
 from pgmkit.verdicts.examination import level_of_shape_tests
-from pgmkit.verdicts.findings import Finding
-from pgmkit.verdicts.joint_findings import Pair, Shares
+from pgmkit.verdicts.joint_tests import Pair, Shares
+from pgmkit.verdicts.marginal_tests import Finding
 from pgmkit.verdicts.mixing import LEVELS
-from pgmkit.verdicts.ranks import sort
-from pgmkit.verdicts.reference import Reference
-from pgmkit.verdicts.scores import own_generator
-from pgmkit.verdicts.statistics import share_p_value, shares_below
+from pgmkit.verdicts.significance import share_p_value, shares_below
+from pgmkit.verdicts.transforms import own_generator, sort
 
 _CHAIN_COLORS = (BLUE, ORANGE, GREEN, PURPLE, SKY_BLUE, VERMILION, BLACK, GREY)
 _GRID = np.arange(1, 200) / 200

@@ -16,10 +16,9 @@ from pgmkit.core.arguments import probability
 from pgmkit.core.labels import listing
 from pgmkit.core.versioned import Versioned
 from pgmkit.errors import InvalidModelError
-from pgmkit.verdicts.alarms import SETTLED, alarms, reference_alarms
 from pgmkit.verdicts.examination import Examination, examine
-from pgmkit.verdicts.reasons import differences
-from pgmkit.verdicts.tables import as_html, as_text, tabulate, tabulate_joint
+from pgmkit.verdicts.reasons import SETTLED, alarms, differences, reference_alarms
+from pgmkit.verdicts.summaries import as_html, as_text, tabulate, tabulate_joint
 
 Verdict = Literal["agree", "disagree", "inconclusive"]
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from pgmkit.core.arrays import Floats, Ints
 from pgmkit.core.effective_sizes import effective_sizes, split_chains
-from pgmkit.verdicts.ranks import Sorted, normal_quantiles, sort
+from pgmkit.verdicts.transforms import Sorted, normal_quantiles, sort
 
 LEVELS = np.array([0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95])
 MOST_R_HAT = 1.01

@@ -16,9 +16,8 @@ from pgmkit.bayes.dirichlet import draw_log_rows
 from pgmkit.bayes.special import beta_cdf, beta_sd
 from pgmkit.core.arrays import Floats, sum_of_others
 from pgmkit.errors import InvalidModelError
-from pgmkit.verdicts.exact import Categorical, ExactBeta, read_family
-from pgmkit.verdicts.ranks import interpolated, sort
-from pgmkit.verdicts.scores import normal_scores
+from pgmkit.verdicts.distributions import Categorical, ExactBeta, read_family
+from pgmkit.verdicts.transforms import interpolated, normal_scores, sort
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,11 +16,19 @@ from pgmkit.core.labels import Label
 from pgmkit.core.model import Model
 from pgmkit.core.progress import progress_bar
 from pgmkit.errors import InvalidDataError
-from pgmkit.verdicts.draws import check_axes, match_axes, read_draws, wrong_shape
-from pgmkit.verdicts.exact import Categorical
+from pgmkit.verdicts.distributions import Categorical
 from pgmkit.verdicts.multivariate import Dirichlet
-from pgmkit.verdicts.parameters import Parameter, check_same_length, split_entries
-from pgmkit.verdicts.plan import Plan, Scope
+from pgmkit.verdicts.parameters import Pairing as Plan
+from pgmkit.verdicts.parameters import (
+    Parameter,
+    Scope,
+    check_axes,
+    check_same_length,
+    match_axes,
+    read_draws,
+    split_entries,
+    wrong_shape,
+)
 
 # For each node, the name of its draws and the draws themselves.
 NodeDraws = Mapping[Label, tuple[str, Any]]

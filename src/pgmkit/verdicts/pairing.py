@@ -1,4 +1,4 @@
-"""Which draws are judged against what: every kind of ``exact`` becomes a plan."""
+"""Which draws are judged against what: every kind of ``exact`` becomes a pairing."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgmkit.adapters.arviz_results import Run, is_result, read_run
+from pgmkit.adapters.arviz_results import SamplerRun, is_result, read_run
 from pgmkit.adapters.from_pgmpy import is_a, read_model
 from pgmkit.adapters.pymc_models import COIN_VARIABLE
 from pgmkit.bayes.beta import BetaPosterior
@@ -15,38 +15,44 @@ from pgmkit.core.dimensions import name_dimensions
 from pgmkit.core.labels import Label, find_node, find_nodes, listing, unknown_variable
 from pgmkit.core.model import Model
 from pgmkit.errors import InvalidDataError, InvalidModelError
-from pgmkit.verdicts.draws import match_axes, read_draws, wrong_shape
-from pgmkit.verdicts.exact import read_exact
+from pgmkit.verdicts.distributions import Reference, read_exact
 from pgmkit.verdicts.multivariate import read_joint
 from pgmkit.verdicts.networks import add_states, add_tables
-from pgmkit.verdicts.parameters import Parameter, check_same_length, entry_names, split_entries
-from pgmkit.verdicts.plan import Plan
-from pgmkit.verdicts.reference import Reference
+from pgmkit.verdicts.parameters import (
+    Pairing,
+    Parameter,
+    check_same_length,
+    entry_names,
+    match_axes,
+    read_draws,
+    split_entries,
+    wrong_shape,
+)
 
 Variables = Mapping[Any, Any]
 
 
-def make_plan(run: Run, exact: Any, var_name: Any) -> Plan:
-    plan, variables = Plan(), run.variables
+def pair_up(run: SamplerRun, exact: Any, var_name: Any) -> Pairing:
+    pairing, variables = Pairing(), run.variables
     if is_result(exact) or isinstance(exact, pd.DataFrame):
-        _add_reference_run(plan, _by_column(variables), read_run(exact), var_name)
+        _add_reference_run(pairing, _by_column(variables), read_run(exact), var_name)
     elif isinstance(exact, Mapping):
-        _add_mapping(plan, _by_column(variables), exact, var_name)
+        _add_mapping(pairing, _by_column(variables), exact, var_name)
     elif isinstance(exact, NetworkPosterior):
-        add_tables(plan, exact, _tables_by_own_names(variables, exact, var_name))
+        add_tables(pairing, exact, _tables_by_own_names(variables, exact, var_name))
     elif _is_network(exact):
         model = read_model(exact)
         nodes = _chosen(list(model.nodes), var_name)
         variables = _named(_by_column(variables), nodes, "node")
-        add_states(plan, model, {node: (str(node), _find(variables, node)) for node in nodes})
+        add_states(pairing, model, {node: (str(node), _find(variables, node)) for node in nodes})
     else:
-        _add_unnamed(plan, variables, exact, var_name)
-    if not plan.parameters:
+        _add_unnamed(pairing, variables, exact, var_name)
+    if not pairing.parameters:
         raise InvalidDataError("The draws hold no parameters.")
-    return plan
+    return pairing
 
 
-def _add_unnamed(plan: Plan, variables: Variables, exact: Any, var_name: Any) -> None:
+def _add_unnamed(pairing: Pairing, variables: Variables, exact: Any, var_name: Any) -> None:
     """For an ``exact`` that does not say which variable it is of."""
     is_coin, is_joint = isinstance(exact, BetaPosterior), read_joint(exact) is not None
     if not (exact is None or is_joint or _is_draws(exact)):
@@ -65,18 +71,18 @@ def _add_unnamed(plan: Plan, variables: Variables, exact: Any, var_name: Any) ->
             "dict by variable."
         )
     if is_joint:
-        _add_distribution(plan, variables, names, exact)
+        _add_distribution(pairing, variables, names, exact)
     elif _is_draws(exact):
-        _add_references(plan, variables, dict.fromkeys(names, exact))
+        _add_references(pairing, variables, dict.fromkeys(names, exact))
     else:
         for name in names:
             # A coin has one parameter, so a further axis is more likely a mistake than a vector.
             if is_coin and (values := read_draws(str(name), variables[name])[0]).ndim > 2:
                 raise wrong_shape(str(name), values, ())
-            _add_distribution(plan, variables, [name], exact)
+            _add_distribution(pairing, variables, [name], exact)
 
 
-def _add_mapping(plan: Plan, variables: Variables, exact: Mapping, var_name: Any) -> None:
+def _add_mapping(pairing: Pairing, variables: Variables, exact: Mapping, var_name: Any) -> None:
     if not exact:
         raise InvalidModelError("exact is an empty dict, so there is nothing to compare with.")
     keys = list(exact)
@@ -97,11 +103,13 @@ def _add_mapping(plan: Plan, variables: Variables, exact: Mapping, var_name: Any
         elif _is_network(target):
             model = read_model(target)
             nodes = _nodes_in_order(names, list(model.nodes), model.index)
-            add_states(plan, model, dict(zip(nodes, found, strict=True)))
+            add_states(pairing, model, dict(zip(nodes, found, strict=True)))
         elif is_result(target):
             run = read_run(target)
-            plan.reference_runs.append(run)
-            _add_references(plan, variables, {name: _find(run.variables, name) for name in names})
+            pairing.reference_runs.append(run)
+            _add_references(
+                pairing, variables, {name: _find(run.variables, name) for name in names}
+            )
         elif _is_draws(target) and is_one:
             references[key] = target
         elif target is None or _is_draws(target):
@@ -109,13 +117,13 @@ def _add_mapping(plan: Plan, variables: Variables, exact: Mapping, var_name: Any
                 f"exact[{key!r}] must be a distribution, or the reference draws of one variable."
             )
         else:
-            _add_distribution(plan, variables, names, target)
+            _add_distribution(pairing, variables, names, target)
     for fit, draws in tables.items():
-        add_tables(plan, fit, draws)
-    _add_references(plan, variables, references)
+        add_tables(pairing, fit, draws)
+    _add_references(pairing, variables, references)
 
 
-def _add_distribution(plan: Plan, variables: Variables, names: list[Any], exact: Any) -> None:
+def _add_distribution(pairing: Pairing, variables: Variables, names: list[Any], exact: Any) -> None:
     """Several variables stand for one vector of all their entries."""
     parameters: list[Parameter] = []
     for name in names:
@@ -130,33 +138,35 @@ def _add_distribution(plan: Plan, variables: Variables, names: list[Any], exact:
         if (size := len(joint.margins())) != len(parameters):
             raise wrong_shape(label, np.broadcast_to(0, shape), (size,))
         check_same_length(parameters)
-        plan.groups.append([plan.add_part(parameters, joint)])
+        pairing.groups.append([pairing.add_part(parameters, joint)])
         return
     distributions = np.array(None) if exact is None else read_exact(exact)
     try:
         distributions = np.broadcast_to(distributions, shape[2:])
     except ValueError:
         raise wrong_shape(label, np.broadcast_to(0, shape), distributions.shape) from None
-    plan.add(parameters, distributions.flat)
+    pairing.add(parameters, distributions.flat)
 
 
-def _add_reference_run(plan: Plan, variables: Variables, run: Run, var_name: Any) -> None:
+def _add_reference_run(
+    pairing: Pairing, variables: Variables, run: SamplerRun, var_name: Any
+) -> None:
     theirs = _by_column(run.variables)
     names = _chosen(list(theirs), var_name)
     variables = _named(variables, names, "variable")
     if var_name is None:
         names = [name for name in variables if name in theirs]
-        plan.left_out = [name for name in [*variables, *theirs] if name not in names]
+        pairing.left_out = [name for name in [*variables, *theirs] if name not in names]
     if not names:
         raise InvalidDataError(
             f"The draws hold {listing(variables) or 'nothing'}, and the reference holds "
             f"{listing(theirs) or 'nothing'}. Pair them in a dict: {{name: reference draws}}."
         )
-    plan.reference_runs.append(run)
-    _add_references(plan, variables, {name: theirs[name] for name in names})
+    pairing.reference_runs.append(run)
+    _add_references(pairing, variables, {name: theirs[name] for name in names})
 
 
-def _add_references(plan: Plan, variables: Variables, references: Variables) -> None:
+def _add_references(pairing: Pairing, variables: Variables, references: Variables) -> None:
     by_lengths: dict[tuple, list[Parameter]] = {}
     for name, reference in references.items():
         label = f"the reference's {name}"
@@ -171,9 +181,9 @@ def _add_references(plan: Plan, variables: Variables, references: Variables) -> 
             raise wrong_shape(str(name), values, theirs.shape[2:])
         own = split_entries(entry_names(str(name), values.shape[2:], coords), values)
         others = split_entries(entry_names(label, values.shape[2:], coords), theirs)
-        paired = plan.add(own, [Reference(other.values) for other in others])
+        paired = pairing.add(own, [Reference(other.values) for other in others])
         by_lengths.setdefault((values.shape[:2], theirs.shape[:2]), []).extend(paired)
-    plan.references += by_lengths.values()
+    pairing.references += by_lengths.values()
 
 
 def _tables_by_own_names(

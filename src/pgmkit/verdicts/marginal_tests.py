@@ -7,21 +7,28 @@ from typing import Any
 import numpy as np
 
 from pgmkit.core.arrays import Floats
-from pgmkit.verdicts import statistics
-from pgmkit.verdicts.draws import are_whole
-from pgmkit.verdicts.exact import INTERVAL, Categorical, Discrete, central_interval
-from pgmkit.verdicts.frequencies import Cell, worst_value, worst_value_against
+from pgmkit.verdicts.distributions import (
+    INTERVAL,
+    Categorical,
+    Discrete,
+    Reference,
+    central_interval,
+    is_constant,
+    without_rounding,
+)
 from pgmkit.verdicts.mixing import Mixing, constant_mixing, measure_mixing
-from pgmkit.verdicts.parameters import Parameter
-from pgmkit.verdicts.ranks import Sorted, normal_quantiles, sort
-from pgmkit.verdicts.reference import Reference, is_constant, without_rounding
-from pgmkit.verdicts.scores import (
-    Scores,
+from pgmkit.verdicts.parameters import Parameter, are_whole
+from pgmkit.verdicts.significance import Cell, uniformity_p_values, worst_value, worst_value_against
+from pgmkit.verdicts.transforms import (
+    Sorted,
+    UniformScores,
     continuous_scores,
     discrete_scores,
+    normal_quantiles,
     normal_scores,
     own_generator,
     reference_scores,
+    sort,
 )
 
 # Wild draws have a chance near zero, so their test needs only a sliver of alpha.
@@ -110,9 +117,9 @@ def _against_reference(parameter: Parameter, stream: int, share: float) -> Findi
     return _tested(replace(finding, reference_normal=normal_quantiles(ranks)), scores, share)
 
 
-def _tested(finding: Finding, scores: Scores, share: float) -> Finding:
+def _tested(finding: Finding, scores: UniformScores, share: float) -> Finding:
     normal, mixing = normal_scores(scores.uniform), finding.score_mixing or finding.mixing
-    raw = statistics.p_values(scores.uniform, normal, mixing, finding.reference_mixing)
+    raw = uniformity_p_values(scores.uniform, normal, mixing, finding.reference_mixing)
     raw |= {} if finding.cell is None else {"frequency": finding.cell.p_value}
     tests = {"support": float(not scores.impossible)}
     tests |= {name: min(1.0, len(raw) * p / share) for name, p in raw.items()}

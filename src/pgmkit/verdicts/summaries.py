@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pgmkit.core.effective_sizes import LEAST_ESS, effective_size
-from pgmkit.verdicts.findings import Finding
-from pgmkit.verdicts.joint_findings import JointFinding
+from pgmkit.verdicts.joint_tests import JointFinding
+from pgmkit.verdicts.marginal_tests import Finding
 from pgmkit.verdicts.mixing import MOST_R_HAT
 
 _ROWS_IN_TEXT = 6

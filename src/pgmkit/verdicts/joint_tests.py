@@ -13,27 +13,65 @@ in Bonferroni's rule, but only the few that are furthest off need an effective s
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from pgmkit.core.arrays import Floats
 from pgmkit.core.effective_sizes import effective_size
-from pgmkit.verdicts import statistics
-from pgmkit.verdicts.findings import Finding
-from pgmkit.verdicts.joint_findings import JointFinding, Pair
+from pgmkit.verdicts.marginal_tests import Finding
 from pgmkit.verdicts.mixing import measure_mixing
-from pgmkit.verdicts.parameters import Parameter
-from pgmkit.verdicts.plan import Part
-from pgmkit.verdicts.ranks import normal_ranks, sort
-from pgmkit.verdicts.scores import normal_scores, own_generator
+from pgmkit.verdicts.parameters import Parameter, Part, Scope
+from pgmkit.verdicts.significance import (
+    TESTS,
+    describe_share,
+    deviance_p_value,
+    share_deviance,
+    uniformity_p_values,
+    worst_cell,
+)
+from pgmkit.verdicts.transforms import normal_ranks, normal_scores, own_generator, sort
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """Two parameters, with some of the sampler's draws and some right ones, as (2, draw)."""
+
+    names: tuple[str, str]
+    drawn: np.ndarray
+    right: np.ndarray
+    right_label: str
+    correlations: tuple[float, float]  # of their normal ranks: drawn, and right
+    differs: bool  # whether those two are clearly apart
+
+
+@dataclass(frozen=True, eq=False)
+class Shares:
+    """The joint states of some nodes whose shares of the draws are furthest off."""
+
+    names: tuple[str, ...]
+    cells: list[str]
+    drawn: Floats
+    right: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class JointFinding:
+    test: str
+    names: tuple[str, ...]  # of the parameters at fault, or nearest to it
+    p_value: float  # after allowing for the number of tests
+    ess: float
+    evidence: str
+    picture: Pair | Shares | None = None  # of a test that failed
+
 
 # Pairs are taken within blocks of this many neighbours, so that their number grows linearly.
 BLOCK = 256
 _MEASURED = 4
 _DRAWS_SHOWN = 2000
+_CELLS_SHOWN = 12
 
 
 class _Score(NamedTuple):
@@ -81,7 +119,7 @@ def examine_group(
 
 def _test_scores(test: str, names: tuple[str, ...], subject: str, normal: Floats) -> JointFinding:
     mixing = measure_mixing(sort(normal))
-    p_values = statistics.p_values(special.ndtr(normal), normal, mixing)
+    p_values = uniformity_p_values(special.ndtr(normal), normal, mixing)
     kind = min(p_values, key=p_values.__getitem__)
     evidence = {
         "location": f"is about {abs(normal.mean()):.2f} sd too "
@@ -89,7 +127,7 @@ def _test_scores(test: str, names: tuple[str, ...], subject: str, normal: Floats
         "spread": f"varies {normal.std():.2f} times as widely as it should",
         "shape": "has the wrong shape",
     }
-    p_value = statistics.TESTS * p_values[kind]
+    p_value = TESTS * p_values[kind]
     return JointFinding(test, names, p_value, mixing.least_ess, f"{subject} {evidence[kind]}")
 
 
@@ -134,7 +172,7 @@ def _test_pairs(scores: Sequence[_Score], distinct: float) -> tuple[JointFinding
         for size, one in enumerate(map(_standardised, with_sizes(first))):
             for other_size, other in enumerate(map(_standardised, with_sizes(second))):
                 r, ess = np.mean(one * other), distinct * effective_size(one * other)
-                p = statistics.p_value(-ess * np.log1p(-min(r**2, 1 - 1e-16)), ess, one.size)
+                p = deviance_p_value(-ess * np.log1p(-min(r**2, 1 - 1e-16)), ess, one.size)
                 tested.append((float(p), -abs(r), ess, first, second, size or other_size))
     p_value, _, ess, first, second, by_size = min(tested)
     two = [scores[first], scores[second]]
@@ -145,6 +183,30 @@ def _test_pairs(scores: Sequence[_Score], distinct: float) -> tuple[JointFinding
     )
     names = (two[0].name, two[1].name)
     return JointFinding("correlation", names, 4 * count * p_value, ess, evidence), two
+
+
+def examine_scope(scope: Scope, most_ess: float, share: float, alpha: float) -> JointFinding:
+    shape, probabilities = scope.probabilities.shape, scope.probabilities.ravel()
+    names = tuple(parameter.name for parameter in scope.parameters)
+    codes: Any = np.ravel_multi_index([p.values.astype(int) for p in scope.parameters], shape)
+
+    def name(cell: int) -> str:
+        states = zip(scope.parameters, np.unravel_index(cell, shape), strict=True)
+        return ", ".join(f"{node.name}={node.exact.states[at]}" for node, at in states)
+
+    if len(impossible := codes[probabilities[codes] == 0]):
+        evidence = f"{len(impossible):,} of the draws are impossible, such as {name(impossible[0])}"
+        result = JointFinding("joint support", names, 0.0, np.nan, evidence)
+    else:
+        cell = worst_cell(codes, probabilities, name, most_ess)
+        p_value = min(1.0, cell.p_value / share)
+        result = JointFinding("joint frequency", names, p_value, cell.ess, describe_share(cell))
+    if result.p_value >= alpha:
+        return result
+    shares = np.bincount(codes.ravel(), minlength=len(probabilities)) / codes.size
+    shown = np.sort(np.argsort(-share_deviance(shares, probabilities.clip(0, 1)))[:_CELLS_SHOWN])
+    picture = Shares(names, list(map(name, shown)), shares[shown], probabilities[shown])
+    return replace(result, picture=picture)
 
 
 def examine_against_reference(
@@ -168,7 +230,7 @@ def examine_against_reference(
         # Scores are only as fine as the reference's ranks, which blurs a perfect correlation.
         gap = max(abs(r - right) - 10 / theirs[0].size, 0)
         deviance = ess * gap**2 / max(variance, their_variance, 1e-12)
-        tested.append((float(statistics.p_value(deviance, ess, ours[0].size)), ess, first, second))
+        tested.append((float(deviance_p_value(deviance, ess, ours[0].size)), ess, first, second))
     p_value, ess, first, second = min(tested)
     two = [findings[first].parameter, findings[second].parameter]
     names, p_value = (two[0].name, two[1].name), min(1.0, count * p_value / share)
