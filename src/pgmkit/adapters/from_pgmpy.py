@@ -2,12 +2,16 @@
 
 Classes are recognised by name, because importing pgmpy takes seconds and a networkx graph or a
 snapshot read from a file does not need it.
+
+A ``DynamicBayesianNetwork`` wraps each of its nodes in an object. Here they become the tuples
+``(name, slice)``, so that it reads as any other two-slice network does.
 """
 
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import combinations
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -18,6 +22,15 @@ from pgmkit.core.labels import Label, listing
 from pgmkit.core.model import Model, checked_states, make_model
 from pgmkit.core.states import StateIndex
 from pgmkit.errors import InvalidModelError
+
+# A table's variables, the states of each, and its values.
+Factor = tuple[list[Label], list[list[Label]], Floats]
+
+
+class DynamicNode(tuple):
+    """A tuple (name, slice) in all but one respect: it keeps the attributes of pgmpy's class."""
+
+    node, time_slice = property(itemgetter(0)), property(itemgetter(1))
 
 
 def is_a(source: Any, class_name: str) -> bool:
@@ -58,6 +71,9 @@ def read_graph(source: Any) -> Graph:
             "This PDAG has undirected edges, so it is neither a DAG nor an undirected graph. "
             "Pass one of the DAGs that it stands for, such as its to_dag()."
         )
+    if is_a(source, "DynamicBayesianNetwork"):
+        children = {DynamicNode(node): map(tuple, below) for node, below in source.adjacency()}
+        return make_graph(children, directed=True)
     return make_graph(dict(source.adjacency()), directed=source.is_directed())
 
 
@@ -99,8 +115,10 @@ def read_model(source: Any, *, rescale: bool = True) -> Model:
         )
     if not has_tables(source):
         raise InvalidModelError(f"This {type(source).__name__} has no tables, and they are needed.")
+    if is_a(source, "DynamicBayesianNetwork"):
+        return _read_bayesian_network(*_unwrap_dynamic_network(source), rescale)
     if source.is_directed():
-        return _read_bayesian_network(source, rescale)
+        return _read_bayesian_network(source.pred, list(map(read_factor, source.cpds)), rescale)
     if is_a(source, "FactorGraph"):
         return _read_factors(_variables_of_factor_graph(source), source.factors)
     if is_a(source, "ClusterGraph"):
@@ -116,7 +134,7 @@ def read_model(source: Any, *, rescale: bool = True) -> Model:
     return model
 
 
-def read_factor(factor: Any) -> tuple[list[Label], list[list[Label]], Floats]:
+def read_factor(factor: Any) -> Factor:
     """A factor's variables, the states of each, and its values (not a copy)."""
     if not is_a(factor, "DiscreteFactor"):
         raise InvalidModelError(f"Expected a TabularCPD or DiscreteFactor, not {_kind(factor)}.")
@@ -126,41 +144,60 @@ def read_factor(factor: Any) -> tuple[list[Label], list[list[Label]], Floats]:
         list(names[node] if node in names else range(card))
         for node, card in zip(factor.variables, factor.cardinality.tolist(), strict=True)
     ]
-    for node, own, length in zip(factor.variables, states, values.shape, strict=False):
-        if len(own) != length:
+    for node, listed, length in zip(factor.variables, states, values.shape, strict=False):
+        if len(listed) != length:
             raise InvalidModelError(
-                f"A table names {len(own)} states of {node!r}, but has entries for {length}."
+                f"A table names {len(listed)} states of {node!r}, but has entries for {length}."
             )
     return factor.variables, states, values
 
 
 def _align(
-    node: Label, own: Sequence[Label], wanted: Sequence[Label], values: Floats, axis: int
+    node: Label, found: Sequence[Label], wanted: Sequence[Label], values: Floats, axis: int
 ) -> Floats:
     """Reorder one axis from a table's own states to those of another table."""
-    if own == wanted:
+    if found == wanted:
         return values
-    order = StateIndex(node, checked_states(node, wanted)).order_of(own)
+    order = StateIndex(node, checked_states(node, wanted)).order_of(found)
     if order is None:
         raise InvalidModelError(
             f"The tables disagree on the states of {node!r}: "
-            f"{listing(wanted)} in one, and {listing(own)} in another."
+            f"{listing(wanted)} in one, and {listing(found)} in another."
         )
     return values.take(order, axis=axis)
 
 
-def _read_bayesian_network(network: Any, rescale: bool) -> Model:
-    cpds = [read_factor(cpd) for cpd in network.cpds]
+def _unwrap_dynamic_network(network: Any) -> tuple[Links, list[Factor]]:
+    """The parents and the CPDs, on plain tuples.
+
+    A node with no parent in the previous slice has the same CPD at every step, so pgmpy lets
+    either copy be left out. The missing one is the other, moved to its slice.
+    """
+    parents: dict = {tuple(node): [*map(tuple, above)] for node, above in network.pred.items()}
+    cpds: list = [
+        ([*map(tuple, scope)], states, values)
+        for scope, states, values in map(read_factor, network.cpds)
+    ]
+    missing = parents.keys() - {scope[0] for scope, _, _ in cpds}
+    for scope, states, values in list(cpds):
+        name, time_slice = scope[0]
+        moved = [(other, 1 - time_slice) for other, _ in scope]
+        if moved[0] in missing and all(parent[1] == 1 for parent in parents.get((name, 1), ())):
+            cpds.append((moved, states, values))
+    return parents, cpds
+
+
+def _read_bayesian_network(parents_of: Links, cpds: list[Factor], rescale: bool) -> Model:
     declared = {scope[0]: states[0] for scope, states, _ in cpds}
-    missing = [node for node in network if node not in declared]
+    missing = [node for node in parents_of if node not in declared]
     if missing:
         raise InvalidModelError(f"There is no table for {listing(missing)}.")
     factors = []
     for scope, states, values in cpds:
         node, *parents = scope
-        if node not in network:
+        if node not in parents_of:
             raise InvalidModelError(f"There is a table for {node!r}, which is not in the graph.")
-        in_graph = list(network.predecessors(node))
+        in_graph = list(parents_of[node])
         if set(parents) != set(in_graph):
             raise InvalidModelError(
                 f"The table of {node!r} has the parents ({listing(parents)}), "
@@ -169,7 +206,7 @@ def _read_bayesian_network(network: Any, rescale: bool) -> Model:
         for axis, parent in enumerate(parents, start=1):
             values = _align(parent, states[axis], declared[parent], values, axis)
         factors.append(([*parents, node], values.transpose(*range(1, values.ndim), 0)))
-    in_order = {node: declared[node] for node in network}
+    in_order = {node: declared[node] for node in parents_of}
     return make_model(in_order, factors, directed=True, rescale=rescale)
 
 
@@ -177,8 +214,8 @@ def _read_factors(nodes: Sequence[Label], factors: Iterable[Any]) -> Model:
     declared: dict[Label, list[Label]] = {}
     aligned = []
     for scope, states, values in map(read_factor, factors):
-        for axis, (node, own) in enumerate(zip(scope, states, strict=True)):
-            values = _align(node, own, declared.setdefault(node, own), values, axis)
+        for axis, (node, found) in enumerate(zip(scope, states, strict=True)):
+            values = _align(node, found, declared.setdefault(node, found), values, axis)
         aligned.append((scope, values))
     missing = [node for node in nodes if node not in declared]
     if missing:
@@ -215,7 +252,9 @@ def _graph_of_cliques(cliques: Iterable[Sequence[Label]]) -> Graph:
     index: dict[Label, int] = {}
     scopes = [[index.setdefault(node, len(index)) for node in clique] for clique in cliques]
     nodes, joined = list(index), join_scopes(len(index), scopes)
-    neighbors = {node: [nodes[at] for at in own] for node, own in zip(nodes, joined, strict=True)}
+    neighbors = {
+        node: [nodes[at] for at in others] for node, others in zip(nodes, joined, strict=True)
+    }
     return make_graph(neighbors, directed=False)
 
 

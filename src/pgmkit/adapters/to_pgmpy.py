@@ -8,6 +8,7 @@ snapshot cannot have.
 
 import inspect
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from pgmkit.core.arrays import Floats
@@ -24,17 +25,25 @@ def build_model(model: Model, edges: Edges = ()) -> Any:
     """A Bayesian or Markov network with its tables. The latter may have extra ``edges``."""
     from pgmpy.models import DiscreteBayesianNetwork, DiscreteMarkovNetwork
 
-    factors = list(zip(model.scopes, model.tables, strict=True))
     if model.directed:
-        arcs = ((parent, scope[-1]) for scope in model.scopes for parent in scope[:-1])
-        network = _fill(DiscreteBayesianNetwork(), model.nodes, arcs)
-        network.cpds.extend(_build_cpd(model, scope, table) for scope, table in factors)
-        return network
+        return _fill_with_cpds(DiscreteBayesianNetwork(), model.nodes, model)
     neighbors = join_scopes(len(model.nodes), [*model.scopes, *edges])
     links = ((a, b) for a, others in enumerate(neighbors) for b in sorted(others) if a < b)
     network = _fill(DiscreteMarkovNetwork(latents=[]), model.nodes, links)
-    network.factors.extend(build_factor(model, scope, table) for scope, table in factors)
+    network.factors.extend(map(partial(build_factor, model), model.scopes, model.tables))
     return network
+
+
+def build_dynamic_network(model: Model) -> Any:
+    """A ``DynamicBayesianNetwork`` from a directed model on the nodes (name, 0) and (name, 1).
+
+    It has exactly the model's nodes, edges and CPDs. pgmpy's ``add_edge`` would copy each edge
+    within a slice to the other slice.
+    """
+    from pgmpy.models.DynamicBayesianNetwork import DynamicBayesianNetwork, DynamicNode
+
+    pairs: Sequence[Any] = model.nodes
+    return _fill_with_cpds(DynamicBayesianNetwork(), [DynamicNode(*pair) for pair in pairs], model)
 
 
 def build_bare_network(graph: Graph, order: Iterable[int] = ()) -> Any:
@@ -64,7 +73,7 @@ def build_pdag(nodes: Sequence[Label], directed: Edges, undirected: Edges) -> An
     from pgmpy.base import PDAG
 
     arcs, links = list(directed), list(undirected)
-    named_arcs, named_links = ([(nodes[a], nodes[b]) for a, b in own] for own in (arcs, links))
+    named_arcs, named_links = ([(nodes[a], nodes[b]) for a, b in kind] for kind in (arcs, links))
     if "edge_list" in inspect.signature(PDAG).parameters:  # pgmpy after 1.1
         marked = [(*arc, "->") for arc in named_arcs] + [(*link, "--") for link in named_links]
         pdag = PDAG(edge_list=marked)
@@ -105,6 +114,12 @@ def build_independencies(assertions: Iterable[Any]) -> Any:
     from pgmpy.independencies import Independencies
 
     return Independencies(*assertions)
+
+
+def _fill_with_cpds(network: Any, nodes: Sequence[Label], model: Model) -> Any:
+    _fill(network, nodes, ((parent, scope[-1]) for scope in model.scopes for parent in scope[:-1]))
+    network.cpds.extend(map(partial(_build_cpd, model), model.scopes, model.tables))
+    return network
 
 
 def _build_cpd(model: Model, scope: Sequence[int], table: Floats) -> Any:

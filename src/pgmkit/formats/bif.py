@@ -17,7 +17,7 @@ from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import listing, unknown_state
 from pgmkit.core.model import Model
 from pgmkit.formats.draft import Draft, Shape, rows_as_text
-from pgmkit.formats.names import NOT_IN_QUOTES, NOTICE, has_notice, spell
+from pgmkit.formats.names import NOT_IN_QUOTES, spell
 from pgmkit.formats.scanner import Scanner, blank_comments
 from pgmkit.formats.source import Source, excerpt, parse_numbers
 
@@ -62,7 +62,7 @@ class _Block(NamedTuple):
 
 def read(source: Source) -> Model:
     scanner = Scanner(source, _COMMENT)
-    draft = Draft(source, escaped=has_notice(source.text))
+    draft = Draft(source, source.text)
     blocks = []
     while not scanner.at_end():
         place = scanner.place
@@ -86,8 +86,7 @@ def write(model: Model) -> Iterator[str]:
     names = spell(model, NOT_IN_QUOTES, NOT_IN_QUOTES)
     nodes = [*map(_quote, names.nodes)]
     states = [[*map(_quote, own)] for own in names.states]
-    if names.escaped:
-        yield f"// {NOTICE}"
+    yield from (f"// {notice}" for notice in names.notices)
     yield "network unknown {\n}"
     for node, own in zip(nodes, states, strict=True):
         yield f"variable {node} {{\n  type discrete [ {len(own)} ] {{ {', '.join(own)} }};\n}}"

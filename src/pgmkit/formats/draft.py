@@ -11,7 +11,7 @@ from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import listing, suggestion
 from pgmkit.core.model import ROW_TOLERANCE, Model, checked_states, make_model, table_name
 from pgmkit.errors import FormatError, InvalidModelError
-from pgmkit.formats.names import unescape
+from pgmkit.formats.names import find_notices, restore
 from pgmkit.formats.source import Source
 
 Shape = tuple[int, ...]
@@ -33,12 +33,9 @@ class Table(NamedTuple):
 class Draft:
     """Declare every variable; for each table call ``reserve`` and then ``add``; then ``finish``."""
 
-    def __init__(
-        self, source: Source, *, escaped: bool = False, prefix: str = "", directed: bool = True
-    ) -> None:
+    def __init__(self, source: Source, comments: str = "", *, directed: bool = True) -> None:
         self.source = source
-        self.escaped = escaped
-        self.prefix = prefix
+        self._notices = find_notices(comments)
         self.directed = directed
         self.states: dict[Any, Sequence[Any]] = {}
         self.tables: list[Table] = []
@@ -106,7 +103,7 @@ class Draft:
     def warn_of(self, nodes: Sequence[Any], message: str) -> None:
         """One warning for all of these nodes, which take the place of ``{}``."""
         if nodes:
-            self.source.warnings.append(message.format(listing([*map(self._name, nodes)])))
+            self.source.warnings.append(message.format(listing([*map(self._node, nodes)])))
 
     def finish(self) -> Model:
         if not self.states:
@@ -119,9 +116,12 @@ class Draft:
             "Some entries for {} are below zero by no more than rounding. They were read as 0.",
         )
         states, tables = self.states, self.tables
-        if self.escaped or self.prefix:
-            states = {self._name(node): [*map(self._name, own)] for node, own in states.items()}
-            tables = [table._replace(scope=[*map(self._name, table.scope)]) for table in tables]
+        if self._notices:
+            states = {
+                self._node(node): [restore(state, self._notices) for state in written]
+                for node, written in states.items()
+            }
+            tables = [table._replace(scope=[*map(self._node, table.scope)]) for table in tables]
         place: int | None = min(self._declared_at.values())
 
         def factors() -> Iterator[tuple[Sequence[Any], Floats]]:
@@ -139,9 +139,8 @@ class Draft:
             at = self._end_of_cycle() if place is None else place
             raise self.source.error(at, str(error)) from None
 
-    def _name(self, written: Any) -> Any:
-        name = written.removeprefix(self.prefix) if self.prefix else written
-        return unescape(name) if self.escaped else name
+    def _node(self, written: Any) -> Any:
+        return restore(written, self._notices, is_node=True)
 
     def _fill_empty_rows(self) -> None:
         """Learning leaves a row of zeros where the data never had those states of the parents."""

@@ -79,7 +79,8 @@ def load(
     Returns
     -------
     DiscreteBayesianNetwork or DiscreteMarkovNetwork
-        A plain pgmpy model. Only UAI files give the latter.
+        A plain pgmpy model. Only UAI files give the latter. A two-slice model that ``save`` wrote
+        is a Bayesian network on the nodes ``(name, 0)`` and ``(name, 1)``.
 
     Raises
     ------
@@ -177,7 +178,7 @@ def save(model: Any, path: FilePath, *, format: str | None = None) -> None:
 
     Parameters
     ----------
-    model : DiscreteBayesianNetwork or DiscreteMarkovNetwork
+    model : DiscreteBayesianNetwork, DynamicBayesianNetwork or DiscreteMarkovNetwork
         A network with its tables.
     path : str or os.PathLike
         The file.

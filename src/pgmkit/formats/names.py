@@ -1,23 +1,29 @@
-"""Names as text: one lossless escape for the characters that a format cannot hold.
+"""Names as text, written so that they load as they were.
 
-A character becomes ``_xHHHH_``, its code point in hexadecimal, and the empty name becomes ``_x_``.
-The result is a plain identifier, which other programs can read. Escapes count only in a file that
-has ``NOTICE`` in a comment, so that a name such as ``cells_x1000_ml`` in anyone else's file stays
-as it is. Where a name must start with a letter, one that does not is given ``PREFIX``, which counts
-only in a file that has ``PREFIX_NOTICE``. Saved files depend on all of this: it must never change.
+A format cannot hold every name, so up to three rules change the names on the way out. Each rule
+that was used is announced by a notice, in a comment at the top of the file, and is undone only in a
+file that has its notice. So a name such as ``cells_x1000_ml`` in anyone else's file stays as it is.
+Saved files depend on the rules and on the words of the notices, which must never change.
+
+1. The nodes ``(name, 0)`` and ``(name, 1)`` of a two-slice model become ``name_0`` and ``name_1``.
+2. A character that the format cannot hold becomes ``_xHHHH_``, its code point in hexadecimal, and
+   the empty name becomes ``_x_``. The result is a plain identifier, which other programs can read.
+3. Where a name must start with a letter, one that does not is given the prefix ``id_``.
 """
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from pgmkit.core.labels import Label, listing
 from pgmkit.core.model import Model
 from pgmkit.errors import FormatError
 
-# It holds a double quote, which BIF and NET always escape, so no saved name can be taken for it.
-NOTICE = 'pgmkit: "_xHHHH_" in a name stands for the character U+HHHH'
+# Each holds a double quote, which BIF and NET always escape, so no saved name can be taken for one.
+SLICE_NOTICE = 'pgmkit: "_0" or "_1" at the end of a node is its time slice'
+ESCAPE_NOTICE = 'pgmkit: "_xHHHH_" in a name stands for the character U+HHHH'
 PREFIX = "id_"
 PREFIX_NOTICE = f'pgmkit: one "{PREFIX}" at the start of an id is not part of the name'
 
@@ -35,22 +41,28 @@ class Spelling:
 
     nodes: list[str]
     states: list[list[str]]
-    escaped: bool
-    prefixed: bool = False
+    notices: list[str]  # one for each rule that was used
 
 
 def spell(model: Model, bad_in_node: str, bad_in_state: str) -> Spelling:
     """The two patterns match the characters that need an escape."""
-    nodes = _as_text(model.nodes, "The nodes")
+    is_two_slice = _is_two_slice(model.nodes)
+    notices = [SLICE_NOTICE] if is_two_slice else []
+    nodes = _as_text(
+        model.nodes, "The nodes", "{0[0]!s}_{0[1]:.0f}".format if is_two_slice else str
+    )
     states = [
-        _as_text(own, f"In {node!r}, the states")
-        for node, own in zip(model.nodes, model.states, strict=True)
+        _as_text(names_of_states, f"In {node!r}, the states")
+        for node, names_of_states in zip(model.nodes, model.states, strict=True)
     ]
-    groups = [(bad_in_node, nodes), *((bad_in_state, own) for own in states)]
+    groups = [
+        (bad_in_node, nodes),
+        *((bad_in_state, names_of_states) for names_of_states in states),
+    ]
     if all(name and not re.search(bad, name) for bad, names in groups for name in names):
-        return Spelling(nodes, states, escaped=False)
+        return Spelling(nodes, states, notices)
     nodes, *states = ([_escape(name, bad) for name in names] for bad, names in groups)
-    return Spelling(nodes, states, escaped=True)
+    return Spelling(nodes, states, [*notices, ESCAPE_NOTICE])
 
 
 def starting_with_letters(names: Spelling) -> Spelling:
@@ -59,18 +71,35 @@ def starting_with_letters(names: Spelling) -> Spelling:
     if all(name[0].isalpha() for group in groups for name in group):
         return names
     nodes, *states = (
-        [PREFIX * (not name[0].isalpha() or name.startswith(PREFIX)) + name for name in group]
+        [
+            name if name[0].isalpha() and not name.startswith(PREFIX) else PREFIX + name
+            for name in group
+        ]
         for group in groups
     )
-    return Spelling(nodes, states, names.escaped, prefixed=True)
+    return Spelling(nodes, states, [*names.notices, PREFIX_NOTICE])
 
 
-def has_notice(text: str, notice: str = NOTICE) -> bool:
-    """Whatever its spacing, since editors and XML formatters wrap comments."""
-    return re.search(r"\s+".join(map(re.escape, notice.split())), text) is not None
+def find_notices(comments: str) -> list[str]:
+    """The notices in a text, whatever their spacing, since editors wrap comments."""
+    return [
+        notice
+        for notice in (SLICE_NOTICE, ESCAPE_NOTICE, PREFIX_NOTICE)
+        if re.search(r"\s+".join(map(re.escape, notice.split())), comments)
+    ]
 
 
-def unescape(name: str) -> str:
+def restore(written: Any, notices: Sequence[str], *, is_node: bool = False) -> Label:
+    """Undo the rules that a file announces, the last one first."""
+    name = written.removeprefix(PREFIX) if PREFIX_NOTICE in notices else written
+    if ESCAPE_NOTICE in notices:
+        name = _unescape(name)
+    if is_node and SLICE_NOTICE in notices and name.endswith(("_0", "_1")):
+        return name[:-2], int(name[-1])
+    return name
+
+
+def _unescape(name: str) -> str:
     def character(match: re.Match[str]) -> str:
         code = int(match[1], 16)
         return chr(code) if code <= sys.maxunicode else match[0]
@@ -80,11 +109,19 @@ def unescape(name: str) -> str:
 
 def text_losses(model: Model) -> list[str]:
     """A warning if some names will come back as other values."""
-    labels = (label for names in (model.nodes, *model.states) for label in names)
+    nodes: Sequence[Any] = model.nodes
+    if _is_two_slice(nodes):
+        nodes = [name for name, _ in nodes]
+    labels = (label for names in (nodes, *model.states) for label in names)
     others = dict.fromkeys(label for label in labels if not isinstance(label, str))
     if not others:
         return []
     return [f"This format holds names as text, so {listing(others)} will load as strings."]
+
+
+def _is_two_slice(nodes: Sequence[Label]) -> bool:
+    slices = {node[1:] if isinstance(node, tuple) else None for node in nodes}
+    return (0,) in slices and slices <= {(0,), (1,)}
 
 
 def _escape(name: str, bad: str) -> str:
@@ -93,10 +130,10 @@ def _escape(name: str, bad: str) -> str:
     return re.sub(pattern, lambda match: f"_x{ord(match[0]):04X}_", name) or _EMPTY
 
 
-def _as_text(labels: Sequence[Label], subject: str) -> list[str]:
+def _as_text(labels: Sequence[Label], subject: str, write: Callable[[Any], str] = str) -> list[str]:
     by_text: dict[str, Label] = {}
     for label in labels:
-        text = str(label)
+        text = write(label)
         if text in by_text:
             raise FormatError(
                 f"{subject} {by_text[text]!r} and {label!r} would both be saved as {text!r}. "

@@ -9,7 +9,7 @@ import numpy as np
 from pgmkit.core.arrays import Floats
 from pgmkit.core.model import Model
 from pgmkit.formats.draft import Draft, rows_as_text, rows_sum_to_one
-from pgmkit.formats.names import NOT_IN_IDENTIFIER, NOT_IN_QUOTES, NOTICE, has_notice, spell
+from pgmkit.formats.names import NOT_IN_IDENTIFIER, NOT_IN_QUOTES, spell
 from pgmkit.formats.scanner import Scanner, blank_comments
 from pgmkit.formats.source import Source
 
@@ -31,7 +31,7 @@ Attributes = dict[str, tuple[str, int]]
 
 def read(source: Source) -> Model:
     scanner = Scanner(source, _COMMENT)
-    draft = Draft(source, escaped=has_notice(source.text))
+    draft = Draft(source, source.text)
     in_class = bool(_CLASS.match(scanner.text, scanner.place))
     if in_class:
         scanner.take(_CLASS, "'class'")
@@ -60,8 +60,7 @@ def read(source: Source) -> Model:
 
 def write(model: Model) -> Iterator[str]:
     names = spell(model, NOT_IN_IDENTIFIER, NOT_IN_QUOTES)
-    if names.escaped:
-        yield f"% {NOTICE}"
+    yield from (f"% {notice}" for notice in names.notices)
     yield "net\n{\n}"
     for node, states in zip(names.nodes, names.states, strict=True):
         quoted = " ".join(f'"{state}"' for state in states)

@@ -11,10 +11,6 @@ from pgmkit.core.labels import unknown_state
 from pgmkit.core.model import Model
 from pgmkit.formats.draft import Draft, Shape, rows_as_text, rows_sum_to_one
 from pgmkit.formats.names import (
-    NOTICE,
-    PREFIX,
-    PREFIX_NOTICE,
-    has_notice,
     spell,
     starting_with_letters,
 )
@@ -26,8 +22,7 @@ _NOT_IN_ID = r"[^A-Za-z0-9_]"
 
 def read(source: Source) -> Model:
     root, comments = parse(source, "smile")
-    prefix = PREFIX if has_notice(comments, PREFIX_NOTICE) else ""
-    draft = Draft(source, escaped=has_notice(comments), prefix=prefix)
+    draft = Draft(source, comments)
     elements = root.one("nodes").children
     for element in elements:
         node = element.attribute("id")
@@ -65,10 +60,7 @@ def read(source: Source) -> Model:
 def write(model: Model) -> Iterator[str]:
     names = starting_with_letters(spell(model, _NOT_IN_ID, _NOT_IN_ID))
     yield DECLARATION
-    if names.escaped:
-        yield f"<!-- {NOTICE} -->"
-    if names.prefixed:
-        yield f"<!-- {PREFIX_NOTICE} -->"
+    yield from (f"<!-- {notice} -->" for notice in names.notices)
     yield '<smile version="1.0" id="unknown">\n<nodes>'
     for node in _parents_first(model):
         yield f'<cpt id="{names.nodes[node]}">'

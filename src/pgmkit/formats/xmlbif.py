@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from pgmkit.core.model import Model
 from pgmkit.formats.draft import Draft, rows_as_text
-from pgmkit.formats.names import NOTICE, UNPRINTABLE, has_notice, spell
+from pgmkit.formats.names import UNPRINTABLE, spell
 from pgmkit.formats.source import Source
 from pgmkit.formats.xml_tree import DECLARATION, Element, parse
 
@@ -21,7 +21,7 @@ _NOT_IN_TEXT = rf"{UNPRINTABLE}|\A\s|\s\Z"
 def read(source: Source) -> Model:
     root, comments = parse(source, "BIF")
     network = root.one("NETWORK")
-    draft = Draft(source, escaped=has_notice(comments))
+    draft = Draft(source, comments)
     early = _is_version_0_2(root, network)
     for variable in network.all("VARIABLE"):
         node = _name(variable.one("NAME"))
@@ -50,8 +50,7 @@ def read(source: Source) -> Model:
 def write(model: Model) -> Iterator[str]:
     names = spell(model, _NOT_IN_TEXT, _NOT_IN_TEXT)
     yield DECLARATION
-    if names.escaped:
-        yield f"<!-- {NOTICE} -->"
+    yield from (f"<!-- {notice} -->" for notice in names.notices)
     yield '<BIF VERSION="0.3">\n<NETWORK>\n<NAME>unknown</NAME>'
     for node, states in zip(names.nodes, names.states, strict=True):
         yield '<VARIABLE TYPE="nature">'
