@@ -1,8 +1,10 @@
 """Frames as people have them."""
 
 import datetime
+import io
 import warnings
 
+import narwhals
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -44,6 +46,8 @@ def spellings(a, b):
         yield from (pl.DataFrame(columns), pa.table(columns), pa.record_batch(columns))
     yield pl.DataFrame({"a": spelt(a, float), "b": b}).with_columns(pl.col("a").fill_null(np.nan))
     yield pl.DataFrame(texts).cast(pl.Categorical)
+    yield pa.table(pl.DataFrame(texts).cast(pl.Categorical))  # a dictionary of string views
+    yield from map(narwhals.from_native, (plain.astype("category"), pl.DataFrame(texts)))
     yield pl.DataFrame(texts).cast({"a": pl.Enum(["2", "9", "10"])})
     yield pa.table({name: pa.array(own).dictionary_encode() for name, own in texts.items()})
 
@@ -129,6 +133,15 @@ def test_float32_cells_are_the_states_that_they_print_as():
         ({"a": ["yes", "Yes", "no"]}, "case or spaces"),
         ({"a": ["yes", "yes "]}, "case or spaces"),
         ({"a": ["y", "?"]}, "empty cell"),
+        ({"a": ["1", "1.0", "2"]}, "how a number is written"),
+        ({"a": ["1", "2", "#NULL!"]}, "'#NULL!', which usually marks"),
+        ({"a": ["x", "#DIV/0!"]}, "empty cell"),
+        ({"a": [1, 2, 3, 4, 5, -99]}, "state -99, which usually marks"),
+        ({"a": [1.0, 2.0, 999.0]}, "state 999.0, which usually marks"),
+        ({"a": ["-9", "0", "1", "99"]}, r"\['-9', '99'\]"),
+        ({"a": ["1", "2", "a", "1"]}, "header is there twice"),
+        ({"a": ["How old are you?", *"121212"]}, "second line"),
+        ({"a": [f"{n / 7:.2f}" for n in range(71)] * 3}, r"pd\.cut"),
         ({"a": np.linspace(0, 1, 500)}, r"pd\.cut"),
         ({"a": [0, 1], "_weight": [1, 5]}, "weights='_weight'"),
     ],
@@ -168,3 +181,112 @@ def test_later_slices_of_a_dynamic_network_are_pointed_out():
 def test_what_is_not_a_frame_of_states(frame, message):
     with pytest.raises(pk.InvalidDataError, match=message):
         pk.network_posterior(ONE, frame)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [range(-9, 2), [-1, 1], [0, 50, 99], [8, 9], ["a", "b"], ["5+", "1", "2"], ["no", "not sure"]],
+)
+def test_ordinary_values_are_not_suspect(values):
+    assert len(pk.network_posterior(ONE, pd.DataFrame({"a": [*values] * 3})).states["a"]) > 1
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("a,b\nYour sex,Do you smoke?\n" + "f,y\nm,n\n" * 3, {"skiprows": [1]}),
+        ("a,b\n" + "1,-99\n2,-98\n" * 3 + "-99,-99\n", {"na_values": {"a": [-99]}}),
+    ],
+)
+def test_the_advice_on_suspect_data_works(text, advice):
+    with pytest.warns(pk.PgmkitWarning) as caught:
+        pk.fit_network(EDGE, pd.read_csv(io.StringIO(text)))
+    ((option, value),) = advice.items()
+    assert f"{option}={value}" in str(caught[0].message)
+    frame = pd.read_csv(io.StringIO(text), **advice)
+    posterior = pk.network_posterior(EDGE, frame, drop_incomplete=True)
+    assert posterior.counts["a"].tolist() == [3, 3]
+
+
+@pytest.mark.parametrize("dtype", [pl.Duration("ns"), pl.Datetime("ns"), pl.Datetime("ns", "CET")])
+def test_nanoseconds_are_kept(dtype):
+    frame = pl.DataFrame({"a": [1000, 1000, 2000, 3500, 3600, None]}).cast(dtype)
+    for form in (frame, frame.to_arrow()):
+        posterior = pk.network_posterior(ONE, form, drop_incomplete=True)
+        assert posterior.counts["a"].tolist() == [2, 1, 1, 1]
+
+
+def test_times_of_day_that_python_would_round_are_refused():
+    frame = pl.DataFrame({"a": [1000, 2000, 2500]}).cast(pl.Time)
+    for form in (frame, frame.to_arrow()):
+        with pytest.raises(pk.InvalidDataError, match="Cast it to integers"):
+            pk.fit_network(ONE, form)
+    assert pk.network_posterior(ONE, frame.cast(pl.Int64)).counts["a"].tolist() == [1, 1, 1]
+
+
+def test_a_duckdb_relation_is_read():
+    relation = pytest.importorskip("duckdb").sql("select unnest([1, 1, 2]) as a")
+    assert pk.network_posterior(ONE, relation).counts["a"].tolist() == [2, 1]
+
+
+def test_dask_partitions_pool_their_categories():
+    dd = pytest.importorskip("dask.dataframe")
+    parts = [["lo", "mid", "hi"], ["lo", "mid"]]
+    frames = [pd.DataFrame({"a": pd.Categorical(["lo", "mid"], own)}) for own in parts]
+    for order in (frames, frames[::-1]):
+        frame = dd.from_map(lambda part: part, order, enforce_metadata=False)
+        for form in (frame, frame.compute()):
+            posterior = pk.network_posterior(ONE, form)
+            assert posterior.states["a"] == ("lo", "mid", "hi")
+            assert posterior.counts["a"].tolist() == [2, 2, 0]
+
+
+def binned(states):
+    return pk.CliqueTreeInference(pk.bayesian_network({"a": [0.2, 0.3, 0.5]}, states={"a": states}))
+
+
+@pytest.mark.parametrize("closed", ["left", "right"])
+@settings(max_examples=10)
+@given(randoms)
+def test_numbers_fall_in_the_intervals_that_pandas_finds(closed, rng):
+    bins = pd.IntervalIndex.from_breaks(np.sort(rng.choice(9, 4, replace=False)) / 2, closed)
+    numbers = np.append(rng.integers(-1, 18, 30) / 4, np.nan)
+    codes = bins.get_indexer(numbers)
+    wanted = np.where(codes[:, None] < 0, np.nan, np.eye(3)[codes])
+    wanted[-1] = 0.2, 0.3, 0.5
+    for states in (list(bins), list(map(str, bins))):
+        for cells in (numbers, pd.array(numbers, "Float64").astype("string")):
+            found = binned(states).predict_proba(pd.DataFrame({"a": cells}), "a", errors="coerce")
+            np.testing.assert_allclose(found, wanted)
+
+
+@pytest.mark.parametrize("suffix", ["bif", "net", "xdsl", "xmlbif"])
+def test_a_saved_model_takes_raw_measurements(tmp_path, suffix):
+    raw = pd.DataFrame({"a": [1, 3.2, 5, 7, 50], "b": list("xxyyy")})
+    fit = pk.fit_network(EDGE, raw.assign(a=pd.cut(raw["a"], [-np.inf, 5, 10, 100])), prior=1)
+    with warnings.catch_warnings(action="ignore"):
+        pk.save(fit.network, tmp_path / f"fit.{suffix}")
+    for network in (fit.network, pk.load(tmp_path / f"fit.{suffix}")):
+        engine = pk.CliqueTreeInference(network)
+        assert engine.log_likelihood(raw).sum() == pytest.approx(fit.log_likelihood)
+        assert engine.marginals({"a": 3.2})["b"] == pytest.approx([0.6, 0.4])
+        assert pk.fit_network(network, raw, prior=1).bic == pytest.approx(fit.bic)
+        with pytest.raises(pk.UnknownStateError, match=r"101 .* exactly one of its intervals"):
+            engine.marginals({"a": 101})
+        with pytest.raises(pk.UnknownStateError, match=r"Row 4, column 'a': 500"):
+            engine.log_likelihood(raw.assign(a=10 * raw["a"]))
+
+
+def test_a_number_that_is_a_state_or_in_two_intervals():
+    engine = binned(["0", "[0,5]", "[5,Inf)"])
+    assert engine.marginals({"a": 0})["a"].tolist() == [1, 0, 0]
+    assert engine.marginals({"a": 10})["a"].tolist() == [0, 0, 1]
+    for value in (5, True):
+        with pytest.raises(pk.UnknownStateError):
+            engine.marginals({"a": value})
+
+
+def test_dropping_a_measurement_loses_no_state_that_another_keeps():
+    frame = pd.DataFrame({"a": [1.5, 2.5], "b": [0, None]})
+    posterior = pk.network_posterior(EDGE, frame, states={"a": ["(0, 5]"]}, drop_incomplete=True)
+    assert posterior.counts["a"].tolist() == [1]

@@ -1,15 +1,24 @@
-"""The way in for data: frames of pandas, or of whatever narwhals reads, become state numbers."""
+"""The one reader of users' frames: cells become the numbers of their nodes' states.
+
+A column is read in two steps. First its library lists its distinct values, and says which of them
+each cell holds. Then each distinct value is looked up among the node's states, so the slow work is
+done once a value and not once a cell. ``Column.encode`` is the only place where that happens.
+
+A cell becomes empty only if it is null or blank. A look-up that fails is always an error, because
+an empty cell is summed out, and the answer would then be wrong with nothing to show for it.
+"""
 
 import copy
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pgmkit.adapters.from_pgmpy import is_a
-from pgmkit.core.arrays import EMPTY, Codes, Floats
-from pgmkit.core.labels import Label, position, suggestion
+from pgmkit.core.arrays import EMPTY, Bools, Codes, Floats
+from pgmkit.core.labels import Label, find_node, position, suggestion
+from pgmkit.core.model import Model
+from pgmkit.core.rows import Rows, blank_codes
 from pgmkit.core.states import MISSING_TO_PANDAS, StateIndex, is_missing
 from pgmkit.errors import InvalidDataError, UnknownStateError, UnknownVariableError, warn
 
@@ -18,44 +27,61 @@ _READ_AS_TEXT = "To keep a file's names as written, read it with dtype=str, keep
 
 
 class Column(NamedTuple):
+    """A column as its distinct values, and which of them each cell holds."""
+
     name: Label
-    codes: Codes  # into values; -1 for a null
+    codes: Codes  # into values; EMPTY for a null
     values: list[Label]  # distinct, and perhaps not all used
     is_declared: bool  # whether its type lists its states, as a categorical's does
     index: pd.Index
 
-    def encode(self, states: StateIndex) -> Codes:
-        """Each cell's state number, or EMPTY. Blank text is empty unless it names a state."""
-        found = [states.exact.get(value) for value in self.values]
-        if None in found:
-            found = [_code_of(value, states) for value in self.values]
-        count = len(states.states)
+    def take(self, rows: np.ndarray | slice) -> "Column":
+        return self._replace(codes=self.codes[rows], index=self.index[rows])
+
+    def encode(self, states: StateIndex, readable: Bools | None = None) -> Codes:
+        """Each cell's state number, or EMPTY if it is null, or blank text that names no state.
+
+        Any other cell is an error. A caller that would rather give no answer for its row passes
+        ``readable``, a flag for each row, and that row's flag is cleared.
+        """
+        found = [
+            (EMPTY if is_missing(value) else _UNKNOWN) if code is None else code
+            for value, code in zip(self.values, states.locate(self.values), strict=True)
+        ]
         if found == list(range(len(found))):
-            encoded = self.codes
-        else:
-            # The extra last entry is where the code -1 lands.
-            encoded = np.array([*found, EMPTY], np.min_scalar_type(-count - 1)).take(self.codes)
-        if _UNKNOWN in found and (encoded == _UNKNOWN).any():
-            row = int(encoded.argmin())
-            value = self.values[self.codes[row]]
-            error = states.unknown(
-                value, f"Row {row_name(self.index, row)}, column {self.name!r}: "
-            )
-            if not isinstance(value, str) and all(isinstance(s, str) for s in states.states):
-                error = UnknownStateError(f"{error} {_READ_AS_TEXT}")
-            raise error
+            return self.codes
+        # The extra last entry is where the code of a null, -1, lands.
+        narrow = np.min_scalar_type(-len(states.states) - 1)
+        encoded = np.array([*found, EMPTY], narrow).take(self.codes)
+        if _UNKNOWN in found and (is_unknown := encoded == _UNKNOWN).any():
+            if readable is None:
+                raise self._unknown(states, int(is_unknown.argmax()))
+            readable[is_unknown], encoded[is_unknown] = False, EMPTY
+        return encoded
+
+    def _unknown(self, states: StateIndex, row: int) -> UnknownStateError:
+        value = self.values[self.codes[row]]
+        error = states.unknown(value, f"Row {row_name(self.index, row)}, column {self.name!r}: ")
+        are_texts = all(isinstance(state, str) for state in states.states)
+        if are_texts and not isinstance(value, str) and not states.intervals:
+            return UnknownStateError(f"{error} {_READ_AS_TEXT}")
+        return error
+
+    def warn_of_states_read_as_empty(self, states: StateIndex) -> None:
+        """pandas may have emptied cells such as "None" before they came here."""
         lost = sorted(MISSING_TO_PANDAS.intersection(states.exact).difference(self.values))
         if lost and (self.codes < 0).any():
             warn(
                 f"Column {self.name!r} has empty cells, and never holds its state {lost[0]!r}, "
                 f"which pandas reads from a file as empty. {_READ_AS_TEXT}"
             )
-        return encoded
 
-    def known(self, states: StateIndex) -> np.ndarray:
-        """Which cells are empty or hold a state."""
-        is_known = [_code_of(value, states) != _UNKNOWN for value in self.values]
-        return np.array([*is_known, True]).take(self.codes)
+    def lone_first_text(self) -> str | None:
+        """The first cell, if it is text that no other cell holds, while several others repeat."""
+        if not 2 < len(self.values) <= len(self.codes) / 2 or self.codes[0] == EMPTY:
+            return None
+        first = self.values[self.codes[0]]
+        return first if isinstance(first, str) and self.codes[0] not in self.codes[1:] else None
 
     def held(self, rows: np.ndarray | slice = slice(None)) -> list[Label]:
         """The values that these rows hold, less the blank ones."""
@@ -66,41 +92,31 @@ class Column(NamedTuple):
         ]
 
 
-def _code_of(value: Label, states: StateIndex) -> int:
-    code = states.find(value)
-    if code is None:
-        return EMPTY if is_missing(value) else _UNKNOWN
-    return code
+def is_dask(frame: Any) -> bool:
+    return is_a(frame, "DataFrame") and type(frame).__module__.startswith("dask")
+
+
+def unwrapped(source: Any) -> Any:
+    """The frame inside a narwhals wrapper; anything else as it is."""
+    return source.to_native() if type(source).__module__.startswith("narwhals") else source
 
 
 class Frame:
     """A user's frame, whose columns are read only when they are asked for."""
 
     def __init__(self, source: Any) -> None:
-        if is_a(source, "RecordBatch") or (is_a(source, "Table") and hasattr(source, "to_batches")):
-            source = source.to_pandas(types_mapper=pd.ArrowDtype)
+        source = unwrapped(source)
+        if not isinstance(source, pd.DataFrame):
+            source = _eager(source)
         if isinstance(source, pd.DataFrame):
             if source.columns.has_duplicates:
                 repeated = source.columns[source.columns.duplicated()][0]
                 raise InvalidDataError(f"The column {repeated!r} appears more than once.")
             # Indexing the frame would take a tuple for several levels.
             self._columns, self.index = dict(source.items()), source.index
-            return
-        import narwhals
-
-        frame = narwhals.from_native(source, pass_through=True)
-        if isinstance(frame, narwhals.LazyFrame):
-            raise InvalidDataError(
-                f"This {type(source).__name__} is lazy. Pass the result of its collect() or "
-                "compute()."
-            )
-        if not isinstance(frame, narwhals.DataFrame):
-            raise InvalidDataError(
-                "Expected a DataFrame of pandas, polars or Arrow, not this "
-                f"{type(source).__name__}."
-            )
-        self._columns = {name: frame[name] for name in frame.columns}
-        self.index = pd.RangeIndex(len(frame))
+        else:
+            self._columns = {name: source[name] for name in source.columns}
+            self.index = pd.RangeIndex(len(source))
 
     def __len__(self) -> int:
         return len(self.index)
@@ -128,27 +144,10 @@ class Frame:
 
     def column(self, name: Label) -> Column:
         series = self._columns[name]
-        if isinstance(series, pd.Series):
-            return _pandas_column(series, name, self.index)
-        import narwhals
-
-        if isinstance(series.dtype, narwhals.Object):
-            return _pandas_column(pd.Series(series.to_list(), dtype=object), name, self.index)
-        if isinstance(series.dtype, narwhals.Enum):
-            values, is_declared = list(series.dtype.categories), True
-        else:
-            if series.dtype.is_nested():
-                raise InvalidDataError(f"Column {name!r} cannot hold states: it is {series.dtype}.")
-            values, is_declared = series.drop_nulls().unique(maintain_order=True).to_list(), False
-        if isinstance(series.dtype, narwhals.Enum | narwhals.Categorical):
-            series = series.cast(narwhals.String)
-        codes = np.full(len(series), EMPTY)
-        if values:
-            numbers = list(range(len(values)))
-            codes = series.replace_strict(
-                values, numbers, default=EMPTY, return_dtype=narwhals.Int32
-            ).to_numpy()
-        return Column(name, _narrowed(codes, values), values, is_declared, self.index)
+        read = _pandas_column if isinstance(series, pd.Series) else _narwhals_column
+        codes, values, is_declared = read(series, name)
+        narrow = np.min_scalar_type(-len(values) - 1)
+        return Column(name, codes.astype(narrow, copy=False), values, is_declared, self.index)
 
     def weights(self, weights: Any) -> Floats:
         """How many times each row counts, from None, a column's name or an array."""
@@ -192,10 +191,57 @@ class Frame:
         return numbers
 
 
-def _pandas_column(series: pd.Series, name: Label, index: pd.Index) -> Column:
+class Columns:
+    """A frame whose every column is a node of the model, encoded by that node's states.
+
+    With ``coerce``, a cell that is no state clears its row's flag in ``is_readable``, and the
+    caller must give no answer for that row.
+    """
+
+    def __init__(self, model: Model, frame: Frame, *, coerce: bool = False) -> None:
+        names = {find_node(model.index, name): name for name in frame.names}
+        self.cards, self.nodes = model.cards, tuple(sorted(names))
+        self.codes, self.is_readable = {}, np.ones(len(frame), bool)
+        for node, name in names.items():
+            column, states = frame.column(name), model.state_index[node]
+            self.codes[node] = column.encode(states, self.is_readable if coerce else None)
+            column.warn_of_states_read_as_empty(states)
+
+    def rows(self, span: slice = slice(None)) -> Rows:
+        """Some rows, each of weight one, in which the nodes without a column are empty."""
+        count = len(self.is_readable[span])
+        codes = blank_codes(count, self.cards)
+        for node, column in self.codes.items():
+            codes[:, node] = column[span]
+        return Rows(codes, np.ones(count))
+
+
+def _eager(source: Any) -> Any:
+    """Arrow's tables as pandas frames, which share their memory; others as narwhals frames."""
+    if is_a(source, "RecordBatch") or (is_a(source, "Table") and hasattr(source, "to_batches")):
+        return source.to_pandas(types_mapper=pd.ArrowDtype)
+    if is_dask(source) or is_a(source, "LazyFrame"):
+        method = "compute" if is_dask(source) else "collect"
+        raise InvalidDataError(
+            f"This {type(source).__name__} is lazy. Pass the result of its {method}()."
+        )
+    import narwhals
+
+    frame = narwhals.from_native(source, pass_through=True)
+    if isinstance(frame, narwhals.DataFrame):
+        return frame
+    if not isinstance(frame, narwhals.LazyFrame):
+        raise InvalidDataError(
+            f"Expected a DataFrame of pandas, polars or Arrow, not this {type(source).__name__}."
+        )
+    return _eager(frame.collect().to_native())  # a database's query, such as DuckDB's
+
+
+def _pandas_column(series: pd.Series, name: Label) -> tuple[Codes, list[Label], bool]:
+    """The codes, the values, and whether they are declared: see ``Column``."""
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        return Column(name, series.array.codes, dtype.categories.tolist(), True, index)
+        return series.array.codes, dtype.categories.tolist(), True
     arrow_type: Any = getattr(dtype, "pyarrow_dtype", None)
     value_type = getattr(arrow_type, "value_type", arrow_type)
     if getattr(value_type, "extension_name", "").startswith("pandas."):
@@ -204,24 +250,71 @@ def _pandas_column(series: pd.Series, name: Label, index: pd.Index) -> Column:
         plain = [own if value_type is arrow_type else own.dictionary_decode() for own in chunks]
         series = pd.concat([own.to_pandas() for own in plain] or [pd.Series([])])
     elif hasattr(arrow_type, "index_type"):
+        import pyarrow
+
         # An Arrow dictionary is only a way to store values, unless it says that it is ordered.
         stored = series.array.__arrow_array__()
         if arrow_type.ordered and not any(own.dictionary.null_count for own in stored.chunks):
-            return _pandas_column(stored.to_pandas(), name, index)
-        series = pd.Series(pd.arrays.ArrowExtensionArray(stored.cast(arrow_type.value_type)))
+            return _pandas_column(stored.to_pandas(), name)
+        if str(value_type) == "string_view":  # which Arrow cannot take out of a dictionary
+            value_type = pyarrow.large_string()
+            stored = stored.cast(pyarrow.dictionary(arrow_type.index_type, value_type))
+        series = pd.Series(pd.arrays.ArrowExtensionArray(stored.cast(value_type)))
     try:
         codes, values = pd.factorize(series)
     except (TypeError, NotImplementedError) as error:
         raise InvalidDataError(f"Column {name!r} cannot hold states: {error}.") from None
-    return Column(name, _narrowed(codes, values), values.tolist(), False, index)
+    if str(value_type) == "time64[ns]" and len(set(values)) < len(values):
+        raise _too_fine(name)
+    return codes, values.tolist(), False
 
 
-def _narrowed(codes: Codes, values: Sequence[Label]) -> Codes:
-    return codes.astype(np.min_scalar_type(-len(values) - 1))
+def _narwhals_column(series: Any, name: Label) -> tuple[Codes, list[Label], bool]:
+    """As ``_pandas_column``, with no need of Arrow, which polars does not require."""
+    import narwhals
+
+    dtype = series.dtype
+    if dtype.is_nested():
+        raise InvalidDataError(f"Column {name!r} cannot hold states: it is {dtype}.")
+    if isinstance(dtype, narwhals.Object):
+        return _pandas_column(pd.Series(series.to_list(), dtype=object), name)
+    zone = getattr(dtype, "time_zone", None)
+    if zone or getattr(dtype, "time_unit", None) == "ns":
+        # Python would round nanoseconds, and confuse the two hours of a change of clocks.
+        times = pd.Series(series.to_numpy())
+        if zone:
+            times = times.dt.tz_localize("UTC").dt.tz_convert(zone)
+        return _pandas_column(times, name)
+    is_declared = isinstance(dtype, narwhals.Enum)
+    if is_declared:
+        values = list(dtype.categories)
+    else:
+        values = series.drop_nulls().unique(maintain_order=True).to_list()
+    if isinstance(dtype, narwhals.Enum | narwhals.Categorical):
+        series = series.cast(narwhals.String)
+    codes = np.full(len(series), EMPTY)
+    if numbers := {value: number for number, value in enumerate(values)}:
+        codes = series.replace_strict(numbers, default=EMPTY, return_dtype=narwhals.Int32)
+        codes = codes.to_numpy()
+    # The values went to Python and back, and a cell that no longer equals its own is not empty.
+    if np.count_nonzero(codes == EMPTY) != series.null_count():
+        raise _too_fine(name)
+    return codes, values, is_declared
 
 
-def encode_column(series: pd.Series, states: Sequence[Label]) -> Codes:
-    return _pandas_column(series, series.name, series.index).encode(StateIndex(series.name, states))
+def _too_fine(name: Label) -> InvalidDataError:
+    return InvalidDataError(
+        f"Column {name!r} has values that Python cannot hold exactly, such as times of day in "
+        "nanoseconds. Cast it to integers."
+    )
+
+
+def encode_column(series: pd.Series, states: tuple[Label, ...]) -> Codes:
+    """The state number of each draw. A draw is never a measurement, so it finds no interval."""
+    column = Frame(series.to_frame(series.name)).column(series.name)
+    index = StateIndex(series.name, states, takes_measurements=False)
+    column.warn_of_states_read_as_empty(index)
+    return column.encode(index)
 
 
 def row_name(index: pd.Index, row: int) -> str:

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from pgmkit.adapters.frames import Frame
-from pgmkit.adapters.from_pgmpy import is_a
+from pgmkit.adapters.frames import Frame, is_dask, unwrapped
 from pgmkit.errors import InvalidDataError
 
 
@@ -54,12 +53,9 @@ class _DaskPartitions(Partitions):
         return [task(piece) for piece in self.pieces]
 
 
-def is_dask(frame: Any) -> bool:
-    return is_a(frame, "DataFrame") and type(frame).__module__.startswith("dask")
-
-
 def partitions_of(frame: Any, weights: Any, block_rows: int | None) -> Partitions:
     """Of Frames. Rows that are only passed through may be cut into blocks of ``block_rows``."""
+    frame = unwrapped(frame)
     has_array = hasattr(weights, "__len__") and not isinstance(weights, str | tuple)
     if is_dask(frame):
         if has_array:

@@ -3,6 +3,9 @@
 A value is the state that it equals. Failing that, it is the state that is spelt like it, if there
 is exactly one: 1, 1.0 and "1"; True and "TRUE"; an interval and its text. Labels are names, and
 never positions.
+
+An observation has one more way to match. A number is a measurement, and belongs to the state that
+is an interval and holds it, if there is exactly one.
 """
 
 import math
@@ -20,7 +23,7 @@ from pgmkit.core.labels import Label, in_canonical_order, listing, position, unk
 from pgmkit.errors import InvalidModelError, UnknownStateError, warn
 
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|[+-]?inf"
-_INTERVAL = re.compile(rf"([(\[])\s*({_NUMBER})\s*,\s*({_NUMBER})\s*([)\]])", re.ASCII)
+_INTERVAL = re.compile(rf"([(\[])\s*({_NUMBER})\s*,\s*({_NUMBER})\s*([)\]])", re.ASCII | re.I)
 _IS_NUMBER = re.compile(_NUMBER, re.ASCII)
 # The plausible state names among the default na_values of pandas.read_csv.
 MISSING_TO_PANDAS = {"None", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A"}
@@ -33,8 +36,12 @@ class _MislabelledError(InvalidModelError, UnknownStateError):
 class StateIndex:
     """Finds the position of a value among one node's states."""
 
-    def __init__(self, node: Label, states: Sequence[Label]) -> None:
-        self.node, self.states = node, states
+    takes_measurements = True  # for the instances that were pickled without it
+
+    def __init__(
+        self, node: Label, states: Sequence[Label], *, takes_measurements: bool = True
+    ) -> None:
+        self.node, self.states, self.takes_measurements = node, states, takes_measurements
 
     @cached
     def exact(self) -> dict[Label, int]:
@@ -47,7 +54,14 @@ class StateIndex:
             found.setdefault(spelling(state), []).append(code)
         return found
 
+    @cached
+    def intervals(self) -> dict[int, tuple[Any, ...]]:
+        """By position, the states that are intervals: each one's two ends, and its brackets."""
+        keys = map(spelling, self.states if self.takes_measurements else ())
+        return {code: key[1:] for code, key in enumerate(keys) if key[0] == "interval"}
+
     def find(self, value: Any) -> int | None:
+        """The position of the state that a label names, or None."""
         code = position(self.exact, value)
         if code is not None or is_missing(value) or not isinstance(value, Hashable):
             return code
@@ -58,13 +72,39 @@ class StateIndex:
         ]
         return alike[0] if len(alike) == 1 else None
 
+    def locate(self, values: Sequence[Any]) -> list[int | None]:
+        """As ``find``, for observations: a number may also fall in an interval."""
+        found = [position(self.exact, value) for value in values]
+        if None not in found:
+            return found
+        if not self.intervals:
+            return list(map(self.find, values))
+        # A column of measurements may have a million values, so they are compared all at once.
+        numbers = np.array(list(map(_as_measurement, values)))
+        holders, codes = np.zeros((2, len(numbers)), int)
+        for code, (low, high, brackets) in self.intervals.items():
+            is_inside = numbers >= low if brackets[0] == "[" else numbers > low
+            is_inside &= numbers <= high if brackets[1] == "]" else numbers < high
+            holders += is_inside
+            codes[is_inside] = code
+        is_a_state = np.isin(numbers, list(map(_as_measurement, self.states)))
+        found = codes.tolist()
+        for at in np.flatnonzero((holders != 1) | is_a_state).tolist():
+            found[at] = self.find(values[at])
+        return found
+
     def require(self, value: Any, where: str = "") -> int:
-        code = self.find(value)
+        (code,) = self.locate([value])
         if code is None:
             raise self.unknown(value, where)
         return code
 
     def unknown(self, value: Any, where: str = "") -> UnknownStateError:
+        if self.intervals and not math.isnan(_as_measurement(value)):
+            return UnknownStateError(
+                f"{where}{value!r} is not a state of {self.node!r}, nor in exactly one of its "
+                f"intervals, {listing([str(self.states[code]) for code in self.intervals])}."
+            )
         return unknown_state(value, self.node, self.states, where)
 
     def order_of(self, labels: Sequence[Label]) -> list[int] | None:
@@ -120,6 +160,14 @@ def spelling(value: Any) -> tuple[Any, ...]:
     if ends := _INTERVAL.fullmatch(text):
         return "interval", float(ends[2]), float(ends[3]), ends[1] + ends[4]
     return "text", text
+
+
+def _as_measurement(value: Any) -> float:
+    """The number that a value is, or spells; or NaN, which no interval holds."""
+    if isinstance(value, float):
+        return value
+    kind, number, *_ = spelling(value)
+    return float(str(number)) if kind == "number" else math.nan  # a huge integer becomes inf
 
 
 def _as_written(number: float) -> float:

@@ -1,6 +1,5 @@
 """From a user's frame to encoded rows, and to the states that were not declared."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,11 +15,10 @@ from pgmkit.core.labels import Label, listing, suggestion
 from pgmkit.core.memory import check_memory
 from pgmkit.core.rows import Rows, blank_codes
 from pgmkit.core.states import StateIndex, in_natural_order, is_missing, text_twins
+from pgmkit.core.suspect_states import warn_of_second_header, warn_of_suspect_states
 from pgmkit.errors import InvalidDataError, UnknownVariableError, warn
 from pgmkit.fitting.structure import States
 
-_PLACEHOLDERS = {"?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "<na>", "missing"}
-_MOST_FRACTIONS, _MOST_SINGLETONS = 20, 100
 # At the peak, which is when equal rows are found.
 _COPIES_OF_A_CODE, _BYTES_PER_ROW = 5, 80
 _SMALLEST_BLOCK = 2**20  # bytes; below this, the time would go on making blocks
@@ -73,6 +71,7 @@ class _Survey(NamedTuple):
     categories: dict[Label, tuple[Label, ...]]
     held: dict[Label, list[Label]]  # by the rows that are kept
     held_by_dropped: dict[Label, list[Label]]
+    first_row: dict[Label, str | None]  # see warn_of_second_header
     rows: int
     dropped: float
     has_weight: bool
@@ -88,16 +87,17 @@ def read_data(frame: Any, reading: Reading) -> Data:
     hidden = frozenset(node for node in reading.nodes if node not in names)
     states, undeclared = {}, set()
     for node in reading.nodes:
-        known, categories = reading.states.get(node, ()), {s.categories.get(node) for s in surveys}
+        known = reading.states.get(node, ())
         if not _may_grow(reading, node):
             states[node] = known
-        elif reading.growing is None and len(categories) == 1 and None not in categories:
-            states[node] = surveys[0].categories[node]
+        elif reading.growing is None and all(node in s.categories for s in surveys):
+            # In the order of first appearance, which is how Dask joins partitions' categories.
+            states[node] = tuple(dict.fromkeys(c for s in surveys for c in s.categories[node]))
         else:
             undeclared.add(node)
             states[node] = merged(node, known, *(s.held.get(node, ()) for s in surveys))
             if len(states[node]) > len(known):
-                _warn_of_odd_states(node, states[node], sum(s.rows for s in surveys))
+                warn_of_suspect_states(node, states[node], sum(s.rows for s in surveys))
         if not states[node]:
             if not any(survey.has_weight for survey in surveys):
                 raise InvalidDataError(
@@ -108,6 +108,7 @@ def read_data(frame: Any, reading: Reading) -> Data:
                 f"No {'complete ' * (reading.gaps != 'keep')}row has a value of {node!r}, so its "
                 "states are unknown. Declare them with states=."
             )
+    warn_of_second_header(surveys[0].first_row, states)
     _warn_of_lost_values(surveys, reading)
     _warn_of_later_slices(surveys[0].names, reading.nodes)
     pieces = columns.transformed(partial(_encode, reading.nodes, states, undeclared))
@@ -171,12 +172,14 @@ def _read_columns(reading: Reading, frame: Frame) -> _Columns:
 def _survey(reading: Reading, piece: _Columns) -> _Survey:
     is_dropped = ~piece.is_kept & (piece.weights > 0)
     dropped, has_weight = piece.weights[is_dropped].sum(), bool(piece.weights.any())
-    survey = _Survey(piece.names, {}, {}, {}, len(piece.weights), dropped, has_weight)
+    survey = _Survey(piece.names, {}, {}, {}, {}, len(piece.weights), dropped, has_weight)
     kept, drops = slice(None) if piece.is_kept.all() else piece.is_kept, is_dropped.any()
     for node, column in piece.columns.items():
         grows = _may_grow(reading, node)
         if column.is_declared and grows:
             survey.categories[node] = tuple(v for v in column.values if not is_missing(v))
+        elif grows and reading.growing is None:
+            survey.first_row[node] = column.lone_first_text()
         if drops or grows:
             survey.held[node] = column.held(kept)
         if drops:
@@ -195,43 +198,26 @@ def _encode(
             continue
         column, own = piece.columns[node], StateIndex(node, states[node])
         index = column.index
-        if node in undeclared:
-            lookup = [own.exact.get(value, EMPTY) for value in column.values]
-            codes[:, at] = np.array([*lookup, EMPTY], codes.dtype).take(column.codes[kept])
+        if node in undeclared:  # its states are the values of the kept rows, and of no others
+            codes[:, at] = column.take(kept).encode(own)
         else:
             codes[:, at] = column.encode(own)[kept]
+            column.warn_of_states_read_as_empty(own)
     return Piece(Rows(codes, weights), index[kept])
-
-
-def _warn_of_odd_states(node: Label, states: Sequence[Label], rows: int) -> None:
-    advice = "If that is meant, declare the states with states=."
-    texts = [state for state in states if isinstance(state, str)]
-    plain = Counter(text.strip().casefold() for text in texts)
-    if alike := [text for text in texts if plain[text.strip().casefold()] > 1]:
-        warn(
-            f"{node!r} has the states {listing(alike)}, which differ only in case or spaces. "
-            f"{advice}"
-        )
-    if marks := [text for text in texts if text.strip().casefold() in _PLACEHOLDERS]:
-        warn(
-            f"{node!r} has the state {marks[0]!r}, which usually marks an empty cell. Read the "
-            f"file with na_values={marks[0]!r} to make it one. {advice}"
-        )
-    fractions = sum(isinstance(state, float) and not state.is_integer() for state in states)
-    if fractions > _MOST_FRACTIONS or len(states) > max(_MOST_SINGLETONS, 0.9 * rows):
-        warn(
-            f"{node!r} has {len(states):,} different values, and each becomes a state. Put "
-            f"measurements in bins first, with pd.cut or pd.qcut. {advice}"
-        )
 
 
 def _warn_of_lost_values(surveys: Sequence[_Survey], reading: Reading) -> None:
     lost: dict[Label, set[Label]] = {}
     for node in reading.nodes:
         dropped = {value for s in surveys for value in s.held_by_dropped.get(node, ())}
-        kept = (s.held.get(node, ()) for s in surveys)
+        kept = [value for s in surveys for value in s.held.get(node, ())]
+        if dropped and not _may_grow(reading, node):
+            # A value is not lost if its state is kept, as when two numbers share an interval.
+            index, values = StateIndex(node, reading.states[node]), list(dropped)
+            codes = set(index.locate(kept))
+            kept = [v for v, at in zip(values, index.locate(values), strict=True) if at in codes]
         earlier = () if reading.growing is None else reading.states[node]
-        if own := dropped.difference(earlier, *kept):
+        if own := dropped.difference(earlier, kept):
             lost[node] = own
     if lost:
         worst = sorted(lost, key=lambda node: -len(lost[node]))

@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgmkit.adapters.frames import Frame, row_name
+from pgmkit.adapters.frames import Columns, Frame, row_name
 from pgmkit.adapters.to_pandas import labelled_index
 from pgmkit.circuit.layout import end_to_end
 from pgmkit.circuit.likelihood import Scores
 from pgmkit.circuit.rows import PLANNING_PER_FACTOR
 from pgmkit.core.arguments import one_of
-from pgmkit.core.arrays import EMPTY, Scope
-from pgmkit.core.labels import find_node
+from pgmkit.core.arrays import Scope
 from pgmkit.core.memory import check_memory
-from pgmkit.core.model import Model
 from pgmkit.core.progress import progress_bar
 from pgmkit.core.rows import Rows, blank_codes
 from pgmkit.errors import InvalidModelError, TooLargeError
@@ -28,29 +26,6 @@ _CELLS_PER_BATCH, _BYTES_PER_CELL = 8_000_000, 100
 _BYTES_PER_ROW = 24  # for its log mass, its marks, and one cell as it is being read
 # A row's own plan leaves out more, so past this many times the cost of making one it may win.
 _WORTH_A_PLAN_A_ROW = 3
-
-
-class Columns:
-    """A frame whose every column is a node. With ``coerce``, a bad state only marks its row."""
-
-    def __init__(self, model: Model, frame: Frame, *, coerce: bool = False) -> None:
-        names = {find_node(model.index, name): name for name in frame.names}
-        self.cards, self.nodes = model.cards, tuple(sorted(names))
-        self.codes, self.is_readable = {}, np.ones(len(frame), bool)
-        for node, name in names.items():
-            column, states = frame.column(name), model.state_index[node]
-            if coerce:
-                known = column.known(states)
-                self.is_readable &= known
-                column = column._replace(codes=np.where(known, column.codes, EMPTY))
-            self.codes[node] = column.encode(states)
-
-    def rows(self, span: slice = slice(None)) -> Rows:
-        count = len(self.is_readable[span])
-        codes = blank_codes(count, self.cards)
-        for node, column in self.codes.items():
-            codes[:, node] = column[span]
-        return Rows(codes, np.ones(count))
 
 
 def log_likelihoods(solver: Solver, source: Any) -> pd.Series:
