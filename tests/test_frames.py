@@ -290,3 +290,12 @@ def test_dropping_a_measurement_loses_no_state_that_another_keeps():
     frame = pd.DataFrame({"a": [1.5, 2.5], "b": [0, None]})
     posterior = pk.network_posterior(EDGE, frame, states={"a": ["(0, 5]"]}, drop_incomplete=True)
     assert posterior.counts["a"].tolist() == [1]
+
+
+def test_summaries_show_no_noise_of_floating_point():
+    bins = pd.cut([26.278, 30, 40], [26.278, 30, 50], include_lowest=True)
+    frame = pd.DataFrame({"a": bins, "b": [1, np.nan, 2]})
+    summary = pk.network_posterior(EDGE, frame, drop_incomplete=True).summary()
+    assert "26.276999" in str(bins[0]) and "P(b=1 | a=(26.277, 30])" in summary.index
+    close = pd.DataFrame({"a": [0.3, 0.1 + 0.2]})
+    assert pk.network_posterior(ONE, close).summary().index.is_unique

@@ -188,6 +188,23 @@ def _are_different_names(a: Any, b: Any) -> bool:
     return not {a, b} <= forms
 
 
+def state_names(states: Sequence[Label]) -> list[str]:
+    """The states as a reader should see them: 1 for 1.0, and 26.277 for 26.276999999999997.
+
+    Both come from floating point and not from the user. Other text is left as it is, and so are
+    states that would no longer differ.
+    """
+    names = list(map(_without_float_noise, states))
+    return names if len(set(names)) == len(names) else list(map(str, states))
+
+
+def _without_float_noise(state: Label) -> str:
+    text = str(state)
+    if not (isinstance(state, float | np.floating) or _INTERVAL.fullmatch(text)):
+        return text
+    return re.sub(r"\d+\.(0|\d{9,})\b", lambda number: f"{float(number[0]):.14g}", text)
+
+
 def is_missing(value: Any) -> bool:
     """None, any library's NaN, or blank text."""
     if isinstance(value, str):
