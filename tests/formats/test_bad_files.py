@@ -149,6 +149,8 @@ def test_bad_evidence(file, text, message):
 def test_unknown_formats_and_missing_files(file, folder):
     with pytest.raises(pk.FormatError, match="suffix names no format"):
         load_snapshot(file("m.txt", BIF))
+    with pytest.raises(pk.FormatError, match=r"Netica.*XDSL"):
+        load_snapshot(file("m.dne", "// ~->[DNET-1]->~"))
     with pytest.raises(pk.FormatError, match="Unknown format 'dsc'"):
         load_snapshot(file("m.bif", BIF), format="dsc")
     with pytest.raises(FileNotFoundError):

@@ -12,23 +12,12 @@ import pytest
 from processes import python
 
 import pgmkit as pk
-from pgmkit.core import memory
 
 
 def test_a_joint_too_large_is_refused_with_advice():
     chain = pk.markov_network([([i, i + 1], [[2, 1], [1, 2]]) for i in range(6000)])
     with pytest.raises(pk.TooLargeError, match="joint=False"):
         pk.CliqueTreeInference(chain, max_memory=1e8).query(list(chain))
-
-
-@pytest.mark.parametrize("name", ["memory.max", "memory.limit_in_bytes"])
-def test_a_containers_share_sets_the_default(name, tmp_path, monkeypatch):
-    files = [tmp_path / path.name for path in memory._CONTAINER_LIMITS]
-    monkeypatch.setattr(memory, "_CONTAINER_LIMITS", files)
-    (tmp_path / name).write_text("max\n")
-    assert memory.memory_limit(None) > 2**28
-    (tmp_path / name).write_text(f"{2**29}\n")
-    assert memory.memory_limit(None) == 2**28
 
 
 @pytest.mark.slow

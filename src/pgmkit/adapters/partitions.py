@@ -1,8 +1,14 @@
-"""Data in pieces that stay where they are: a frame here, or a Dask frame on its workers."""
+"""Data in pieces that stay where they are: a frame here, or a Dask frame on its workers.
+
+Counts and expected counts are sums over rows, so each piece can be reduced where it lies, and only
+the small results need to travel. The code that fits is then the same for one frame and for many.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from copy import deepcopy
+from functools import partial
 from typing import Any
 
 from pgmkit.adapters.frames import Frame, is_dask, unwrapped
@@ -39,7 +45,8 @@ class _DaskPartitions(Partitions):
     def transformed(self, function: Callable[[Any], Any]) -> Partitions:
         import dask
 
-        return _DaskPartitions(list(dask.persist(*self._delayed(function))))
+        tasks = self._delayed(partial(_within_own_limits, function))
+        return _DaskPartitions(list(dask.persist(*tasks)))
 
     def collect(self, function: Callable[[Any], Any]) -> list[Any]:
         import dask
@@ -51,6 +58,11 @@ class _DaskPartitions(Partitions):
 
         task = dask.delayed(function, traverse=False)
         return [task(piece) for piece in self.pieces]
+
+
+def _within_own_limits(function: Callable[[Any], Any], piece: Any) -> Any:
+    """Copying works out any default limit again, and only in a task is the worker's own known."""
+    return deepcopy(function)(piece)
 
 
 def partitions_of(frame: Any, weights: Any, block_rows: int | None) -> Partitions:

@@ -31,6 +31,10 @@ _BACKTRACK, _BACKTRACK_PER_ENTRY = 50_000, 10
 _BRIEF_WORK, _FEW_VARIABLES = 1_000_000_000, 500
 _LIBRARIES = 100 * 2**20
 BYTES_PER_ENTRY = 100  # here and in the child, before any search
+# A process that is killed cannot end its child, and the child is too busy to notice. So a third
+# process reads the child's number from a pipe. The read ends only when the system closes the pipe,
+# at this process's death, and then the guard kills the child.
+_GUARD = [sys.executable, "-I", "-S", "-c", "import os, sys; os.kill(int(sys.stdin.read()), 9)"]
 
 
 class Search(NamedTuple):
@@ -85,12 +89,19 @@ def search(
 def _solve_apart(problem: object, max_memory: float) -> tuple[list[int] | None, float, bool] | str:
     """The child's answer, or why there is none."""
     script = Path(__file__).with_name("toulbar2_child.py")
-    with tempfile.TemporaryDirectory() as folder:
-        question, answer = Path(folder, "question"), Path(folder, "answer")
-        question.write_bytes(pickle.dumps((sys.path, problem)))
-        silent = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
-        child = psutil.Popen([sys.executable, "-P", script, question, answer], **silent)
+    quiet = subprocess.DEVNULL
+    # These files have no names, so nothing is left behind however this process ends.
+    with (
+        tempfile.TemporaryFile() as question,
+        tempfile.TemporaryFile() as answer,
+        subprocess.Popen(_GUARD, stdin=subprocess.PIPE, stderr=quiet, text=True) as guard,
+    ):
+        pickle.dump((sys.path, problem), question)
+        question.seek(0)
+        command = [sys.executable, "-P", script]
+        child = psutil.Popen(command, stdin=question, stdout=answer, stderr=quiet)
         try:
+            print(child.pid, file=guard.stdin, flush=True)
             while child.poll() is None:
                 if child.memory_info().rss > max_memory + _LIBRARIES:
                     return "ran out of memory"
@@ -100,5 +111,7 @@ def _solve_apart(problem: object, max_memory: float) -> tuple[list[int] | None, 
         finally:
             if child.poll() is None:
                 child.kill()
+            guard.kill()
             child.wait()
-        return pickle.loads(answer.read_bytes()) if answer.exists() else "failed"
+        answer.seek(0)
+        return "failed" if child.returncode else pickle.load(answer)

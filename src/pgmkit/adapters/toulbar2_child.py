@@ -1,12 +1,13 @@
 """The script that runs toulbar2, apart from the caller's process.
 
-It imports neither pgmkit nor NumPy, which would take longer than many searches do.
+The problem comes pickled on standard input, and the answer goes to standard output, which is a
+file. It imports neither pgmkit nor NumPy, which would take longer than many searches do.
 """
 
 import itertools
+import os
 import pickle
 import sys
-from pathlib import Path
 
 
 def solve(
@@ -52,5 +53,8 @@ def solve(
 
 
 if __name__ == "__main__":
-    sys.path[:], problem = pickle.loads(Path(sys.argv[1]).read_bytes())
-    Path(sys.argv[2]).write_bytes(pickle.dumps(solve(*problem)))
+    sys.path[:], problem = pickle.load(sys.stdin.buffer)
+    with open(os.dup(1), "wb") as answer:
+        os.dup2(2, 1)  # what toulbar2 prints is dropped with the errors
+        answer.seek(0)  # over anything that Python printed as it started
+        pickle.dump(solve(*problem), answer)

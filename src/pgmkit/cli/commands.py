@@ -20,6 +20,7 @@ from pgmkit.cli.inputs import (
 from pgmkit.core.labels import Label, in_canonical_order
 from pgmkit.core.memory import format_bytes
 from pgmkit.core.model import Model
+from pgmkit.core.writing import replacing
 from pgmkit.formats.files import format_of
 
 
@@ -75,12 +76,14 @@ def _plot_marginals(engine: Any, observed: dict[Label, Label], arguments: Namesp
 
     check_output(arguments.plot, "input", arguments.model, arguments.evidence)
     kinds = Figure().canvas.get_supported_filetypes().keys() - {"pgf"}  # which needs TeX
-    if Path(arguments.plot).suffix[1:].lower() not in kinds:
+    kind = Path(arguments.plot).suffix[1:].lower()
+    if kind not in kinds:
         raise UsageError(
             f"{arguments.plot}: --plot needs a picture's suffix, such as .png, .svg or .pdf."
         )
     figure: Any = pk.plot_marginals(engine, observed).figure
-    figure.savefig(arguments.plot, dpi=150)
+    with replacing(Path(arguments.plot)) as file:
+        figure.savefig(file, format=kind, dpi=150)
 
 
 def explain(arguments: Namespace) -> Outcome:

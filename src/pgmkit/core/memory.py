@@ -1,23 +1,20 @@
-"""The limits on a computation, and their check before the work that they guard."""
+"""The limits on a computation, and their check before the work that they guard.
+
+A limit that the caller gives is kept wherever the work goes. A default belongs to the process that
+worked it out, so it is pickled as the call that works it out again: a Dask worker, or whoever loads
+a stored result, then keeps to its own quotas and not to the sender's.
+"""
 
 import math
-import os
-import sys
 from numbers import Real
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import psutil
-
 from pgmkit.core.arguments import is_number, whole_number
+from pgmkit.core.quotas import usable_memory, usable_processors
 from pgmkit.errors import InvalidDataError, TooLargeError
 
-# A container sees all of its host's memory but may use only its control group's share. The first
-# file is that of cgroup v2, and the second that of v1.
-_CONTAINER_LIMITS = [
-    Path("/sys/fs/cgroup/memory.max"),
-    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
-]
+# More bytes than any machine has. It stands for infinity, so that sizes derived from it are finite.
+_ALL_MEMORY = 2.0**62
 
 MAX_WORK = 10**11  # multiplications: about a minute's worth
 
@@ -35,21 +32,36 @@ def read_budget(max_memory: Any, threads: Any = None, max_work: Any = MAX_WORK) 
         raise InvalidDataError(
             f"max_work must be a positive number of multiplications, not {max_work!r}."
         )
-    if threads is None:
-        threads = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return Budget(memory_limit(max_memory), whole_number(threads, "threads", 1), max_work)
+    return Budget(memory_limit(max_memory), thread_limit(threads), max_work)
 
 
 def memory_limit(max_memory: Any) -> float:
-    """The caller's limit in bytes, or else half of the machine's memory."""
+    """The caller's limit in bytes, or else half of what this process may use."""
     if max_memory is None:
-        shares = [path.read_text().strip() for path in _CONTAINER_LIMITS if path.exists()]
-        return min([psutil.virtual_memory().total, *map(int, filter(str.isdigit, shares))]) // 2
+        return _DefaultMemory(usable_memory() // 2)
     if not (isinstance(max_memory, Real) and float(max_memory) > 0):
         raise InvalidDataError(
             f"max_memory must be a positive number of bytes, not {max_memory!r}."
         )
-    return float(max_memory)
+    return min(float(max_memory), _ALL_MEMORY)
+
+
+def thread_limit(threads: Any) -> int:
+    """The caller's number of threads, or else one for each processor that this process may use."""
+    if threads is None:
+        return _DefaultThreads(usable_processors())
+    return whole_number(threads, "threads", 1)
+
+
+# Stored results name memory_limit and thread_limit, which must therefore stay in this module.
+class _DefaultMemory(int):
+    def __reduce__(self) -> tuple[Any, ...]:
+        return memory_limit, (None,)
+
+
+class _DefaultThreads(int):
+    def __reduce__(self) -> tuple[Any, ...]:
+        return thread_limit, (None,)
 
 
 def check_memory(needed: float, limit: float, work: str, advice: str = "") -> None:

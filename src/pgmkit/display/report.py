@@ -20,6 +20,7 @@ from pgmkit.adapters.arviz_results import read_run
 from pgmkit.core.arguments import probability, whole_number
 from pgmkit.core.cached import cached
 from pgmkit.core.versioned import Versioned
+from pgmkit.core.writing import replacing
 from pgmkit.verdicts.comparison import Verdict, judge
 from pgmkit.verdicts.examination import examine
 from pgmkit.verdicts.joint_tests import Pair, Shares
@@ -142,7 +143,8 @@ class Report(Versioned):
         >>> pk.report(np.random.default_rng(1).normal(size=(4, 1000))).save("report.json")
         """
         is_json = Path(path).suffix.lower() == ".json"
-        Path(path).write_text(self._json() if is_json else self._page(), encoding="utf-8")
+        with replacing(Path(path)) as file:
+            file.write((self._json() if is_json else self._page()).encode())
 
     def _json(self) -> str:
         content = {

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import errno
 import gzip
 import io
 import os
 import re
-import shutil
-import uuid
 import warnings
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -24,6 +20,7 @@ from pgmkit.adapters.to_pgmpy import build_model
 from pgmkit.core.graph import join_scopes
 from pgmkit.core.labels import in_canonical_order, listing
 from pgmkit.core.model import Model
+from pgmkit.core.writing import replacing
 from pgmkit.errors import FormatError, InvalidModelError, PgmkitWarning
 from pgmkit.formats import bif, net, uai, xdsl, xmlbif
 from pgmkit.formats.names import text_losses
@@ -232,7 +229,7 @@ def save(model: Any, path: FilePath, *, format: str | None = None) -> None:
     # Warn first: where warnings are errors, the file must stay as it was.
     for loss in losses:
         warnings.warn(f"{os.fspath(path)}: {loss}", PgmkitWarning, stacklevel=2)
-    with _replacing(Path(path)) as file, _packing(file, path) as stream:
+    with replacing(Path(path)) as file, _packing(file, path) as stream:
         # Line by line, since BIF repeats the parents' states and can dwarf the model.
         stream.writelines(f"{line}\n".encode() for line in chain([first], lines))
 
@@ -245,6 +242,12 @@ def format_of(path: FilePath, format: str | None = None) -> str:
     name = _ALIASES.get(name, name)
     if name in _MODULES:
         return name
+    if name in ("dne", "dnet", "neta"):
+        raise FormatError(
+            f"{os.fspath(path)}: This is Netica's own format, which pgmkit neither reads nor "
+            "writes. GeNIe opens Netica's .dne files: export the model from it as XDSL or as "
+            "Hugin NET."
+        )
     problem = "The suffix names no format" if format is None else f"Unknown format {format!r}"
     hint = " Evidence files are read by pk.load_evidence." if name == "evid" else ""
     raise FormatError(
@@ -272,29 +275,3 @@ def _packing(file: BinaryIO, path: FilePath) -> AbstractContextManager[BinaryIO]
     if not os.fspath(path).lower().endswith(".gz"):
         return nullcontext(file)
     return io.BufferedWriter(gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0))
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
-    """Write beside the file and rename, keeping its permissions and any link to it."""
-    if path.exists() and not path.is_file():  # a pipe or a device, which must not be replaced
-        with path.open("wb") as file:
-            yield file
-        return
-    target = Path(os.path.realpath(path))
-    if target.exists() and not os.access(target, os.W_OK):
-        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
-    temporary = target.with_name(f".pgmkit-{uuid.uuid4().hex}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, temporary)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(temporary, target)
-    except OSError as error:
-        error.filename = str(path)  # the temporary name would mean nothing to the caller
-        raise
-    finally:
-        temporary.unlink(missing_ok=True)
