@@ -1,7 +1,7 @@
 """Rows of a network as an observed variable of PyMC. Importing this imports PyMC."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -9,16 +9,9 @@ import pytensor
 import pytensor.tensor as pt
 from pytensor.raise_op import CheckAndRaise
 
-from pgmkit.adapters.pytensor_ops import DrawRows, RowLogMasses
+from pgmkit.adapters.pytensor_ops import DrawRows, RowLogs, TotalLog
 from pgmkit.core.arrays import Floats, Ints
 from pgmkit.errors import InvalidModelError
-
-
-class PackedRows(NamedTuple):
-    pack: Ints  # of the distinct rows
-    copies: Ints  # which of those each row is
-    weights: Floats  # by row
-    partition: Ints | None  # for a Markov network, the pack of one row that observes nothing
 
 
 def as_expression(table: Any, name: str) -> Any:
@@ -67,24 +60,12 @@ def all_entries(tables: Sequence[Floats], expressions: Mapping[int, Any]) -> Any
     ]
 
 
-def log_probabilities(entries: Any, rows: PackedRows) -> Any:
-    """Each row's, times its weight."""
-    totals = np.bincount(rows.copies, rows.weights)
-    logs = RowLogMasses()(entries, totals, rows.pack)[0]
-    if rows.partition is not None:
-        log_z = RowLogMasses()(entries, -totals.sum(keepdims=True), rows.partition)[0]
-        logs = pt.where(pt.isinf(log_z), -np.inf, logs - log_z)
-    weighted = logs[rows.copies] * rows.weights
-    return weighted if rows.weights.all() else pt.where(rows.weights > 0, weighted, 0)
-
-
 def add_observed_rows(
     name: str,
     entries: Any,
-    rows: PackedRows,
+    likelihood: Any,
     codes: Ints,
     coords: Mapping[str, Sequence[Any]],
-    draw: Callable[[Floats, int], Ints],
 ) -> Any:
     """Add the variable to the open model. ``coords`` labels the rows and columns of ``codes``."""
     model = pm.Model.get_context(error_if_none=False)
@@ -95,10 +76,10 @@ def add_observed_rows(
     )
 
     def logp(value: Any, entries: Any) -> Any:
-        return log_probabilities(unchanged(entries.ravel(), pt.eq(value, codes).all()), rows)
+        return RowLogs(likelihood)(unchanged(entries.ravel(), pt.eq(value, codes).all()))
 
     def dist(entries: Any, size: Any) -> Any:
-        return DrawRows(draw, codes.shape)(entries.ravel(), pm.Uniform.dist(0, 2.0**53))
+        return DrawRows(likelihood)(entries.ravel(), pm.Uniform.dist(0, 2.0**53))
 
     coords = {model.name_for(dimension): labels for dimension, labels in coords.items()}
     model.add_coords(coords)
@@ -114,11 +95,11 @@ def add_observed_rows(
     )
 
 
-def on_sticks(sticks: Any, rows: PackedRows, log_heads: Any, log_tails: Any) -> Any:
+def on_sticks(sticks: Any, likelihood: Any, log_heads: Any, log_tails: Any) -> Any:
     """The rows' log likelihood, with the tables as chains of coins as ``sticks`` lays them out."""
     heads, tails = (
         pt.zeros(len(sticks.firsts))[sticks.coins].set(own) for own in (log_heads, log_tails)
     )
     passed = pt.cumsum(tails) - tails
     entries = pt.exp(heads + passed - passed[sticks.firsts]) * sticks.is_possible
-    return log_probabilities(entries, rows).sum()
+    return TotalLog(likelihood)(entries)[0]

@@ -1,137 +1,146 @@
-"""The engine as PyTensor operations. Importing this imports PyTensor.
+"""A likelihood that is computed in Python, as PyTensor operations. This imports PyTensor.
 
-The plan travels as a constant input, so the operations have no state: they pickle, and compile in
-the same time for any rows. The kernel is called through a C pointer, from Python and numba alike.
+PyMC asks for a log probability for each row, and a sampler then adds them up. One pass of the
+engine gives that sum together with its gradient, so a rewrite replaces the sum of ``RowLogs`` by
+``TotalLog``, which has both as outputs. PyMC and nutpie rewrite before they differentiate. A graph
+that is not rewritten gives the same numbers, in two passes.
+
+Each operation calls a method of its likelihood, from numba too, so it compiles in the same time for
+any rows. Code that numba keeps on disk cannot point to a Python object. It holds a digest of the
+likelihood instead, and looks that up in whichever process it runs.
 """
 
-import ctypes
-import functools
-from collections.abc import Callable
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numba
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.gradient import DisconnectedType, grad_not_implemented
-from pytensor.graph import Apply, Op
-from pytensor.link.numba.dispatch import numba_funcify
+from pytensor.gradient import DisconnectedType
+from pytensor.graph import Apply, Op, node_rewriter
+from pytensor.link.numba.cache import hash_from_pickle_dump
+from pytensor.link.numba.dispatch.basic import register_funcify_and_cache_key
+from pytensor.tensor.math import Sum
+from pytensor.tensor.rewriting.basic import register_canonicalize
 
-from pgmkit.circuit.kernels.packed import evaluate
-from pgmkit.core.arrays import Floats, Ints
-from pgmkit.core.jit import c_function
-
-_SIGNATURE = "void(CPointer(int64), CPointer(f8), CPointer(f8), CPointer(f8), CPointer(f8))"
-
-
-@functools.cache
-def _kernel() -> Any:
-    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5)(c_function(evaluate, _SIGNATURE).address)
+_LIKELIHOODS: WeakValueDictionary[str, Any] = WeakValueDictionary()  # by digest
+_NO_SECOND_DERIVATIVE = (
+    "network_likelihood has no second derivative. For a Hessian, take finite differences of "
+    "model.compile_dlogp()."
+)
 
 
-def _running(kernel: Any) -> Callable[..., tuple[Floats, Floats]]:
-    def run(entries: Floats, weights: Floats, pack: Ints) -> tuple[Floats, Floats]:
-        entries, weights = np.ascontiguousarray(entries), np.ascontiguousarray(weights)
-        pack, log_masses, gradient = (
-            np.ascontiguousarray(pack),
-            np.empty(len(weights)),
-            np.zeros(len(entries)),
-        )
-        kernel(pack.ctypes, entries.ctypes, weights.ctypes, log_masses.ctypes, gradient.ctypes)
-        return log_masses, gradient
+class _Callback(Op):
+    """Calls the likelihood's method of the name ``method``, which returns a tuple of arrays."""
 
-    return run
+    __props__ = ("digest",)
+    method: str
 
+    def __init__(self, likelihood: Any, digest: str | None = None) -> None:
+        self.digest = digest or hash_from_pickle_dump(likelihood)
+        # Equal likelihoods become one object, which lives as long as any operation that uses it.
+        self.likelihood = _LIKELIHOODS.setdefault(self.digest, likelihood)
 
-def _pulling(run: Callable[..., tuple[Floats, Floats]]) -> Callable[..., Floats]:
-    def pull(
-        entries: Floats, weights: Floats, pack: Ints, gradient: Floats, wanted: Floats
-    ) -> Floats:
-        if (np.abs(wanted - weights) <= 1e-12 * np.abs(weights)).all():
-            return gradient.copy()
-        return run(entries, wanted, pack)[1]
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.likelihood, self.digest)
 
-    return pull
+    def __str__(self) -> str:
+        return type(self).__name__
 
-
-class RowLogMasses(Op):
-    """From the entries, the rows' weights and the pack: each row's log mass.
-
-    The second output is the gradient of their weighted sum, which the same passes give.
-    """
-
-    __props__ = ()
-
-    def make_node(self, entries: Any, weights: Any, pack: Any) -> Apply:
-        inputs = [pt.cast(entries, "float64"), pt.cast(weights, "float64"), pt.as_tensor(pack)]
-        outputs = [pt.tensor(dtype="float64", shape=own.type.shape) for own in inputs[1::-1]]
-        return Apply(self, inputs, outputs)
-
-    def perform(self, node: Apply, inputs: list[Any], outputs: list[Any]) -> None:
-        outputs[0][0], outputs[1][0] = _running(_kernel())(*inputs)
-
-    def infer_shape(self, *arguments: Any) -> list[Any]:
-        return arguments[-1][1::-1]
-
-    def connection_pattern(self, node: Apply) -> list[list[bool]]:
-        return [[True, True], [False, False], [False, False]]
-
-    def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
-        if isinstance(cotangents[1].type, DisconnectedType):
-            slope = _Pullback()(*inputs, outputs[1], pt.cast(cotangents[0], "float64"))
-        else:
-            slope = grad_not_implemented(self, 0, inputs[0], "There is no second derivative.")
-        return [slope, DisconnectedType()(), DisconnectedType()()]
-
-    L_op = pullback  # its name before PyTensor 3
-
-
-class _Pullback(Op):
-    """The gradient for any weighting of the rows. For the expected one it is known already."""
-
-    __props__ = ()
+    def output_types(self) -> list[Any]:
+        raise NotImplementedError
 
     def make_node(self, *inputs: Any) -> Apply:
-        return Apply(self, list(inputs), [inputs[3].type()])
+        floats = [pt.cast(pt.as_tensor(value), "float64") for value in inputs]
+        return Apply(self, floats, [output() for output in self.output_types()])
 
     def perform(self, node: Apply, inputs: list[Any], outputs: list[Any]) -> None:
-        outputs[0][0] = _pulling(_running(_kernel()))(*inputs)
+        for output, value in zip(outputs, _call(self.digest, self.method, inputs), strict=True):
+            output[0] = value
 
-    def infer_shape(self, *arguments: Any) -> list[Any]:
-        return [arguments[-1][0]]
+    def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
+        raise NotImplementedError(_NO_SECOND_DERIVATIVE)
 
-
-class DrawRows(Op):
-    """From the entries and a seed: whole rows of state numbers, for predictive sampling."""
-
-    def __init__(self, draw: Callable[[Floats, int], Ints], shape: tuple[int, int]) -> None:
-        self.draw, self.shape = draw, shape
-
-    def make_node(self, entries: Any, seed: Any) -> Apply:
-        return Apply(self, [entries, seed], [pt.tensor(dtype="int64", shape=self.shape)])
-
-    def perform(self, node: Apply, inputs: list[Any], outputs: list[Any]) -> None:
-        outputs[0][0] = self.draw(inputs[0], int(inputs[1]))
+    def L_op(self, *arguments: Any) -> list[Any]:  # its name before PyTensor 3
+        return self.pullback(*arguments)
 
 
-@numba_funcify.register(RowLogMasses)
-def _compile_masses(op: RowLogMasses, **_: Any) -> Any:
-    return numba.njit(_running(_kernel()))
+class RowLogs(_Callback):
+    """From the parameters: each row's log probability, times its weight."""
+
+    method = "row_logs"
+
+    def output_types(self) -> list[Any]:
+        return [pt.TensorType("float64", self.likelihood.shape[:1])]
+
+    def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
+        return [_ScaledGradient(self.likelihood, self.digest)(*inputs, *cotangents)]
 
 
-@numba_funcify.register(_Pullback)
-def _compile_pullback(op: _Pullback, **_: Any) -> Any:
-    return numba.njit(_pulling(numba.njit(_running(_kernel()))))
+class _ScaledGradient(_Callback):
+    """From the parameters and a multiplier for each row: the gradient of the multiplied sum."""
+
+    method = "scaled_gradient"
+
+    def output_types(self) -> list[Any]:
+        return [pt.TensorType("float64", (self.likelihood.size,))]
 
 
-@numba_funcify.register(DrawRows)
-def _compile_draws(op: DrawRows, **_: Any) -> Any:
-    python = op.draw
+class TotalLog(_Callback):
+    """From the parameters: the sum of ``RowLogs``, and its gradient."""
+
+    method = "total_and_gradient"
+
+    def output_types(self) -> list[Any]:
+        return [pt.dscalar, pt.TensorType("float64", (self.likelihood.size,))]
+
+    def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
+        if not isinstance(cotangents[1].type, DisconnectedType):
+            raise NotImplementedError(_NO_SECOND_DERIVATIVE)
+        return [cotangents[0] * outputs[1]]
+
+
+class DrawRows(_Callback):
+    """From the parameters and a seed: whole rows of state numbers, for predictive sampling."""
+
+    method = "predict"
+
+    def output_types(self) -> list[Any]:
+        return [pt.TensorType("int64", self.likelihood.shape)]
+
+
+@register_canonicalize
+@node_rewriter([Sum])
+def _sum_rows_in_one_pass(fgraph: Any, node: Apply) -> list[Any] | None:
+    rows = node.inputs[0].owner
+    if rows is None or not isinstance(rows.op, RowLogs) or node.outputs[0].type != pt.dscalar:
+        return None
+    return [TotalLog(rows.op.likelihood, rows.op.digest)(*rows.inputs)[0]]
+
+
+def _call(digest: str, method: str, inputs: Any) -> tuple[np.ndarray, ...]:
+    results = getattr(_LIKELIHOODS[digest], method)(*inputs)
+    return tuple([np.asarray(result, order="C") for result in results])
+
+
+@register_funcify_and_cache_key(_Callback)
+def _compile_callback(op: _Callback, node: Apply, **_: Any) -> tuple[Any, str]:
+    digest, method = op.digest, op.method
+    arrays = [
+        numba.types.Array(numba.from_dtype(np.dtype(v.dtype)), v.ndim, "C") for v in node.outputs
+    ]
+    result_type, is_single = numba.types.Tuple(arrays), len(arrays) == 1
 
     @numba.njit
-    def draw(entries: Floats, seed: Any) -> Ints:
-        # Predictive sampling makes one call for a whole table of rows, so Python costs nothing.
-        with numba.objmode(rows="int64[:, ::1]"):
-            rows = python(entries, int(seed))
-        return rows  # noqa: RET504 (numba cannot return from within the block)
+    def all_outputs(*inputs: Any) -> Any:
+        with numba.objmode(results=result_type):
+            results = _call(digest, method, inputs)
+        return results  # noqa: RET504 (numba cannot return from within the block)
 
-    return draw
+    @numba.njit
+    def only_output(*inputs: Any) -> Any:
+        return all_outputs(*inputs)[0]
+
+    compiled = only_output if is_single else all_outputs
+    compiled.likelihood = op.likelihood  # nutpie keeps the compiled code, and drops the graph
+    return compiled, f"pgmkit_{method}_{digest}"
