@@ -19,6 +19,7 @@ EDGE = nx.DiGraph([("a", "b")])
 def some_data(rng, model, count=12):
     joint = Joint(model)
     rows = rows_with_gaps(rng, joint, count, joint.nodes)
+    rows = [row for row in rows if row]  # a row that observes nothing is left out of a fit
     # One complete row, so that no node is hidden and has its states relabelled.
     rows += rows_with_gaps(rng, joint, 1, joint.nodes, observed=1)
     return joint, rows, frame_of(rows, joint.nodes), rng.integers(1, 4, len(rows))

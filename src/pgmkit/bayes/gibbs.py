@@ -10,9 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from pgmkit.adapters.partitions import Partitions
 from pgmkit.bayes.dirichlet import log_gammas
 from pgmkit.circuit.imputation import Imputer
 from pgmkit.circuit.likelihood import Likelihood
@@ -26,11 +24,12 @@ from pgmkit.core.progress import progress_bar
 from pgmkit.core.rows import Rows, stack_rows
 from pgmkit.core.threads import run_tasks
 from pgmkit.errors import InvalidDataError, warn
-from pgmkit.fitting.data import Piece
-from pgmkit.fitting.em import CPDs
-from pgmkit.fitting.expectation import Expectation, Tables, take_census
-from pgmkit.fitting.hidden import exchangeable_states, nearest_orders, relabel
-from pgmkit.fitting.starts import Effort, fit_cpds
+from pgmkit.fitting.counting import observe
+from pgmkit.fitting.em import EM
+from pgmkit.fitting.expectation import Expectation, in_one_partition, row_planner
+from pgmkit.fitting.hidden import latent_nodes
+from pgmkit.fitting.space import ParameterSpace
+from pgmkit.fitting.starts import Effort, find_peaks
 
 _COPIES_OF_THE_DRAWS = 3
 _RUNS = 5_000
@@ -56,25 +55,25 @@ class OpenPosterior:
 
     def __init__(
         self,
-        tables: Tables,
+        space: ParameterSpace,
         rows: Rows,
         nodes: list[Label],
         counted: set[int],
         budget: Budget,
         seed: int,
     ) -> None:
-        self.tables, self.rows, self.budget, self.seed = tables, rows, budget, seed
-        self.nodes, self.counted, self.cpds = nodes, counted, CPDs(tables)
+        self.space, self.rows, self.budget, self.seed = space, rows, budget, seed
+        self.nodes, self.counted, self.tables = nodes, counted, space.tables
         seen = np.flatnonzero(rows.codes.max(axis=0, initial=-1) >= 0).tolist()
         # A node with nothing observed below it keeps its prior, and has no labels to swap.
         self.hidden = sorted(
-            closure([scope[:-1] for scope in tables.scopes], seen).difference(seen, counted)
+            closure([scope[:-1] for scope in self.tables.scopes], seen).difference(seen, counted)
         )
 
     def with_row(self, codes: Codes) -> "OpenPosterior":
         """After one more row, and with the same labels for the hidden states."""
         rows = stack_rows([self.rows, Rows(codes, np.ones(1))])
-        wider = OpenPosterior(self.tables, rows, self.nodes, self.counted, self.budget, self.seed)
+        wider = OpenPosterior(self.space, rows, self.nodes, self.counted, self.budget, self.seed)
         wider.pivot = self.pivot
         return wider
 
@@ -103,14 +102,11 @@ class OpenPosterior:
     def pivot(self) -> Floats:
         """The best fit by EM. Chains start there, and hidden states take their labels from it."""
         if not len(self.rows.weights):
-            return self.cpds.normalised(self.tables.pseudo_counts)
-        pieces = Partitions([Piece(self.rows, pd.RangeIndex(len(self.rows.weights)))])
-        census, data = (
-            take_census(pieces, self.tables),
-            Expectation(pieces, self.tables, self.budget),
-        )
+            return self.space.normalised(self.space.pseudo_counts)
+        pieces = in_one_partition(self.rows)
+        method = EM(self.space, Expectation(pieces, self.space, self.budget))
         effort = Effort(10 if self.hidden else 1, np.random.default_rng(self.seed), 1e-7, 500)
-        return fit_cpds(self.tables, census, data, effort).best.entries
+        return find_peaks(method, observe(pieces, self.tables), effort).best[0].entries
 
     def draw(self, run: Run, rng: np.random.Generator) -> Floats:
         """(chain, draw, entry), with the hidden states aligned."""
@@ -119,7 +115,7 @@ class OpenPosterior:
                 "Gibbs sampling completes each row that has gaps, so their weights must be whole "
                 "numbers, 2**53 at most in all. Use pk.sample(method='nuts') or pk.fit_network."
             )
-        shape = run.chains, run.draws, len(self.tables.given)
+        shape = run.chains, run.draws, self.tables.size
         needed = 8 * _COPIES_OF_THE_DRAWS * np.prod(shape, dtype=float)
         check_memory(needed, self.budget.memory, "Sampling", ", or ask for fewer draws")
         start, draws, stop = self.pivot, np.empty(shape), np.zeros(1, bool)
@@ -150,23 +146,20 @@ class OpenPosterior:
 
     @cached
     def likelihood(self) -> Likelihood:
-        return self.tables.planner(self.budget, in_lanes=False).lay(*self.rows, runs=_RUNS)
+        return row_planner(self.space, self.budget, in_lanes=False).lay(*self.rows, runs=_RUNS)
 
     def align(self, draws: Floats) -> None:
         """Relabel exchangeable hidden states to match the pivot, and warn of others that swap."""
         flat, swapping = draws.reshape(-1, draws.shape[-1]), []
-        for node in self.hidden:
-            groups = exchangeable_states(self.tables, node)
+        for node in latent_nodes(self.space, observe(in_one_partition(self.rows), self.tables)):
+            if node.variables[0] not in self.hidden:
+                continue
+            groups = node.groups
             if len(set(groups.tolist())) < len(groups):
-                relabel(
-                    self.tables,
-                    flat,
-                    node,
-                    nearest_orders(self.tables, flat, self.pivot, node, groups),
-                )
-            orders = nearest_orders(self.tables, flat, self.pivot, node, np.zeros_like(groups))
+                node.relabel(flat, node.nearest_orders(flat, self.pivot, groups))
+            orders = node.nearest_orders(flat, self.pivot, np.zeros_like(groups))
             if (groups[orders] != groups).any(axis=1).mean() > _MOST_UNALIGNED:
-                swapping.append(self.nodes[node])
+                swapping.append(self.nodes[node.variables[0]])
         if swapping:
             warn(
                 f"The states of the hidden {listing(swapping)} swap meanings between draws, so "
@@ -175,10 +168,12 @@ class OpenPosterior:
             )
 
     def _draw_tables(self, counts: Floats, rng: np.random.Generator) -> Floats:
-        alpha, rows = self.tables.pseudo_counts + counts, self.cpds.rows
+        alpha, tables = self.space.pseudo_counts + counts, self.tables
         logs = log_gammas(alpha, (), rng)
-        entries = np.exp(logs - np.maximum.reduceat(logs, rows.starts).repeat(rows.lengths))
-        return entries / rows.totals(entries)
+        entries = np.exp(
+            logs - np.maximum.reduceat(logs, tables.row_starts).repeat(tables.row_lengths)
+        )
+        return entries / tables.row_totals(entries)
 
 
 def effective_sizes_of(entries: Floats) -> Floats:

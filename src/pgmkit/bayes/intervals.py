@@ -63,7 +63,7 @@ def sampled_answers(
         posterior = posterior.with_row(mean.row_of(Evidence(plain, [])))
     chains = posterior.mixed_draws
     chains = chains[:, :: max(1, chains[..., 0].size // max(count, 40))]
-    tables = posterior.tables.apart(chains.reshape(-1, chains.shape[-1]))
+    tables = posterior.tables.split(chains.reshape(-1, chains.shape[-1]))
 
     def answers_to(node: int, given: Evidence) -> Floats:
         if node in given.observed:

@@ -31,12 +31,14 @@ from pgmkit.core.labels import Label, is_collection, listing
 from pgmkit.core.memory import Budget, check_memory, memory_limit, read_budget
 from pgmkit.core.model import Model
 from pgmkit.core.rows import Rows, blank_codes
+from pgmkit.core.tables import Tables
 from pgmkit.core.versioned import Versioned
 from pgmkit.errors import ImpossibleEvidenceError, InvalidDataError, InvalidModelError
 from pgmkit.fitting.counting import rearrange, table_shapes
 from pgmkit.fitting.data import Data, Reading, merged, read_data
-from pgmkit.fitting.expectation import Expectation, Tables
+from pgmkit.fitting.expectation import Expectation
 from pgmkit.fitting.priors import Prior, read_prior
+from pgmkit.fitting.space import ParameterSpace
 from pgmkit.fitting.structure import Family, States, declared_states, read_structure, with_latents
 from pgmkit.inference.clashes import impossible
 from pgmkit.inference.evidence import evidence_of, read_evidence, read_targets
@@ -130,7 +132,7 @@ class NetworkPosterior(Versioned):
         """
         if self.has_closed_form:
             return build_model(self._closed_means)
-        means = self._tables.apart(self._open.mixed_draws.mean(axis=(0, 1)))
+        means = self._tables.tables.split(self._open.mixed_draws.mean(axis=(0, 1)))
         return build_model(replace(self._closed_means, tables=tuple(means)))
 
     def summary(self, prob: float = 0.94) -> pd.DataFrame:
@@ -362,10 +364,9 @@ class NetworkPosterior(Versioned):
         return Model(nodes, states, tuple(_scopes(self.parents)), tuple(means), directed=True)
 
     @property
-    def _tables(self) -> Tables:
+    def _tables(self) -> ParameterSpace:
         alpha, cards = end_to_end(self._alphas), [len(self.states[node]) for node in self.parents]
-        unknown, is_free = np.full(len(alpha), math.nan), np.ones(len(alpha), bool)
-        return Tables(cards, _scopes(self.parents), unknown, is_free, alpha > 0, alpha)
+        return ParameterSpace.of_dirichlet(Tables(cards, _scopes(self.parents)), alpha)
 
     @cached
     def _open(self) -> OpenPosterior:

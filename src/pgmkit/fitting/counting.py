@@ -1,15 +1,62 @@
-"""Tables of counts: their shapes, their filling, and their rearranging by name."""
+"""Counting rows. Counts are one flat array, laid out as the entries of a ``Tables`` are."""
 
 import math
 from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from pgmkit.core.arrays import Floats, Scope
+from pgmkit.adapters.partitions import Partitions
+from pgmkit.core.arrays import Floats, Ints, Scope
 from pgmkit.core.labels import listing
 from pgmkit.core.memory import check_memory
 from pgmkit.core.rows import Rows
+from pgmkit.core.tables import Tables
+from pgmkit.fitting.data import Piece
 from pgmkit.fitting.structure import Family, States
+
+
+class Observed(NamedTuple):
+    """What some rows observe. Each field is a sum over rows, so the fields of partitions add."""
+
+    counts: Floats  # by entry, the weight of the rows that observe all of a factor that reads it
+    state_counts: Floats  # the weight of each state of each variable, end to end
+    gaps: Ints  # by variable, how many rows leave it empty
+    weight: float
+    rows: int
+    fractions: float  # how far the weights are from whole numbers, in all
+
+
+def observe(pieces: Partitions, tables: Tables) -> Observed:
+    parts = pieces.collect(partial(_observe, tables))
+    return Observed(*map(sum, zip(*parts, strict=True)))  # type: ignore[arg-type]
+
+
+def _observe(tables: Tables, piece: Piece) -> Observed:
+    codes, weights = piece.rows
+    return Observed(
+        count_entries(piece.rows, tables),
+        count_entries(piece.rows, state_layout(tables)),
+        np.count_nonzero(codes < 0, axis=0),
+        float(weights.sum()),
+        len(weights),
+        np.abs(weights - weights.round()).sum(),
+    )
+
+
+def state_layout(tables: Tables) -> Tables:
+    """A table for each variable, with an entry for each of its states."""
+    return Tables(tables.cards, [(variable,) for variable in range(len(tables.cards))])
+
+
+def count_entries(rows: Rows, tables: Tables) -> Floats:
+    """For each entry, the weight of the rows that observe it. Tied factors add up."""
+    counts = np.zeros(tables.size)
+    by_scope = count_scopes(rows, tables.scopes, tables.cards)
+    for table, more in zip(tables.by_factor(counts), by_scope, strict=True):
+        table += more
+    return counts
 
 
 def table_shapes(

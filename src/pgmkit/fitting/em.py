@@ -1,147 +1,148 @@
-"""Expectation-maximisation for a Bayesian network, accelerated.
+"""Expectation-maximisation (EM) for a Bayesian network, accelerated.
 
-An entry times the gradient of the log-likelihood is its expected count, so one pass of the engine
-is the E-step. The objective is the log-likelihood plus each pseudo-count times the log of its
-entry, which the M-step of counts plus pseudo-counts never lowers (Dempster, Laird and Rubin, 1977).
+A row's probability is a sum over its completions, each a product of entries. Differentiating its
+log by an entry p, and multiplying by p, leaves the share of the completions that use p, each as
+often as it does. So an entry times the gradient of the log-likelihood is its *expected count*, and
+one pass of the engine is the E-step.
+
+The objective is the log-likelihood plus each pseudo-count times the log of its entry. The M-step
+makes each CPD row proportional to its expected counts plus its pseudo-counts, which never lowers
+the objective (Dempster, Laird and Rubin, 1977).
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
 
-from pgmkit.circuit.layout import starts_of
-from pgmkit.circuit.likelihood import Gradient
 from pgmkit.core.arrays import Floats
-from pgmkit.fitting.climbs import Climb, Stopping, quasi_newton
-from pgmkit.fitting.expectation import Tables
+from pgmkit.fitting.ascent import Ascent, Stopping, quasi_newton
+from pgmkit.fitting.expectation import Differentiable
+from pgmkit.fitting.space import ParameterSpace
 
-# Without pseudo-counts an entry may head for zero for ever, and drag its rows into logarithms.
+# Without pseudo-counts an entry may head for zero for ever, and drag its rows into logarithms. A
+# count this far below one row's is lost in rounding, and is made zero.
 _NEGLIGIBLE = 1e-18
-_REVIVED = 1e-3, 1e-6
-# EM is quickest far from a peak, but creeps along a ridge. So the two methods take turns.
+# A slope is a weight over an entry, so an entry above zero must be this large to keep it finite.
+_SMALLEST_ENTRY = 1e-100
+_REVIVED = 1e-3, 1e-6  # what is tried for an entry that should leave zero: a bold and a safe value
+_ROUNDING = 1e-9  # the share of the objective that a sum over many rows may seem to lose
+# EM is quickest far from a peak, but creeps along a ridge. So the two methods take turns. A
+# well-determined fit ends within the first turn of EM, and never pays for L-BFGS.
 _PASSES_OF_EM, _STEPS_OF_LBFGS, _MEMORY_OF_LBFGS = 24, 200, 12
-
-
-class CPDRows:
-    """Sums along the rows of all the CPDs at once."""
-
-    def __init__(self, shapes: list[list[int]]) -> None:
-        self.lengths = np.repeat([s[-1] for s in shapes], [math.prod(s[:-1]) for s in shapes])
-        self.starts = starts_of(self.lengths)
-
-    def totals(self, entries: Floats) -> Floats:
-        """For each entry, the sum of its row."""
-        return np.add.reduceat(entries, self.starts).repeat(self.lengths)
 
 
 class _Point(NamedTuple):
     entries: Floats
     objective: float
-    gradient: Gradient
+    log_likelihood: float
+    slopes: Floats  # of the log-likelihood
+    counts: Floats
 
 
-class CPDs:
-    """The half of EM that needs no data."""
+class EM:
+    def __init__(self, space: ParameterSpace, data: Differentiable) -> None:
+        self.space, self.data = space, data
+        self.passes, self.negligible = 0, _NEGLIGIBLE
 
-    def __init__(self, tables: Tables) -> None:
-        self.tables, self.rows = tables, CPDRows(tables.shapes)
-        self.uniform = tables.support / self.rows.totals(tables.support.astype(float))
-        self.pseudo_counts = tables.pseudo_counts * tables.is_free
-        self.has_prior, self.is_movable = self.pseudo_counts.any(), tables.support & tables.is_free
-
-    def normalised(self, counts: Floats) -> Floats:
-        """The M-step. A row with no counts is uniform, and a fixed table stays."""
-        counts = np.where(self.is_movable, counts, 0)
-        totals = self.rows.totals(counts)
-        entries = np.divide(counts, totals, out=self.uniform.copy(), where=totals > 0)
-        return np.where(self.tables.is_free, entries, self.tables.given)
-
-    def random_start(self, rng: np.random.Generator) -> Floats:
-        return self.normalised(rng.standard_exponential(len(self.uniform)) + 1e-3)
-
-    def objective(self, entries: Floats, log_likelihood: float) -> float:
-        return log_likelihood + (xlogy(self.pseudo_counts, entries).sum() if self.has_prior else 0)
-
-
-class EM(CPDs):
-    def __init__(self, tables: Tables, gradient: Callable[[Floats], Gradient]) -> None:
-        super().__init__(tables)
-        self.gradient, self.passes = gradient, 0
-
-    def climb(self, start: Floats, stopping: Stopping) -> Climb:
-        """Two steps, then a leap along them if that is no worse (Varadhan and Roland, 2008)."""
-        point = self._evaluate(start)
-        if point.gradient.log_mass == -math.inf:
+    def maximise(self, start: Floats, stopping: Stopping) -> Ascent:
+        """Rounds of two steps and a leap along them, which is kept if it is no worse."""
+        point = self.evaluate(self.space.normalised(start))
+        if point.log_likelihood == -math.inf:
             # A start's zeros are not constraints, and these contradict the data.
-            point = self._evaluate(self.normalised(start + 0.01 * self.uniform))
+            point = self.evaluate(self.space.normalised(point.entries + 0.01 * self.space.uniform))
         history, longest, converged, self.passes = [point.objective], 4.0, False, 0
         next_turn = _PASSES_OF_EM
         while not converged and self.passes < stopping.max_iterations:
-            before, point = point, self._evaluate(self._step(point))
+            before, point = point, self._step(point)
             history.append(point.objective)
             if stopping.max_iterations - self.passes >= 3:
-                second = self._step(point)
-                length, leap = self._leap(before.entries, point.entries, second, longest)
-                trial = self._evaluate(leap)
-                if trial.objective >= point.objective:
-                    longest *= 4 if length == longest else 1
-                    history.append(trial.objective)
-                    second = self._step(trial)
+                length, leap = self._leap(before, point, longest)
+                if leap.objective >= point.objective:
+                    point, longest = leap, 4 * longest if length == longest else longest
+                    history.append(point.objective)
                 else:
                     longest = max(1.0, length / 4)
-                point = self._evaluate(second)
+                point = self._step(point)
                 history.append(point.objective)
-            margin = stopping.margin(point.objective)
-            converged = point.objective - before.objective <= margin
+            gain, margin = point.objective - before.objective, stopping.margin(before.objective)
+            if not gain >= -_ROUNDING * (abs(before.objective) + stopping.weight):
+                raise ArithmeticError(
+                    f"EM fell from {before.objective} to {point.objective}, which it never should. "
+                    "This is a fault in pgmkit, unless the weights span hundreds of powers of ten."
+                )
+            converged = gain <= margin
             if converged and (better := self._off_the_boundary(point, margin)):
                 point, converged = better, False
                 history.append(point.objective)
+            elif stopping.is_hopeless(point.objective, gain):
+                break
             steps = min(_STEPS_OF_LBFGS, (stopping.max_iterations - self.passes) // 4)
             if not converged and self.passes >= next_turn and steps > 0:
                 point = self._along_the_ridge(point, steps, stopping)
                 history.append(point.objective)
                 next_turn = self.passes + _PASSES_OF_EM
             stopping.advance()
-        return Climb(point.entries, point.gradient.log_mass, history, self.passes, converged)
+        return Ascent(
+            point.entries, point.counts, point.log_likelihood, history, self.passes, converged
+        )
 
-    def _evaluate(self, entries: Floats) -> _Point:
+    def evaluate(self, entries: Floats) -> _Point:
+        """The E-step."""
         self.passes += 1
-        gradient = self.gradient(entries)
-        return _Point(entries, self.objective(entries, gradient.log_mass), gradient)
+        entries[self.space.is_free & (entries > 0) & (entries < _SMALLEST_ENTRY)] = _SMALLEST_ENTRY
+        log_likelihood, slopes = self.data.gradient(entries)
+        counts = entries * np.where(self.space.is_free & (entries > 0), slopes, 0)
+        objective = log_likelihood + self.space.log_prior(entries)
+        return _Point(entries, objective, log_likelihood, slopes, counts)
 
-    def _counts(self, point: _Point) -> Floats:
-        return point.entries * np.where(point.entries > 0, point.gradient.values, 0)
+    def _m_step(self, point: _Point) -> Floats:
+        is_kept = point.counts >= self.negligible * min(1.0, point.counts.max())
+        return self.space.normalised(np.where(is_kept, point.counts, 0) + self.space.pseudo_counts)
 
-    def _step(self, point: _Point) -> Floats:
-        counts = self._counts(point)
-        counts[counts < _NEGLIGIBLE * min(1.0, counts.max())] = 0
-        return self.normalised(counts + self.pseudo_counts)
+    def _step(self, point: _Point) -> _Point:
+        after = self.evaluate(self._m_step(point))
+        if after.log_likelihood == -math.inf and self.negligible:
+            # Some row is so light that what it needs seemed negligible.
+            self.negligible = 0
+            return self._step(point)
+        return after
 
-    def _leap(self, a: Floats, b: Floats, c: Floats, longest: float) -> tuple[float, Floats]:
-        """On the square roots, so that no leap can make a probability negative."""
-        a, b, c = np.sqrt([a, b, c])
+    def _leap(self, first: _Point, second: _Point, longest: float) -> tuple[float, _Point]:
+        """The length of a SQUAREM step (Varadhan and Roland, 2008), and where it lands.
+
+        If each step of EM shrinks the distance to the peak by one factor, three points a, b, c
+        give the peak as a + 2t(b − a) + t²(c − 2b + a), with t = |b − a| / |c − 2b + a|. That is
+        done on the square roots, so that no leap can make a probability negative.
+        """
+        a, b, c = np.sqrt([first.entries, second.entries, self._m_step(second)])
         change, bend = b - a, c - 2 * b + a
         length = math.sqrt((change**2).sum() / max((bend**2).sum(), 1e-300))
         length = min(max(length, 1.0), longest)
-        return length, self.normalised((a + 2 * length * change + length**2 * bend) ** 2 * (c > 0))
+        landing = np.where(c > 0, (a + 2 * length * change + length**2 * bend) ** 2, 0)
+        return length, self.evaluate(self.space.normalised(landing))
+
+    def _row_counts(self, point: _Point) -> Floats:
+        return self.space.tables.row_totals(point.counts + self.space.pseudo_counts)
 
     def _along_the_ridge(self, point: _Point, steps: int, stopping: Stopping) -> _Point:
-        """L-BFGS on the square roots, each row scaled by its count, which is its curvature."""
-        totals = self.rows.totals(self._counts(point) + self.pseudo_counts)
-        moving = self.is_movable & (totals > 0) & (point.entries > 0)
+        """L-BFGS on the square roots, each row scaled by its count.
+
+        Write a row as p = x² / Σx², with counts c that total n. The slope along x is then
+        2(c − np) / x, and complete rows would give every x of the row the curvature 4n.
+        """
+        totals = self._row_counts(point)
+        moving = self.space.is_movable & (totals > 0) & (point.entries > 0)
         scales, best = 2 * np.sqrt(totals[moving] / stopping.weight), point
 
         def objective(position: Floats) -> tuple[float, Floats]:
             nonlocal best
             squares = point.entries.copy()
             squares[moving] = (position / scales) ** 2
-            trial = self._evaluate(self.normalised(squares))
+            trial = self.evaluate(self.space.normalised(squares))
             best = trial if trial.objective > best.objective else best
-            counts = self._counts(trial) + self.pseudo_counts
-            surplus = (counts - trial.entries * self.rows.totals(counts))[moving]
+            counts = trial.counts + self.space.pseudo_counts
+            surplus = (counts - trial.entries * self._row_counts(trial))[moving]
             return trial.objective, 2 * surplus / np.where(position == 0, 1, position)
 
         if moving.any():
@@ -150,12 +151,16 @@ class EM(CPDs):
         return best
 
     def _off_the_boundary(self, point: _Point, margin: float) -> _Point | None:
-        """EM cannot lift an entry off zero, and stalls near it. The gradient says if it should."""
-        totals = self.rows.totals(self._counts(point) + self.pseudo_counts)
-        is_stuck = self.is_movable & (point.entries < _REVIVED[-1])
-        is_stuck &= (point.gradient.values > 1.001 * totals) & (totals > 0)
+        """EM cannot lift an entry off zero, and stalls near it. The gradient says if it should.
+
+        Moving a little of a row's mass to one entry gains that entry's slope, and loses the mean
+        slope of the row, Σ p × slope, which is the row's count.
+        """
+        totals = self._row_counts(point)
+        is_stuck = self.space.is_movable & (point.entries < _REVIVED[-1])
+        is_stuck &= (point.slopes > 1.001 * totals) & (totals > 0)
         for size in _REVIVED if is_stuck.any() else ():
-            trial = self._evaluate(self.normalised(point.entries + size * is_stuck))
+            trial = self.evaluate(self.space.normalised(point.entries + size * is_stuck))
             if trial.objective > point.objective + margin:
                 return trial
         return None

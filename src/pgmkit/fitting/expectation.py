@@ -1,133 +1,128 @@
-"""The log-likelihood of all the data and its gradient, wherever the rows are kept."""
+"""The log-likelihood of all the data and its gradient, wherever the rows are kept.
+
+Both are sums over rows. So each partition plans its own distinct rows once, and then for any
+entries sends back one number and one array, which are added here.
+"""
+
+from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
 from pgmkit.adapters.frames import row_name
 from pgmkit.adapters.partitions import Partitions
-from pgmkit.circuit.layout import end_to_end, taken_apart
 from pgmkit.circuit.likelihood import Gradient, Likelihood
 from pgmkit.circuit.rows import RowPlanner
-from pgmkit.core.arrays import Bools, Codes, Floats, Scope
+from pgmkit.core.arrays import Codes, Floats
 from pgmkit.core.memory import Budget, check_memory
+from pgmkit.core.rows import Rows
 from pgmkit.errors import TooLargeError
-from pgmkit.fitting.counting import count_scopes
 from pgmkit.fitting.data import Piece
+from pgmkit.fitting.space import ParameterSpace
 
-RUNS = 50  # that a plan can expect
+_RUNS = 50  # the passes that one start of EM takes, over which a plan's set-up is spread
 _CELLS_PER_BATCH = 8_000_000
 _BYTES_PER_CELL, _BYTES_PER_ROW = 6, 140  # for a distinct row's codes, and its place in a schedule
 
 
-class Tables(NamedTuple):
-    """The tables of a fit, in integers. The arrays hold all their entries end to end."""
-
-    cards: Sequence[int]
-    scopes: Sequence[Scope]
-    given: Floats  # by the model; NaN where it has no table
-    is_free: Bools
-    support: Bools
-    pseudo_counts: Floats
+class Differentiable(Protocol):
+    """All that fitting needs of the data, be they rows or sequences."""
 
     @property
-    def shapes(self) -> list[list[int]]:
-        return [[self.cards[node] for node in scope] for scope in self.scopes]
+    def cost(self) -> float: ...
 
-    def apart(self, entries: np.ndarray) -> list[np.ndarray]:
-        return taken_apart(entries, self.shapes)
-
-    def planner(self, budget: Budget, *, in_lanes: bool = True) -> RowPlanner:
-        free = {at for at, mask in enumerate(self.apart(self.is_free)) if mask.any()}
-        support = self.apart(self.support)
-        return RowPlanner(
-            self.cards, self.scopes, budget, differentiated=free, support=support, in_lanes=in_lanes
-        )
+    def gradient(self, entries: Floats) -> Gradient: ...
 
 
-class Census(NamedTuple):
-    weight: float
-    counts: Floats  # of the rows that observe all of an entry's scope
-    is_seen: Bools  # by node, in some row
-    has_gaps: Bools
-
-
-class Batch(NamedTuple):
+class _Batch(NamedTuple):
     likelihood: Likelihood
     index: pd.Index
 
 
-def take_census(pieces: Partitions, tables: Tables) -> Census:
-    weights, counts, seen, gaps = zip(*pieces.collect(partial(_census, tables)), strict=True)
-    return Census(sum(weights), np.sum(counts, axis=0), np.any(seen, axis=0), np.any(gaps, axis=0))
+def in_one_partition(rows: Rows) -> Partitions:
+    return Partitions([Piece(rows, pd.RangeIndex(len(rows.weights)))])
 
 
-def _census(tables: Tables, piece: Piece) -> Census:
-    codes, weights = piece.rows
-    counts = end_to_end(count_scopes(piece.rows, tables.scopes, tables.cards))
-    seen, gaps = codes.max(axis=0, initial=-1) >= 0, codes.min(axis=0, initial=0) < 0
-    return Census(float(weights.sum()), counts, seen, gaps)
-
-
-class Expectation:
-    """Expected counts add, so each piece keeps its own rows and sends back a gradient."""
-
-    def __init__(self, pieces: Partitions, tables: Tables, budget: Budget) -> None:
-        self.batches, self.size = (
-            pieces.transformed(partial(_lay, tables, budget)),
-            len(tables.given),
-        )
-        self.cost = sum(self.batches.collect(_cost))
-        check_work(self.cost, budget, "for these gaps")
-
-    def gradient(self, entries: Floats) -> Gradient:
-        total, values = 0.0, np.zeros(self.size)
-        for own in self.batches.collect(partial(_gradient, entries)):
-            total, values = total + own.log_mass, values + own.values
-        return Gradient(total, values)
-
-    def impossible_row(self, entries: Floats) -> tuple[str, Codes] | None:
-        """The name and the codes of the first row that has no mass."""
-        return next(filter(None, self.batches.collect(partial(_impossible_row, entries))), None)
-
-
-def check_work(cost: float, budget: Budget, reason: str) -> None:
-    if cost > budget.work:
-        raise TooLargeError(
-            f"The structure is too wide {reason}: each iteration needs about {cost:.1e} "
-            f"multiplications, but the limit is {budget.work:.1e}. Raise max_work, or use a "
-            "sparser structure."
-        )
-
-
-def _lay(tables: Tables, budget: Budget, piece: Piece) -> list[Batch]:
-    rows, firsts, _ = piece.rows.distinct()
-    size = max(1, _CELLS_PER_BATCH // len(tables.cards))
-    spans = [slice(first, first + size) for first in range(0, len(firsts), size)]
-    held = piece.rows.codes.nbytes + piece.rows.weights.nbytes
-    held += len(firsts) * (_BYTES_PER_CELL * len(tables.cards) + _BYTES_PER_ROW)
-    # At least a fifth of the memory is left for the trees, whose batches are all held at once.
-    check_memory(1.25 * held, budget.memory, f"Summing out the gaps of {len(firsts):,} rows")
-    planner = tables.planner(budget._replace(memory=(budget.memory - held) / max(1, len(spans))))
-    return [Batch(planner.lay(*rows.take(s), runs=RUNS), piece.index[firsts[s]]) for s in spans]
-
-
-def _cost(batches: list[Batch]) -> float:
-    return sum(batch.likelihood.schedule.cost for batch in batches)
-
-
-def _gradient(entries: Floats, batches: list[Batch]) -> Gradient:
-    parts = [batch.likelihood.gradient(entries) for batch in batches]
-    return Gradient(
-        sum(p.log_mass for p in parts), sum((p.values for p in parts), np.zeros(len(entries)))
+def row_planner(space: ParameterSpace, budget: Budget, *, in_lanes: bool = True) -> RowPlanner:
+    tables = space.tables
+    free = {at for at, mask in enumerate(tables.by_factor(space.is_free)) if mask.any()}
+    return RowPlanner(
+        tables.cards,
+        tables.scopes,
+        budget,
+        differentiated=free,
+        support=tables.by_factor(space.support),
+        among=space.counted_factors,
+        in_lanes=in_lanes,
     )
 
 
-def _impossible_row(entries: Floats, batches: list[Batch]) -> tuple[str, Codes] | None:
+class Expectation:
+    """The E-step. ``purpose`` ends the sentence "The structure is too wide ..."."""
+
+    def __init__(
+        self,
+        partitions: Partitions,
+        space: ParameterSpace,
+        budget: Budget,
+        purpose: str = "for these gaps",
+    ) -> None:
+        self.batches = partitions.transformed(partial(_lay, space, budget))
+        self.positions = np.concatenate(space.tables.positions, axis=None)
+        self.cost = sum(self.batches.collect(_cost))
+        if self.cost > budget.work:
+            raise TooLargeError(
+                f"The structure is too wide {purpose}: each iteration needs about {self.cost:.1e} "
+                f"multiplications, but the limit is {budget.work:.1e}. Raise max_work, or use a "
+                "sparser structure."
+            )
+
+    def gradient(self, entries: Floats) -> Gradient:
+        untied = entries[self.positions]
+        total, values = _added(list(self.batches.collect(partial(_gradient, untied))), len(untied))
+        return Gradient(total, np.bincount(self.positions, values))
+
+    def impossible_row(self, entries: Floats) -> tuple[str, Codes] | None:
+        """The name and the codes of the first row that has no mass."""
+        found = self.batches.collect(partial(_impossible_row, entries[self.positions]))
+        return next(filter(None, found), None)
+
+
+def _lay(space: ParameterSpace, budget: Budget, partition: Piece) -> list[_Batch]:
+    (rows, firsts, _), variables = partition.rows.distinct(), len(space.tables.cards)
+    size = max(1, _CELLS_PER_BATCH // variables)
+    spans = [slice(first, first + size) for first in range(0, len(firsts), size)]
+    held = partition.rows.codes.nbytes + partition.rows.weights.nbytes
+    held += len(firsts) * (_BYTES_PER_CELL * variables + _BYTES_PER_ROW)
+    # At least a fifth of the memory is left for the trees, whose batches are all held at once.
+    check_memory(1.25 * held, budget.memory, f"Summing out the gaps of {len(firsts):,} rows")
+    planner = row_planner(
+        space, budget._replace(memory=(budget.memory - held) / max(1, len(spans)))
+    )
+    return [
+        _Batch(planner.lay(*rows.take(span), runs=_RUNS), partition.index[firsts[span]])
+        for span in spans
+    ]
+
+
+def _cost(batches: list[_Batch]) -> float:
+    return sum(batch.likelihood.schedule.cost for batch in batches)
+
+
+def _gradient(entries: Floats, batches: list[_Batch]) -> Gradient:
+    return _added([batch.likelihood.gradient(entries) for batch in batches], len(entries))
+
+
+def _added(gradients: list[Gradient], size: int) -> Gradient:
+    values = sum((gradient.values for gradient in gradients), np.zeros(size))
+    return Gradient(sum(gradient.log_mass for gradient in gradients), values)
+
+
+def _impossible_row(entries: Floats, batches: list[_Batch]) -> tuple[str, Codes] | None:
     for likelihood, index in batches:
         is_impossible = likelihood.scores(entries).log_masses == -math.inf
         if is_impossible.any():

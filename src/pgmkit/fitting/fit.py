@@ -4,32 +4,37 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
+from pgmkit.adapters.partitions import Partitions
 from pgmkit.adapters.to_pgmpy import build_model
-from pgmkit.circuit.layout import end_to_end
 from pgmkit.core.arguments import is_number, number_below, random_generator, whole_number
 from pgmkit.core.arrays import Floats
-from pgmkit.core.labels import Label, find_nodes, is_collection, listing
-from pgmkit.core.memory import MAX_WORK, Budget, read_budget
-from pgmkit.core.model import Model, checked_table
-from pgmkit.core.rows import stack_rows
-from pgmkit.core.states import StateIndex
+from pgmkit.core.labels import find_nodes
+from pgmkit.core.memory import MAX_WORK, read_budget
+from pgmkit.core.model import Model
+from pgmkit.core.rows import Rows, blank_codes, stack_rows
+from pgmkit.core.tables import Tables
 from pgmkit.core.versioned import Versioned
 from pgmkit.errors import InvalidDataError, InvalidModelError, warn
 from pgmkit.fitting import starts
-from pgmkit.fitting.counting import table_shapes
-from pgmkit.fitting.data import Data, Reading, read_data
-from pgmkit.fitting.em import CPDs
-from pgmkit.fitting.expectation import Census, Expectation, Tables, take_census
-from pgmkit.fitting.markov import dimension
-from pgmkit.fitting.priors import Prior, read_prior
-from pgmkit.fitting.structure import Structure, declared_states, read_structure, with_latents
+from pgmkit.fitting.ascent import Ascent
+from pgmkit.fitting.constraints import conditioned, read_space
+from pgmkit.fitting.counting import Observed, observe, table_shapes
+from pgmkit.fitting.data import Piece, Reading, read_data
+from pgmkit.fitting.em import EM
+from pgmkit.fitting.expectation import Expectation, in_one_partition
+from pgmkit.fitting.markov import Potentials, dimension
+from pgmkit.fitting.priors import read_prior
+from pgmkit.fitting.space import ParameterSpace
+from pgmkit.fitting.structure import declared_states, read_structure, unnamed_nodes, with_latents
+from pgmkit.fitting.ties import paired_states, read_ties
 from pgmkit.inference.clashes import impossible
 from pgmkit.inference.evidence import evidence_of
 
@@ -106,6 +111,9 @@ def fit_network(
     prior: Any = 0,
     equivalent_sample_size: Any = None,
     fixed: Any = (),
+    tied: Any = (),
+    given: Any = (),
+    keep_zeros: bool = False,
     restarts: int | None = None,
     seed: Any = 0,
     tolerance: float = starts.TOLERANCE,
@@ -181,41 +189,60 @@ def fit_network(
         number_below(tolerance, "tolerance", 1),
         whole_number(max_iterations, "max_iterations", 1),
     )
-    shape = read_structure(structure)
+    graph = read_structure(structure)
+    nodes, index = graph.nodes, {node: at for at, node in enumerate(graph.nodes)}
+    conditions = set(find_nodes(index, given))
     is_uniform = is_number(prior) and prior == 0 and not isinstance(equivalent_sample_size, Mapping)
-    if not (shape.directed or is_uniform):
+    if not (graph.directed or is_uniform):
         raise InvalidModelError(
             "Potentials overlap, so they cannot each have pseudo-counts. Pass a number as "
             "equivalent_sample_size to add that many rows spread evenly over all states."
         )
-    belief = read_prior(prior, equivalent_sample_size, shape, default=0)
-    declared, named = declared_states(shape, belief.states(shape.nodes), states, hidden)
-    known, unseen = with_latents(declared, shape.latents), [*named, *shape.latents]
-    data = read_data(frame, Reading(shape.nodes, known, None, budget.memory, unseen, weights))
-    tables = _read_tables(shape, data, belief, _fixed_scopes(shape, fixed), budget)
-    census = take_census(data.pieces, tables)
-    if not census.weight:
-        raise InvalidDataError("There are no rows to fit, or all of their weights are zero.")
+    belief = read_prior(prior, equivalent_sample_size, graph, default=0)
+    scopes, ties = read_ties(graph, tied)
+    graph = graph._replace(scopes=scopes)
+
+    declared, named = declared_states(graph, belief.states(nodes), states, hidden)
+    unnamed = unnamed_nodes(graph, states, hidden)
+    known, unseen = with_latents(declared, graph.latents), [*named, *graph.latents]
+    data = read_data(frame, Reading(nodes, known, None, budget.memory, unseen, weights))
+    states = paired_states(scopes, ties, data.states)
+    if states != data.states:
+        data = read_data(frame, Reading(nodes, states, None, budget.memory, unseen, weights))
+    table_shapes(
+        scopes, states, budget.memory, _COPIES_FOR_EM if graph.directed else _COPIES_FOR_LBFGS
+    )
+    tables = Tables([len(states[node]) for node in nodes], graph.in_numbers(scopes), ties)
+    partitions = data.pieces.transformed(partial(_informative_rows, conditions))
+    observed = observe(partitions, tables)
+    if not observed.weight:
+        raise InvalidDataError(
+            "There are no rows to fit: none observes anything, or all of their weights are zero."
+        )
+    space = read_space(graph, tables, states, belief, fixed, keep_zeros, budget.memory)
+    space = replace(space, numbered={index[node] for node in unnamed})
+    if conditions:
+        space = conditioned(space, graph, conditions, observed)
 
     def model_with(entries: Floats) -> Model:
-        own = tuple(data.states[node] for node in shape.nodes)
-        arrays = tuple(tables.apart(entries))
-        return Model(tuple(shape.nodes), own, tuple(tables.scopes), arrays, shape.directed)
+        arrays = tuple(tables.by_factor(entries))
+        return Model(tuple(nodes), tuple(states.values()), tables.scopes, arrays, graph.directed)
 
-    if shape.directed and not census.has_gaps.any() and not census.counts[~tables.support].any():
-        best, climbs = starts.count_once(tables, census)
+    if graph.directed and not observed.gaps.any() and not observed.counts[~space.support].any():
+        peaks = _count_once(space, observed)
     else:
-        expectation = Expectation(data.pieces, tables, budget)
-        loosest = CPDs(tables).uniform if shape.directed else tables.support.astype(float)
-        if not tables.support.all() and (row := expectation.impossible_row(loosest)):
-            where = f"Row {row[0]} is ruled out by zeros in the fixed tables or the prior. "
+        rows = Expectation(partitions, space, budget)
+        loosest = space.uniform if graph.directed else space.support.astype(float)
+        if not space.support.all() and (row := rows.impossible_row(loosest)):
+            where = f"Row {row[0]} is ruled out by zeros in the model or the prior. "
             raise impossible(model_with(loosest), evidence_of(row[1]), budget, where)
-        if shape.directed:
-            best, climbs = starts.fit_cpds(tables, census, expectation, effort)
-        else:
-            best, climbs = starts.fit_potentials(
-                tables, census, expectation, effort, belief.weight, budget
-            )
+        method: EM | Potentials = EM(space, rows)
+        if not graph.directed:
+            blank = Rows(blank_codes(1, tables.cards), np.array([observed.weight]))
+            normaliser = Expectation(in_one_partition(blank), space, budget, "for its log Z")
+            method = Potentials(space, rows, normaliser, observed.weight, belief.weight)
+        peaks = starts.find_peaks(method, observed, effort)
+    best = peaks.best[0]
     if not best.converged:
         warn(
             f"The fit had not converged after {best.iterations:,} iterations. Raise max_iterations."
@@ -223,88 +250,56 @@ def fit_network(
     network = build_model(model_with(best.entries))
     if data.hidden:
         network.latents = (
-            set(data.hidden) if shape.directed else [n for n in network if n in data.hidden]
+            set(data.hidden) if graph.directed else [n for n in network if n in data.hidden]
         )
-    lines = [(c.log_likelihood, c.history[-1], c.iterations, c.converged) for c in climbs]
-    table = pd.DataFrame(lines, columns=["log_likelihood", "objective", "iterations", "converged"])
+    columns = ["log_likelihood", "objective", "iterations", "converged"]
     return NetworkFit(
         network,
         float(best.log_likelihood),
-        _count_parameters(tables, shape.directed),
-        census.weight,
-        _deviance(data, census, best.log_likelihood),
+        _count_parameters(space),
+        observed.weight,
+        _deviance(partitions, observed, best.log_likelihood),
         bool(best.converged),
         best.iterations,
-        table.rename_axis("start"),
+        pd.DataFrame(peaks.starts, columns=columns).rename_axis("start"),
         np.array(best.history),
     )
 
 
-def _fixed_scopes(structure: Structure, fixed: Any) -> set[int]:
-    if structure.directed:
-        chosen = set(find_nodes({node: at for at, node in enumerate(structure.nodes)}, fixed))
-    else:
-        chosen = set()
-        is_one_scope = isinstance(fixed, tuple) and any(
-            len(fixed) == len(scope) and all(node in scope for node in fixed)
-            for scope in structure.scopes
-        )
-        several = is_collection(fixed) and not is_one_scope
-        for scope in fixed if several else [fixed] * (fixed is not None):
-            chosen.update(structure.find_scope(scope))
-    bare = sorted(chosen.difference(structure.tables))
-    if bare:
-        names = [
-            structure.scopes[at][-1] if structure.directed else structure.scopes[at] for at in bare
-        ]
-        raise InvalidModelError(
-            f"fixed names {listing(names)}, but the model has no table to keep."
-        )
-    return chosen
+def _informative_rows(given: set[int], partition: Piece) -> Piece:
+    """Without the rows that observe nothing but what is given, whose likelihood is always 1."""
+    is_informative = np.zeros(len(partition.index), bool)
+    for variable, column in enumerate(partition.rows.codes.T):
+        if variable not in given:
+            is_informative |= column >= 0
+    if is_informative.all():
+        return partition
+    return Piece(partition.rows.take(is_informative), partition.index[is_informative])
 
 
-def _read_tables(
-    structure: Structure, data: Data, prior: Prior, fixed: set[int], budget: Budget
-) -> Tables:
-    states, directed = data.states, structure.directed
-    copies = _COPIES_FOR_EM if directed else _COPIES_FOR_LBFGS
-    shapes = table_shapes(structure.scopes, states, budget.memory, copies)
-    given = [np.full(shape, math.nan) for shape in shapes]
-    for at, (scope, labels, values) in structure.tables.items():
-        family = structure.scopes[at]
-        orders = [
-            StateIndex(n, states[n]).order_of(own) for n, own in zip(scope, labels, strict=True)
-        ]
-        if None not in orders:
-            table = values[np.ix_(*orders)].transpose([scope.index(node) for node in family])
-            given[at] = checked_table(family, [states[node] for node in family], table, directed)
-        elif at in fixed:
-            node: Label = scope[orders.index(None)]
-            raise InvalidModelError(
-                f"A fixed table has other states of {node!r} than {listing(states[node])}."
-            )
-    pseudo_counts = end_to_end(prior.pseudo_counts(structure.scopes, states, budget.memory))
-    is_free = np.repeat(
-        [at not in fixed for at in range(len(shapes))], list(map(math.prod, shapes))
-    )
-    entries, index = end_to_end(given), {node: at for at, node in enumerate(structure.nodes)}
-    support = np.where(is_free, (pseudo_counts > 0) | (prior.network is None), entries > 0)
-    cards = [len(states[node]) for node in structure.nodes]
-    scopes = [tuple(index[node] for node in scope) for scope in structure.scopes]
-    return Tables(cards, scopes, entries, is_free, support, pseudo_counts)
+def _count_once(space: ParameterSpace, observed: Observed) -> starts.Peaks:
+    """A Bayesian network on complete rows needs one M-step."""
+    entries = space.normalised(observed.counts + space.pseudo_counts)
+    terms = space.tables.split(xlogy(observed.counts, entries))
+    counted = {space.tables.table_of[factor] for factor in space.counted_factors}
+    log_likelihood = math.fsum(terms[table].sum() for table in counted)
+    objective = log_likelihood + space.log_prior(entries)
+    ascent = Ascent(entries, observed.counts, log_likelihood, [objective], 1, True)
+    return starts.Peaks([ascent], [(log_likelihood, objective, 1, True)])
 
 
-def _count_parameters(tables: Tables, directed: bool) -> int:
-    if directed:
-        masks = tables.apart(tables.support & tables.is_free)
+def _count_parameters(space: ParameterSpace) -> int:
+    tables = space.tables
+    if space.directed:
+        masks = tables.split(space.is_movable)
         return sum(int(mask.sum() - mask.any(axis=-1).sum()) for mask in masks)
-    free = zip(tables.scopes, tables.apart(tables.is_free), strict=True)
+    free = zip(tables.scopes, tables.by_factor(space.is_free), strict=True)
     return dimension([scope for scope, mask in free if mask.any()], tables.cards)
 
 
-def _deviance(data: Data, census: Census, log_likelihood: float) -> float | None:
-    if (census.has_gaps & census.is_seen).any():
+def _deviance(partitions: Partitions, observed: Observed, log_likelihood: float) -> float | None:
+    if (observed.gaps % observed.rows).any():
         return None
-    counts = stack_rows(list(data.pieces.collect(lambda piece: piece.rows.distinct().rows)))
+    counts = stack_rows(list(partitions.collect(lambda part: part.rows.distinct().rows)))
     weights = counts.distinct().rows.weights
-    return max(0.0, 2 * float(xlogy(weights, weights / census.weight).sum() - log_likelihood))
+    return max(0.0, 2 * float(xlogy(weights, weights / observed.weight).sum() - log_likelihood))

@@ -1,7 +1,13 @@
-"""The labels of hidden states, which the data cannot tell apart.
+"""The labels of hidden states, which the data can hardly tell apart.
 
-States are *exchangeable* if swapping them leaves the prior and the fixed tables as they were. Any
-fit then has an equally good twin, and a rule must choose between them.
+A node is *latent* if few rows or none observe it, and other nodes depend on it. To *relabel* it is
+to permute its states in every table that has it. Two of its states are *exchangeable* if no row
+observes either, and swapping them leaves the prior, the zeros and the fixed tables as they were.
+Any fit then has an equally good twin, and ``put_in_order`` chooses between them, for fits and for
+posteriors alike.
+
+Variables that lie on one axis of a tied table cannot be relabelled apart, nor can the slices of a
+node. They are one ``LatentNode``, which may then lie on several axes of a table.
 """
 
 from collections.abc import Sequence
@@ -10,64 +16,156 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from pgmkit.core.arrays import Floats, Ints
-from pgmkit.fitting.expectation import Tables
+from pgmkit.core.graph import closure
+from pgmkit.core.model import spread
+from pgmkit.fitting.counting import Observed, state_layout
+from pgmkit.fitting.space import ParameterSpace
+
+_SHARE_SEEN = 1 / 3  # of the rows; a node that fewer observe is latent
 
 
-def _by_state(tables: Tables, entries: np.ndarray, node: int) -> list[np.ndarray]:
-    """Views of the tables that have the node, with its axis last."""
-    return [
-        np.moveaxis(table, entries.ndim - 1 + scope.index(node), -1)
-        for scope, table in zip(tables.scopes, tables.apart(entries), strict=True)
-        if node in scope
-    ]
+class LatentNode:
+    """``places`` has, for each table with the node, its entries' positions and the node's axes."""
+
+    def __init__(self, variables: list[int], places: list[tuple[Ints, list[int]]]) -> None:
+        self.variables, self.places = variables, places
+        diagonals = [
+            np.moveaxis(positions, axes, range(len(axes)))[
+                (np.arange(positions.shape[axes[0]]),) * len(axes)
+            ]
+            for positions, axes in places
+        ]
+        # (state, entry): the positions of the entries that concern one state and no other.
+        self.profiles = np.hstack([diagonal.reshape(len(diagonal), -1) for diagonal in diagonals])
+        # For each state, the first of those that it is exchangeable with.
+        self.groups = np.arange(len(self.profiles))
+
+    def relabel(self, entries: Floats, orders: Ints) -> None:
+        """In place, so that state i becomes what state ``orders[..., i]`` was."""
+        for positions, axes in self.places:
+            table = entries[..., positions]
+            for axis in axes:
+                shape = [*orders.shape[:-1], *[1] * positions.ndim]
+                shape[axis - positions.ndim] = -1
+                table = np.take_along_axis(table, orders.reshape(shape), axis - positions.ndim)
+            entries[..., positions] = table
+
+    def swap(self, first: int, second: int) -> Ints:
+        """The order that exchanges two states."""
+        order = np.arange(len(self.groups))
+        order[[first, second]] = second, first
+        return order
+
+    def nearest_orders(self, draws: Floats, pivot: Floats, groups: Ints) -> Ints:
+        """For each row of ``draws``, the relabelling within ``groups`` nearest to the pivot.
+
+        Relabelling keeps the sum of squares, so the least distance is the greatest inner product.
+        That is a sum over pairs of states, which makes it an assignment problem.
+        """
+        overlaps = pivot[self.profiles] @ draws[:, self.profiles.T]
+        overlaps[:, groups[:, None] != groups] = -np.inf
+        return np.array([linear_sum_assignment(overlap, maximize=True)[1] for overlap in overlaps])
+
+    def find_exchangeable(self, known: Floats, unseen: Sequence[int]) -> None:
+        """Set ``groups``: among the unseen states, those whose swap leaves ``known`` as it is."""
+        firsts: list[int] = []
+        for state in unseen:
+            alike = (first for first in firsts if self._keeps(known, self.swap(first, state)))
+            self.groups[state] = next(alike, state)
+            if self.groups[state] == state:
+                firsts.append(state)
+
+    def _keeps(self, known: Floats, order: Ints) -> bool:
+        for positions, axes in self.places:
+            moved = positions
+            for axis in axes:
+                moved = moved.take(order, axis)
+            if not np.allclose(known[moved], known[positions], rtol=1e-9, atol=0):
+                return False
+        return True
 
 
-def _profiles(tables: Tables, entries: np.ndarray, node: int) -> np.ndarray:
-    """For each state of the node, all the entries that go with it: (..., entry, state)."""
-    shape = (*entries.shape[:-1], -1, tables.cards[node])
-    return np.concatenate([view.reshape(shape) for view in _by_state(tables, entries, node)], -2)
+def latent_nodes(space: ParameterSpace, observed: Observed) -> list[LatentNode]:
+    tables = space.tables
+    seen = state_layout(tables).split(observed.state_counts)
+    bonds, factors_with = list(space.copies), [[] for _ in seen]  # type: ignore[var-annotated]
+    for factors in tables.factors_of:
+        bonds += zip(*(tables.scopes[factor] for factor in factors), strict=True)
+        for variable in tables.scopes[factors[0]]:
+            factors_with[variable].append(factors[0])
+    links: list[list[int]] = [[] for _ in seen]
+    for first, *others in bonds:
+        for other in others:
+            links[first].append(other)
+            links[other].append(first)
+    known = np.where(space.is_movable, space.pseudo_counts + 1, np.nan_to_num(-space.supplied))
+    known[~space.support] = 0
+    influential = {v for s in tables.scopes for v in (s[:-1] if space.directed else s)}
+    nodes, done = [], set()
+    for variable in sorted(influential):
+        if variable in done or seen[variable].sum() >= _SHARE_SEEN * observed.weight:
+            continue
+        bound = closure(links, [variable])
+        done |= bound
+        places = [
+            (tables.positions[f], [axis for axis, v in enumerate(tables.scopes[f]) if v in bound])
+            for f in sorted({factor for v in bound for factor in factors_with[v]})
+        ]
+        node = LatentNode(sorted(bound), places)
+        node.find_exchangeable(known, np.flatnonzero(sum(seen[v] for v in bound) == 0).tolist())
+        nodes.append(node)
+    return nodes
 
 
-def exchangeable_states(tables: Tables, node: int) -> Ints:
-    """For each state, the first of those that it can swap with."""
-    known = np.where(tables.is_free, tables.pseudo_counts, tables.given)
-    profiles = _profiles(tables, known, node).T
-    is_alike = np.array(
-        [np.isclose(profiles, own, rtol=1e-9, atol=0).all(axis=1) for own in profiles]
-    )
-    return is_alike.argmax(axis=1)
+def agreements(space: ParameterSpace, nodes: Sequence[LatentNode]) -> tuple[Floats, Floats]:
+    """For each entry, how many of its node's parents are in the state of the same name.
 
-
-def relabel(tables: Tables, entries: Floats, node: int, orders: Ints) -> None:
-    """In place, so that state i becomes what state ``orders[..., i]`` was."""
-    for view in _by_state(tables, entries, node):
-        spread = orders.reshape(*orders.shape[:-1], *[1] * (view.ndim - orders.ndim), -1)
-        view[...] = np.take_along_axis(view, spread, -1)
-
-
-def nearest_orders(tables: Tables, draws: Floats, pivot: Floats, node: int, groups: Ints) -> Ints:
-    """For each row of ``draws``, the relabelling within ``groups`` that is nearest to the pivot."""
-    overlaps = _profiles(tables, pivot, node).T @ _profiles(tables, draws, node)
-    overlaps[:, groups[:, None] != groups] = -np.inf
-    return np.array([linear_sum_assignment(own, maximize=True)[1] for own in overlaps])
-
-
-def put_in_order(tables: Tables, entries: Floats, nodes: Sequence[int], shares: Floats) -> None:
-    """Relabel a fit in place: to match the model's tables, or else with the commonest state first.
-
-    ``shares`` holds the entries' expected counts, and is relabelled along with them.
+    Only a parent with the very same states counts. The first array is for pairs of which one is
+    latent and has named states, as a true class and a rating of it. The second is for pairs of
+    which both are latent, as a state and the next.
     """
+    tables, latent = space.tables, {variable for node in nodes for variable in node.variables}
+    states = space.states or list(map(range, tables.cards))
+    with_observed, with_latent = np.zeros((2, tables.size))
+    for scope, positions in zip(tables.scopes, tables.positions, strict=True):
+        for parent in scope[:-1]:
+            pair = parent, scope[-1]
+            unseen = latent.intersection(pair)
+            is_named = bool(space.states) and unseen.isdisjoint(space.numbered)
+            if (
+                unseen
+                and (is_named or len(unseen) == 2)
+                and {*states[parent]} == {*states[pair[1]]}
+            ):
+                same = np.array([[a == b for b in states[pair[1]]] for a in states[parent]])
+                found = with_latent if len(unseen) == 2 else with_observed
+                found[positions] += spread(same, pair, scope)
+    return with_observed, with_latent
+
+
+def put_in_order(
+    space: ParameterSpace, nodes: Sequence[LatentNode], entries: Floats, counts: Floats
+) -> None:
+    """Number the exchangeable states of a fit, in place, along with its expected ``counts``.
+
+    The first rule that tells them apart decides: to match the model's own tables; to agree with
+    observed neighbours that have the same states; or else with the commonest first.
+    """
+    supplied, agreeing = np.nan_to_num(space.supplied), agreements(space, nodes)[0]
     for node in nodes:
-        groups = exchangeable_states(tables, node)
-        totals = _profiles(tables, shares, node).sum(axis=0)
-        keys = np.vstack([_profiles(tables, entries, node)[::-1], totals / (totals.sum() or 1)])
-        # Rounded, so that a tie in size is settled by the entries and not by noise.
-        ranked, order = np.lexsort(-keys.round(5)), np.arange(len(groups))
-        for group in set(groups.tolist()):
-            order[groups == group] = ranked[groups[ranked] == group]
-        if np.ptp(_profiles(tables, np.nan_to_num(tables.given), node), axis=1).any():
-            order = nearest_orders(
-                tables, entries[None], np.nan_to_num(tables.given), node, groups
-            )[0]
-        for array in (entries, shares):
-            relabel(tables, array, node, order)
+        if np.ptp(supplied[node.profiles], axis=0).any():
+            order = node.nearest_orders(entries[None], supplied, node.groups)[0]
+        elif np.ptp(agreeing[node.profiles], axis=0).any():
+            order = node.nearest_orders(counts[None], agreeing, node.groups)[0]
+        else:
+            totals = sum(
+                np.moveaxis(counts[positions], axes[-1], 0).reshape(len(node.groups), -1).sum(1)
+                for positions, axes in node.places
+            )
+            keys = np.vstack([entries[node.profiles.T[::-1]], totals / (np.sum(totals) or 1)])
+            # Rounded, so that a tie in size is settled by the entries and not by noise.
+            ranked, order = np.lexsort(-keys.round(5)), np.arange(len(node.groups))
+            for group in set(node.groups.tolist()):
+                order[node.groups == group] = ranked[node.groups[ranked] == group]
+        node.relabel(entries, order)
+        node.relabel(counts, order)

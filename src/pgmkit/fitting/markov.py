@@ -1,71 +1,65 @@
 """Maximum likelihood for the potentials of a Markov network.
 
 The log-likelihood is the rows' log mass less their number times log Z, and Z is the mass of a row
-that observes nothing. So the same pass gives both halves of the gradient, and L-BFGS climbs it.
+that observes nothing. So the same pass gives both halves of the gradient, and L-BFGS follows it.
+With given nodes each row has a Z of its own: the mass of a row that observes those nodes alone.
+
+An entry times the gradient of a log mass is an expected count, as in EM. So the slope along an
+entry's log is its count in the rows, less the count that the model expects of so many rows.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from pgmkit.circuit.layout import starts_of
-from pgmkit.circuit.likelihood import Gradient
 from pgmkit.core.arrays import Floats, Scope
-from pgmkit.core.memory import Budget
-from pgmkit.core.rows import blank_codes
-from pgmkit.fitting.climbs import Climb, Stopping, quasi_newton
-from pgmkit.fitting.expectation import RUNS, Tables, check_work
+from pgmkit.fitting.ascent import Ascent, Stopping, quasi_newton
+from pgmkit.fitting.expectation import Differentiable
+from pgmkit.fitting.space import ParameterSpace
 
-_LOWEST_LOG = -300.0  # of an entry beside its table's largest
-_FIRST_ROUND, _MEMORY_OF_LBFGS = 30, 30
+_LOWEST_LOG = -300.0  # of an entry beside its table's largest; its reciprocal must stay finite
+_FIRST_ROUND, _MEMORY_OF_LBFGS = 30, 30  # steps
 
 
 class _Point(NamedTuple):
-    """The slope along a moving entry's log is its count less what the model expects."""
-
     entries: Floats
     log_likelihood: float
     objective: float
-    counts: Floats
-    expected: Floats
+    counts: Floats  # of the moving entries, in the rows and the pseudo-rows
+    expected: Floats  # the same, as the model expects them
 
 
 class Potentials:
-    """``weight`` counts the rows, and ``pseudo_rows`` those that the pseudo-counts stand for."""
+    """``normaliser`` gives log Z, summed over the rows, whose total weight is ``weight``.
+
+    The prior is ``pseudo_rows`` more rows, spread evenly over the states that are possible.
+    """
 
     def __init__(
         self,
-        tables: Tables,
-        gradient: Callable[[Floats], Gradient],
+        space: ParameterSpace,
+        data: Differentiable,
+        normaliser: Differentiable,
         weight: float,
         pseudo_rows: float,
-        budget: Budget,
     ) -> None:
-        self.tables, self.gradient = tables, gradient
-        self.weight, self.pseudo_rows = weight, pseudo_rows
-        self.sizes = np.array(list(map(math.prod, tables.shapes)))
-        planner = tables.planner(budget)
-        self.partition = planner.lay(blank_codes(1, tables.cards), np.ones(1), runs=4 * RUNS)
-        check_work(self.partition.schedule.cost, budget, "for its log Z")
-        self.uniform = np.where(tables.is_free, 1.0, tables.given)
-        # The imagined rows are spread evenly over the states that fixed zeros leave possible.
-        possible = tables.support.astype(float)
-        self.pseudo_counts = pseudo_rows * possible * self.partition.gradient(possible).values
+        self.space, self.data, self.normaliser = space, data, normaliser
+        self.weight, self.prior_share = weight, pseudo_rows / weight
+        self.sizes = list(map(math.prod, space.tables.shapes))
+        possible = space.support.astype(float)
+        self.pseudo_counts = self.prior_share * possible * normaliser.gradient(possible).values
         # An entry that no row could have picked has a potential of zero at the maximum.
-        counts = gradient(self.uniform).values + self.pseudo_counts
-        self.moving = np.flatnonzero(tables.is_free & (counts > 0))
+        counts = data.gradient(possible).values + self.pseudo_counts
+        self.moving = np.flatnonzero(space.is_movable & (counts > 0))
 
-    def random_start(self, rng: np.random.Generator) -> Floats:
-        return np.exp(rng.normal(size=len(self.uniform)))
-
-    def climb(self, start: Floats, stopping: Stopping) -> Climb:
+    def maximise(self, start: Floats, stopping: Stopping) -> Ascent:
         """Rounds of L-BFGS, each scaled anew and longer than the last, until one gains nothing."""
-        stopping = stopping._replace(weight=self.weight + self.pseudo_rows)
+        stopping = stopping._replace(weight=self.weight * (1 + self.prior_share))
         # A start's zeros are not constraints, and from a vanishing entry the slope is flat.
-        lowest = 1e-6 * self._peaks(np.where(self.tables.is_free, start, 1))
+        lowest = 1e-6 * self._largest(np.where(self.space.is_free, start, 1))
         logs = np.log(np.maximum(start, lowest + 1e-300))[self.moving]
         point, steps, converged = self._evaluate(logs), _FIRST_ROUND, not len(logs)
         history, iterations = [point.objective], 0
@@ -74,39 +68,44 @@ class Potentials:
             scales = np.sqrt(np.maximum(point.counts, point.expected) / stopping.weight + 1e-16)
             steps = min(steps, stopping.max_iterations - iterations)
             objective = partial(self._scaled, scales)
-            position, gains = quasi_newton(
+            position, path = quasi_newton(
                 objective, logs * scales, steps, _MEMORY_OF_LBFGS, stopping
             )
             logs, before = position / scales, point
             point = self._evaluate(logs)
-            converged = point.objective - before.objective <= stopping.margin(point.objective)
-            history += gains
-            iterations, steps = iterations + max(1, len(gains)), 2 * steps
+            gain = point.objective - before.objective
+            converged = gain <= stopping.margin(point.objective)
+            history += path
+            iterations, steps = iterations + max(1, len(path)), 2 * steps
+            if stopping.is_hopeless(point.objective, gain):
+                break
         history.append(point.objective)
-        return Climb(point.entries, point.log_likelihood, history, iterations, converged)
+        counts = np.bincount(self.moving, point.counts, len(start)).astype(float)
+        return Ascent(point.entries, counts, point.log_likelihood, history, iterations, converged)
 
     def _scaled(self, scales: Floats, position: Floats) -> tuple[float, Floats]:
         point = self._evaluate(position / scales)
         return point.objective, (point.counts - point.expected) / scales
 
-    def _peaks(self, entries: Floats) -> Floats:
-        return np.maximum.reduceat(entries, starts_of(self.sizes)).repeat(self.sizes)
+    def _largest(self, entries: Floats) -> Floats:
+        """For each entry, the largest of its table."""
+        return np.maximum.reduceat(entries, self.space.tables.starts).repeat(self.sizes)
 
     def _evaluate(self, moving_logs: Floats) -> _Point:
         """Each free potential is scaled so that its largest entry is 1."""
-        logs = np.full(len(self.uniform), -1e300)
+        logs = np.full(self.space.tables.size, -1e300)
         logs[self.moving] = moving_logs
-        logs = (logs - self._peaks(logs))[self.moving]
+        logs = (logs - self._largest(logs))[self.moving]
         floored = np.maximum(logs, _LOWEST_LOG)
-        entries = np.where(self.tables.is_free, 0, self.tables.given)
-        entries[self.moving] = own = np.exp(floored)
-        data, partition = self.gradient(entries), self.partition.gradient(entries)
-        log_likelihood = data.log_mass - self.weight * partition.log_mass
-        counts, pseudo_counts = own * data.values[self.moving], self.pseudo_counts[self.moving]
-        log_prior = (pseudo_counts * logs).sum() - self.pseudo_rows * partition.log_mass
+        entries = np.where(self.space.is_free, 0, self.space.supplied)
+        entries[self.moving] = moving = np.exp(floored)
+        data, normaliser = self.data.gradient(entries), self.normaliser.gradient(entries)
+        log_likelihood = data.log_mass - normaliser.log_mass
+        counts, pseudo_counts = moving * data.values[self.moving], self.pseudo_counts[self.moving]
+        log_prior = (pseudo_counts * logs).sum() - self.prior_share * normaliser.log_mass
         # Below the floor the objective must go on falling, or a long step could seem a good one.
         objective = log_likelihood + log_prior + (counts * (logs - floored)).sum()
-        expected = (self.weight + self.pseudo_rows) * own * partition.values[self.moving]
+        expected = (1 + self.prior_share) * moving * normaliser.values[self.moving]
         return _Point(entries, log_likelihood, objective, counts + pseudo_counts, expected)
 
 

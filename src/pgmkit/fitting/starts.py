@@ -1,109 +1,165 @@
-"""From tables and data to the best of several climbs."""
+"""The search for the highest peaks of a likelihood that may have many.
 
+An ascent finds only the peak above its start. The less the rows observe, the more peaks there are,
+and of two kinds. Some are different stories about the data, which only different starts can find.
+Others tell one story with a latent node's states in another order, which a few labelled rows or an
+uneven prior make slightly better or worse. A node of k states has k! of those, so they are not left
+to chance: the best peak's states are swapped, pair by pair, for as long as that leads higher.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
 
 from pgmkit.core.arrays import Floats
-from pgmkit.core.memory import Budget
 from pgmkit.core.progress import progress_bar
-from pgmkit.fitting.climbs import Climb, Stopping
-from pgmkit.fitting.em import EM, CPDs
-from pgmkit.fitting.expectation import Census, Expectation, Tables
-from pgmkit.fitting.hidden import put_in_order
+from pgmkit.fitting.ascent import Ascent, Stopping
+from pgmkit.fitting.counting import Observed
+from pgmkit.fitting.em import EM
+from pgmkit.fitting.hidden import agreements, latent_nodes, put_in_order
 from pgmkit.fitting.markov import Potentials
 
 TOLERANCE, MAX_ITERATIONS = 1e-11, 10_000
-# By default there are as many starts as this many operations a pass will pay for, within bounds.
-_OPERATIONS_FOR_STARTS, _FEWEST_STARTS, _MOST_STARTS = 200_000_000, 10, 50
+_FEWEST_STARTS, _ENOUGH_STARTS, _MOST_STARTS = 10, 50, 200
+_ENOUGH_ARRIVALS = 8
+# What one pass for each start may cost in all, with and without latent nodes, and what Python adds
+# to a pass. They are in the engine's units, which are about nanoseconds.
+_COST_OF_A_SEARCH, _COST_OF_A_CHECK, _COST_AROUND_A_PASS = 2e8, 3e6, 2e5
+_FEWEST_ITERATIONS = 10  # a caller who allows fewer wants those very steps, and not a search
+_PEAKS_KEPT, _SWAPS_TRIED = 8, 6
 
 
 class Effort(NamedTuple):
-    restarts: int | None
+    restarts: int | None  # None leaves the number to the search
     rng: np.random.Generator
     tolerance: float = TOLERANCE
     max_iterations: int = MAX_ITERATIONS
 
 
-class Outcome(NamedTuple):
-    best: Climb
-    climbs: list[Climb]
+class Peaks(NamedTuple):
+    best: list[Ascent]  # a few that differ, the highest first, with their hidden states in order
+    starts: list[tuple[float, float, int, bool]]  # log-likelihood, objective, iterations, converged
 
 
-def count_once(tables: Tables, census: Census) -> Outcome:
-    """A Bayesian network on complete rows needs one M-step."""
-    em = CPDs(tables)
-    entries = em.normalised(census.counts + tables.pseudo_counts)
-    log_likelihood = float(xlogy(census.counts, entries).sum())
-    climb = Climb(entries, log_likelihood, [em.objective(entries, log_likelihood)], 1, True)
-    return Outcome(climb, [climb])
-
-
-def fit_cpds(tables: Tables, census: Census, data: Expectation, effort: Effort) -> Outcome:
-    em = EM(tables, data.gradient)
-    # Rows that observe a whole family are a good guess, but leave hidden states all alike.
-    guess = em.normalised(census.counts + tables.pseudo_counts + 1)
-    first = guess if census.is_seen.all() else em.random_start(effort.rng)
-    return _best_climb(em, tables, census, data, first, effort)
-
-
-def fit_potentials(
-    tables: Tables,
-    census: Census,
-    data: Expectation,
-    effort: Effort,
-    pseudo_rows: float,
-    budget: Budget,
-) -> Outcome:
-    potentials = Potentials(tables, data.gradient, census.weight, pseudo_rows, budget)
-    first = potentials.uniform if census.is_seen.all() else potentials.random_start(effort.rng)
-    return _best_climb(potentials, tables, census, data, first, effort)
-
-
-def _best_climb(
-    method: EM | Potentials,
-    tables: Tables,
-    census: Census,
-    data: Expectation,
-    guess: Floats,
-    effort: Effort,
-) -> Outcome:
-    hidden, count = np.flatnonzero(~census.is_seen).tolist(), effort.restarts
-    if count is None:
-        affordable = min(_MOST_STARTS, _OPERATIONS_FOR_STARTS / max(data.cost, 1))
-        count = (
-            max(_FEWEST_STARTS, int(affordable))
-            if hidden or _lacks_an_anchor(tables, census)
-            else 1
-        )
-    first = np.where(np.isnan(tables.given), guess, tables.given)
-    if isinstance(method, EM):
-        first = method.normalised(first)
-    climbs: list[Climb] = []
-    best = None
-    with progress_bar("Fitting", count if count > 1 else None) as advance:
+def find_peaks(method: EM | Potentials, observed: Observed, effort: Effort) -> Peaks:
+    """The best peaks of the method's objective, given what its data observe."""
+    search = _Search(method, observed, effort)
+    most = search.affordable_starts() if effort.restarts is None else max(1, effort.restarts)
+    with progress_bar("Fitting", most if most > 1 else None) as advance:
         stopping = Stopping(
-            effort.tolerance, effort.max_iterations, census.weight, lambda: advance(0)
+            effort.tolerance, effort.max_iterations, observed.weight, lambda: advance(0)
         )
-        for start in range(max(1, count)):
-            entries = method.random_start(effort.rng) if start else first
-            climb = method.climb(entries, stopping)
-            # An earlier start keeps its place against a gain that may be rounding.
-            if best is None or climb.history[-1] > best.history[-1] + 100 * stopping.margin(
-                best.history[-1]
-            ):
-                best = climb
-            climbs.append(climb._replace(entries=np.empty(0)))
+        for number, start in zip(range(1, most + 1), search.starts(), strict=False):
+            search.ascend(start, stopping)
             advance()
-    assert best is not None
-    if hidden:
-        slopes = np.where(best.entries > 0, data.gradient(best.entries).values, 0)
-        put_in_order(tables, best.entries, hidden, best.entries * slopes)
-    return Outcome(best, climbs)
+            if effort.restarts is None and number >= _ENOUGH_STARTS and search.is_settled():
+                break
+        while search.peaks[0].converged and search.swap_states(stopping):
+            pass
+    return Peaks(search.peaks, search.lines)
 
 
-def _lacks_an_anchor(tables: Tables, census: Census) -> bool:
-    """If no row observes all of a table's nodes, an even start may be a saddle and not a peak."""
-    pairs = zip(tables.apart(tables.is_free), tables.apart(census.counts), strict=True)
-    return any(is_free.any() and not counts.any() for is_free, counts in pairs)
+class _Search:
+    def __init__(self, method: EM | Potentials, observed: Observed, effort: Effort) -> None:
+        self.method, self.space, self.observed, self.effort = method, method.space, observed, effort
+        self.nodes = latent_nodes(self.space, observed)
+        by_table = map(self.space.tables.split, (self.space.is_free, observed.counts))
+        # If no row observes all of a table's nodes, an even start may be a saddle and not a peak.
+        self.is_ambiguous = bool(self.nodes) or any(
+            is_free.any() and not counts.any() for is_free, counts in zip(*by_table, strict=True)
+        )
+        self.peaks: list[Ascent] = []
+        self.lines: list[tuple[float, float, int, bool]] = []
+        self.best_start = 0
+
+    def affordable_starts(self) -> int:
+        # Complete rows give a concave likelihood.
+        if not self.observed.gaps.any() or self.effort.max_iterations < _FEWEST_ITERATIONS:
+            return 1
+        cost = self.method.data.cost + _COST_AROUND_A_PASS
+        if self.is_ambiguous:
+            return int(np.clip(_COST_OF_A_SEARCH / cost, _FEWEST_STARTS, _MOST_STARTS))
+        return int(np.clip(_COST_OF_A_CHECK / cost, 1, _FEWEST_STARTS))
+
+    def starts(self) -> Iterator[Floats]:
+        """The model's tables if it has any, then the counts, and then random tables for ever."""
+        space, rng, size = self.space, self.effort.rng, self.space.tables.size
+        # States that the counts leave alike would stay alike, so noise must part them.
+        noise = rng.standard_exponential(size) + 1e-3 if self.is_ambiguous else np.ones(size)
+        counted = space.normalised(self.observed.counts + space.pseudo_counts + noise)
+        guess = counted if space.directed else noise
+        if not np.isnan(space.supplied[space.is_free]).all():
+            yield np.where(np.isnan(space.supplied), guess, space.supplied)
+        yield guess
+        agreeing = np.add(*agreements(space, self.nodes))
+        while True:
+            # Every other start favours staying in a state, and ratings that are right: such an
+            # entry gets from 1 to 30 times the weight of a whole row of the others.
+            favour = agreeing * space.tables.row_totals(np.ones(size)) * 30 ** rng.random()
+            yield rng.standard_exponential(size) + 1e-3 + favour
+            yield rng.standard_exponential(size) + 1e-3
+
+    def ascend(self, start: Floats, stopping: Stopping) -> None:
+        if len(self.lines) >= _FEWEST_STARTS:
+            stopping = stopping._replace(rival=self.peaks[0].objective)
+        ascent = self.method.maximise(start, stopping)
+        if self._keep(ascent, stopping):
+            self.best_start = len(self.lines)
+        self.lines.append(_line(ascent))
+
+    def is_settled(self) -> bool:
+        """Whether so many starts reached the best peak that a better one is likely to be rare."""
+        best = self.peaks[0].objective
+        arrivals = sum(math.isclose(line[1], best, rel_tol=1e-8) for line in self.lines)
+        return arrivals >= _ENOUGH_ARRIVALS
+
+    def swap_states(self, stopping: Stopping) -> bool:
+        """Ascend from the best peak's most promising relabellings. True if one ends higher."""
+        best, scored = self.peaks[0], []
+
+        def swapped(node: int, first: int, second: int) -> Floats:
+            entries = best.entries.copy()
+            self.nodes[node].relabel(entries, self.nodes[node].swap(first, second))
+            # A zero may contradict a labelled row now, which would hide how good the rest is.
+            return self.space.normalised(entries + 1e-3) if self.space.directed else entries + 1e-3
+
+        once = stopping._replace(max_iterations=0)
+        for at, node in enumerate(self.nodes):
+            for first, second in combinations(range(len(node.groups)), 2):
+                if node.groups[first] != node.groups[second]:
+                    swap = at, first, second
+                    scored.append((self.method.maximise(swapped(*swap), once).objective, swap))
+        for _, swap in sorted(scored, reverse=True)[:_SWAPS_TRIED]:
+            ascent = self.method.maximise(swapped(*swap), stopping)
+            # It goes on from the best start, whose history must not show the dip in between.
+            ascent = ascent._replace(
+                history=[*best.history, ascent.objective],
+                iterations=best.iterations + ascent.iterations,
+            )
+            if self._keep(ascent, stopping):
+                self.lines[self.best_start] = _line(ascent)
+                return True
+        return False
+
+    def _keep(self, ascent: Ascent, stopping: Stopping) -> bool:
+        """Add an ascent to the peaks, unless it ended at one of them. True if it is the best."""
+        # An earlier peak keeps its place against a gain that may be rounding.
+        lowered = ascent.objective - 100 * stopping.margin(ascent.objective)
+        rank = sum(peak.objective >= lowered for peak in self.peaks)
+        if rank == 0 or (ascent.converged and rank < _PEAKS_KEPT):
+            put_in_order(self.space, self.nodes, ascent.entries, ascent.counts)
+            if all(self._differ(ascent, peak) for peak in self.peaks[:rank]):
+                lower = [peak for peak in self.peaks[rank:] if self._differ(ascent, peak)]
+                self.peaks = [*self.peaks[:rank], ascent, *lower][:_PEAKS_KEPT]
+        return rank == 0
+
+    def _differ(self, first: Ascent, second: Ascent) -> bool:
+        """Whether some entry's expected count differs by a hundredth of the rows."""
+        return np.abs(first.counts - second.counts).max() > 0.01 * self.observed.weight
+
+
+def _line(ascent: Ascent) -> tuple[float, float, int, bool]:
+    return ascent.log_likelihood, ascent.objective, ascent.iterations, ascent.converged

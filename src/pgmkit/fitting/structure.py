@@ -1,11 +1,12 @@
 """What is to be fitted: the scopes of the tables, and what is known of the nodes' states."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from itertools import islice
 from numbers import Integral
 from typing import Any, NamedTuple
 
 from pgmkit.adapters.from_pgmpy import has_tables, is_a, read_factor, read_graph, read_model
+from pgmkit.core.arrays import Scope
 from pgmkit.core.graph import Graph
 from pgmkit.core.labels import (
     Label,
@@ -34,6 +35,14 @@ class Structure(NamedTuple):
     tables: dict[int, Any]  # by scope, the labelled tables that came with it
     latents: list[Label]
     listed_parents: dict[Label, Family]  # in the order of the user's edges
+
+    def name(self, factor: int) -> Label:
+        """What a user calls a table: by its node, or a potential by its scope."""
+        return self.scopes[factor][-1] if self.directed else self.scopes[factor]
+
+    def in_numbers(self, scopes: Iterable[Family]) -> list[Scope]:
+        index = {node: at for at, node in enumerate(self.nodes)}
+        return [tuple(index[node] for node in scope) for scope in scopes]
 
     def find_scope(self, key: Any) -> list[int]:
         """The potentials on these nodes, in whatever order."""
@@ -97,6 +106,13 @@ def declared_states(
                 "their number or their names."
             )
     return declared, list(hidden)
+
+
+def unnamed_nodes(structure: Structure, states: Any, hidden: Any) -> set[Label]:
+    """The hidden nodes whose states the user only counted, so that 0, 1, ... mean nothing."""
+    counts = hidden if isinstance(hidden, Mapping) else {}
+    named = [node for node, given in counts.items() if is_collection(given)]
+    return {*structure.latents, *counts}.difference(named, states or (), structure.states)
 
 
 def with_latents(states: States, latents: Collection[Label]) -> dict[Label, tuple[Label, ...]]:

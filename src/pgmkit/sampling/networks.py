@@ -62,7 +62,7 @@ def _open_rows(posterior: NetworkPosterior, priors: list[Floats]) -> MoreData:
     model, open_ = posterior._closed_means, posterior._open
     rows = pack_rows(model, range(len(priors)), open_.rows, open_.budget)
     expected = open_.pivot * open_.likelihood.gradient(open_.pivot).values
-    _, _, heads, tails = np.hstack(list(map(break_sticks, priors, open_.tables.apart(expected))))
+    _, _, heads, tails = np.hstack(list(map(break_sticks, priors, open_.tables.split(expected))))
     return MoreData(partial(on_sticks, lay_out_sticks(priors), rows), heads, tails)
 
 
@@ -70,7 +70,7 @@ def _result(posterior: NetworkPosterior, entries: Floats, statistics: Statistics
     names = name_dimensions(posterior.states, posterior.parents)
     draws, observed, dims = {}, {}, {}
     coords: dict[str, Sequence[Any]] = dict(names.coords)
-    tables = posterior._tables.apart(entries)
+    tables = posterior._tables.tables.split(entries)
     for node, table, counts in zip(posterior.parents, tables, posterior._tally.counts, strict=True):
         own = names.of_table[node]
         if counts.shape[-1] > 1:

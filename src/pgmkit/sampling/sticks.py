@@ -13,7 +13,6 @@ import numpy as np
 from scipy.special import log_expit
 
 from pgmkit.core.arrays import Bools, Floats, Ints
-from pgmkit.fitting.em import CPDRows
 
 
 class Sticks(NamedTuple):
@@ -25,10 +24,12 @@ class Sticks(NamedTuple):
 
 
 def lay_out_sticks(priors: Sequence[Floats]) -> Sticks:
-    rows = CPDRows([list(prior.shape) for prior in priors])
+    lengths = np.repeat([p.shape[-1] for p in priors], [p[..., 0].size for p in priors])
     is_coin = [np.insert(_is_free(p), p.shape[-1] - 1, False, axis=-1) for p in priors]
     coins = np.flatnonzero(np.concatenate(is_coin, axis=None))
-    return Sticks(coins, rows.starts.repeat(rows.lengths), np.concatenate(priors, axis=None) > 0)
+    return Sticks(
+        coins, (lengths.cumsum() - lengths).repeat(lengths), np.concatenate(priors, axis=None) > 0
+    )
 
 
 def break_sticks(prior: Floats, counts: Floats) -> Floats:

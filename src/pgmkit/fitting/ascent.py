@@ -1,5 +1,10 @@
-"""What the ways of climbing a likelihood share: when to stop, and quasi-Newton steps."""
+"""What the two ways of maximising a likelihood share: when to stop, and quasi-Newton steps.
 
+An *ascent* is the path from one start to the peak above it. The *objective* that it raises is the
+log-likelihood, plus the prior's term if there is one.
+"""
+
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -7,30 +12,39 @@ from scipy import optimize
 
 from pgmkit.core.arrays import Floats
 
+# A start is dropped if this many rounds of its present gain would not bring it up to the best peak.
+_ROUNDS_TO_CATCH_UP = 100
+
 
 class Stopping(NamedTuple):
     tolerance: float
     max_iterations: int
     weight: float  # of all the rows
-    advance: Callable[[], None]
+    advance: Callable[[], None]  # called at each step, to keep a progress bar alive
+    rival: float = -math.inf  # the objective of a peak that the ascent must beat to be of use
 
     def margin(self, objective: float) -> float:
         """The gain that is too small to go on for. A perfect fit has an objective of zero."""
         return self.tolerance * max(abs(objective), min(1.0, self.weight))
 
+    def is_hopeless(self, objective: float, gain: float) -> bool:
+        """Whether an ascent is so far below the rival, and so slow, that it should be dropped."""
+        return self.rival - objective > _ROUNDS_TO_CATCH_UP * max(gain, self.margin(objective))
 
-class Climb(NamedTuple):
+
+class Ascent(NamedTuple):
     """Where one start ended."""
 
     entries: Floats
+    counts: Floats  # by entry, those that are expected there
     log_likelihood: float
     history: list[float]  # the objective at each point that was kept
     iterations: int
     converged: bool
 
-    def followed_by(self, more: "Climb") -> "Climb":
-        history, iterations = self.history + more.history, self.iterations + more.iterations
-        return more._replace(history=history, iterations=iterations)
+    @property
+    def objective(self) -> float:
+        return self.history[-1]
 
 
 def quasi_newton(
