@@ -40,7 +40,15 @@ def main(folder="pgmkit-output"):
             s2 = pm.InverseGamma("s2", 2, 2)
             beta = pm.Normal("beta", 0, 10 * s2**0.5, shape=2)
             pm.Normal("y", beta[0] + sign * beta[1] * x, s2**0.5, observed=y)
-            draws = pm.sample(2000, chains=4, cores=1, target_accept=0.95, random_seed=1)
+            draws = pm.sample(
+                1500,
+                tune=500,
+                chains=4,
+                cores=1,
+                target_accept=0.9,
+                random_seed=1,
+                progressbar=False,
+            )
         reports.append(pk.report(draws, closed_form(), alpha=1e-5))
         reports[-1].save(Path(folder, f"regression_{name}.html"))
         print(f"\nThe {name.replace('_', '-')} model\n{reports[-1]}")

@@ -1,7 +1,9 @@
 """The package as a whole: its imports, its repeatability, its examples and its manual."""
 
+import ast
 import doctest
 import importlib
+import inspect
 import pkgutil
 import re
 import shutil
@@ -34,8 +36,20 @@ def test_importing_loads_nothing_heavy():
 def test_every_public_name_is_in_the_reference():
     reference = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     for name in pk.__all__:
-        assert getattr(pk, name).__doc__
-        assert f"`{name}" in reference
+        assert re.search(rf"`{name}[`(]", reference)
+
+
+@pytest.mark.parametrize("name", pk.__all__)
+def test_every_public_name_is_documented(name):
+    """Read from the source, since a dataclass is given its signature as a docstring."""
+    public = getattr(pk, name)
+    text = ast.get_docstring(ast.parse(inspect.getsource(public)).body[0])
+    assert text
+    if inspect.isfunction(public):
+        listed = re.search(r"Parameters\n-+\n(.*?)\n\n\w+\n-+\n", text, re.S)[1]
+        headings = re.findall(r"^\S[^:\n]*", listed, re.M)
+        assert set(inspect.signature(public).parameters) <= set(re.findall(r"\w+", str(headings)))
+        assert ">>> " in text
 
 
 @pytest.mark.slow

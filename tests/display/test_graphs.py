@@ -82,6 +82,27 @@ def test_cpdag_has_arrows_only_where_it_is_directed(dag):
     plt.close(ax.figure)
 
 
+def test_a_pdag_that_is_a_multigraph(monkeypatch):
+    from pgmpy.base._base import _CoreGraph
+
+    class PDAG(_CoreGraph):
+        """As pgmpy's development branch keeps it: undirected, with a mark at each end."""
+
+        def __init__(self, edge_list=()):
+            super().__init__(edge_list)
+
+        @property
+        def directed_edges(self):
+            return {(a, b) for a in self for b in self.get_children(a)}
+
+    monkeypatch.setattr("pgmpy.base.PDAG", PDAG)
+    dag = nx.DiGraph(["ca", "ba", "bd"])
+    dag.add_node("z")
+    ax = pk.plot_graph(pk.cpdag(dag))
+    assert drawn_edges(ax, "edge") == ["b>a", "bd", "c>a"]
+    assert set(pk.node_positions(ax)) == set(dag)
+
+
 def test_pdag_changed_after_it_was_made():
     pdag = PDAG([("a", "b")], [("b", "c")])
     pdag.add_edge("c", "d")

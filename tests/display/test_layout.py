@@ -13,7 +13,7 @@ from strategies import randoms
 
 import pgmkit as pk
 from pgmkit.display.diagrams import layout as layouts
-from pgmkit.display.diagrams.geometry import RADIUS, Box, Edges, Layout, between
+from pgmkit.display.diagrams.geometry import RADIUS, Arrangement, Box, Edges, between
 
 PAGE = np.array([600.0, 600.0])
 
@@ -24,7 +24,7 @@ def lay_out(sizes, arcs, links, extras, page):
     found = layouts.lay_out(sizes, edges, page)
     boxes = [Box(*place, RADIUS) for place in zip(found.centers, found.sizes, strict=True)]
     routes = [between(r, boxes[a], boxes[b]) for r, (a, b) in zip(found.routes, edges, strict=True)]
-    return Layout(found.centers, found.sizes, routes)
+    return Arrangement(found.centers, found.sizes, routes)
 
 
 def circles(count):

@@ -1,5 +1,6 @@
 """Synthetic runs. No test rests on a lucky seed: right draws are judged at ``SURE``."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import signal, special
 import pgmkit as pk
 
 SURE = 1e-6
+NOMINAL = 0.2
 
 
 def chains(rng, rho=0.0, shape=(4, 1000)):
@@ -45,8 +47,37 @@ def verdict(draws, exact, **options):
     return judged(draws, exact, **options).verdict
 
 
+def assert_agrees_but_for_chance(result, least_ess=400):
+    """For a real sampler, which a stray divergence or R-hat can make "inconclusive" on any seed.
+
+    Every test must pass, with the power of ``least_ess`` draws. Any alarm must be a near miss.
+    """
+    assert result.verdict in ("agree", "inconclusive"), result
+    assert min([*result.table["p_value"], *result.joint["p_value"]]) > SURE / 10, result
+    assert result.table["ess_least"].min() > least_ess, result
+    assert result.table["r_hat"].max() < 1.03, result
+    for reason in () if result else result.reasons:
+        found = re.search(r"([\d,]+) of ([\d,]+) transitions diverged", reason)
+        if found:
+            diverged, total = (int(count.replace(",", "")) for count in found.groups())
+            assert diverged < total / 100, result
+        else:
+            assert "R-hat is" in reason or (least_ess < 400 and "needs 400" in reason), result
+
+
 def assert_calibrated(make):
-    """At a true rate of 10%, more than 17 of 60 has probability 1e-5."""
-    seen = Counter(pk.compare(*make(), alpha=0.1).verdict for _ in range(60))
-    assert seen["disagree"] <= 17
-    assert seen["agree"] >= 30
+    """Right draws, which ``make`` gives with their distribution, disagree at the rate alpha."""
+    assert_rate_is_nominal(lambda: pk.compare(*make(), alpha=NOMINAL).verdict)
+
+
+def assert_rate_is_nominal(next_verdict):
+    """Wald's sequential test of the nominal rate of "disagree" against twice that rate.
+
+    It fails the nominal rate with probability below 1e-5, and passes twice that below 1%.
+    """
+    seen, odds_of_twice = Counter(), 1.0
+    while 0.01 < odds_of_twice < 1e5:
+        seen[found := next_verdict()] += 1
+        odds_of_twice *= 2 if found == "disagree" else (1 - 2 * NOMINAL) / (1 - NOMINAL)
+    assert odds_of_twice < 1, seen
+    assert seen["agree"] > seen["inconclusive"], seen

@@ -10,7 +10,15 @@ import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
-from verdicts.runs import SURE, chains, judged, verdict
+from verdicts.runs import (
+    NOMINAL,
+    SURE,
+    assert_calibrated,
+    assert_rate_is_nominal,
+    chains,
+    judged,
+    verdict,
+)
 
 import pgmkit as pk
 
@@ -26,6 +34,23 @@ def as_result(posterior, **statistics):
 
 def verdicts(count, make, exact, **options):
     return Counter(pk.compare(make(), exact, **options).verdict for _ in range(count))
+
+
+def test_the_check_of_calibration_tells_the_nominal_rate_from_twice_that(rng):
+    def passes(rate):
+        try:
+            assert_rate_is_nominal(lambda: "disagree" if rng.random() < rate else "agree")
+        except AssertionError:
+            return False
+        return True
+
+    assert sum(passes(NOMINAL) for _ in range(300)) >= 299
+    assert sum(passes(2 * NOMINAL) for _ in range(300)) <= 15
+
+
+@pytest.mark.parametrize("rho", [-0.5, 0, 0.5])
+def test_false_alarms_are_held_to_alpha(rng, rho):
+    assert_calibrated(lambda: (chains(rng, rho), NORMAL))
 
 
 @pytest.mark.parametrize("rho", [-0.5, 0, 0.5, 0.9])

@@ -96,7 +96,9 @@ def test_rare_states_raise_no_false_alarms(rng, rho):
 def test_one_long_visit_to_a_rare_state_is_one_visit():
     draws = np.zeros((4, 1000))
     draws[2, 300:330] = 1
-    assert pk.compare(draws, stats.bernoulli(0.001)).verdict != "disagree"
+    result = pk.compare(draws, stats.bernoulli(0.001))
+    assert result.verdict == "inconclusive"
+    assert result.table["p_value"].item() > 0.01
 
 
 def test_a_networks_states_are_matched_by_name(rng):

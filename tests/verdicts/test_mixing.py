@@ -109,16 +109,20 @@ def test_a_rare_flag_may_stay_down_in_a_chain():
     assert pk.report(flag)
 
 
-@pytest.mark.parametrize("shape", [(40, 1000), (40, 1000, 3), (200, 100), (10, 500)])
+@pytest.mark.parametrize("shape", [(40, 600), (40, 600, 3), (200, 100), (10, 500)])
 def test_emcees_axes_are_named(rng, shape):
     walkers = chains(rng, 0.9, shape)
     with pytest.raises(pk.InvalidDataError, match=r"\(chain, draw\).*\(draw, walker\).*swapaxes"):
         pk.compare(walkers.swapaxes(0, 1), NORMAL)
-    assert verdict(walkers, NORMAL) != "disagree"
+    # Each half of a walker is worth under 20 draws, too few for R-hat to fall to 1.01.
+    result = judged(walkers, NORMAL)
+    assert result.verdict == "inconclusive"
+    assert result.reasons[0].startswith("The chains disagree")
 
 
 def test_many_short_chains_are_not_taken_for_walkers(rng):
-    for rho in (-0.5, 0, 0.5):
-        assert verdict(chains(rng, rho, (500, 100)), NORMAL) != "disagree"
+    # With a lag-1 correlation of 0.5, each half of a chain is worth 17 draws, which R-hat shows.
+    for rho, expected in [(-0.5, "agree"), (0, "agree"), (0.5, "inconclusive")]:
+        assert verdict(chains(rng, rho, (500, 100)), NORMAL) == expected
     labelled = xr.DataArray(chains(rng, 0, (500, 20)), dims=["chain", "draw"])
-    assert verdict(labelled, NORMAL) != "disagree"
+    assert verdict(labelled, NORMAL) == "agree"

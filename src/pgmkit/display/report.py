@@ -262,7 +262,7 @@ def report(
     examined = examine(run, exact, var_name, alpha)
     findings = examined.findings
     if exact is None:
-        doubts = alarms(run, findings)
+        doubts = alarms([run], findings)
         verdict, passed, table, joint = None, not doubts, tabulate(findings), tabulate_joint([])
         reasons = (*doubts,) or (_NO_ALARM,)
         if passed and (constants := [f for f in findings if f.mixing.is_constant]):

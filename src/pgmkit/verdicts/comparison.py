@@ -17,7 +17,7 @@ from pgmkit.core.labels import listing
 from pgmkit.core.versioned import Versioned
 from pgmkit.errors import InvalidModelError
 from pgmkit.verdicts.examination import Examination, examine
-from pgmkit.verdicts.reasons import SETTLED, alarms, differences, reference_alarms
+from pgmkit.verdicts.reasons import alarms, differences, reference_alarms
 from pgmkit.verdicts.summaries import as_html, as_text, tabulate, tabulate_joint
 
 Verdict = Literal["agree", "disagree", "inconclusive"]
@@ -64,9 +64,10 @@ def compare(draws: Any, exact: Any, *, var_name: Any = None, alpha: float = 0.01
 
     Parameters
     ----------
-    draws : ArviZ result, array or dict of arrays
-        An array has the axes (chain, draw, ...). Against a network, a dict or a reference run, a
-        DataFrame is one chain with a column for each variable.
+    draws : ArviZ result, array, dict of arrays or DataFrame
+        An array has the axes (chain, draw, ...). A DataFrame has a column for each variable, and
+        the columns or index levels "chain" and "draw". Against a network, a dict or a reference
+        run it may lack those two, and is then one chain.
     exact : distribution, network, reference draws or dict
         One of these, or a dict of them by variable or by tuple of variables:
 
@@ -159,18 +160,17 @@ def assert_agrees(draws: Any, exact: Any, *, var_name: Any = None, alpha: float 
 
 
 def judge(examined: Examination) -> Comparison:
-    faults, doubts = differences(examined), alarms(examined.run, examined.findings)
+    faults = differences(examined)
+    reasons = alarms([examined.run], examined.findings, faults)
     table, joint = tabulate(examined.findings), tabulate_joint(examined.joint)
-    verdict: Verdict = "disagree" if faults else "inconclusive" if doubts else "agree"
-    # Chains in different modes are the cause of whatever else is off.
-    reasons = sorted([*faults, *doubts], key=lambda reason: not reason.endswith(SETTLED))
+    verdict: Verdict = "disagree" if faults else "inconclusive" if reasons else "agree"
     if poor := reference_alarms(examined):
         verdict, reasons = "inconclusive", [*poor, *reasons]
     if verdict == "agree":
         ordered = any(finding.scores is not None for finding in examined.findings)
         tested = "location, spread or shape" if ordered else "frequency"
         reasons.append(
-            f"No difference in {tested}{', or in dependence,' * bool(examined.joint)} is "
+            f"No difference in {tested}{', or in dependence,' if examined.joint else ''} is "
             f"significant at alpha = {examined.alpha:g}, with at least "
             f"{table['ess_least'].min():,.0f} effective draws for every parameter. To look for "
             "smaller differences, draw more."

@@ -11,9 +11,10 @@ from pgmkit.adapters.from_pgmpy import is_a
 from pgmkit.bayes.beta import BetaPosterior
 from pgmkit.bayes.special import beta_cdf, beta_quantile, beta_sd
 from pgmkit.core.arrays import Floats, logarithm
-from pgmkit.errors import InvalidModelError
+from pgmkit.errors import InvalidDataError, InvalidModelError
 
-INTERVAL = (0.03, 0.97)
+INTERVAL = (0.03, 0.97)  # the central 94%, which is ArviZ's customary mass
+_START_OF_A_TURN = {type(stats.vonmises): -np.pi, type(stats.wrapcauchy): 0}
 ACCEPTED = (
     "a pgmkit posterior; a frozen SciPy distribution, continuous or discrete, such as "
     "scipy.stats.norm(0, 1); SciPy's multivariate_normal, multivariate_t, dirichlet or "
@@ -172,6 +173,27 @@ def read_family(family: Any, given: dict[str, Any]) -> np.ndarray:
             low, high, mean, sd, lower, upper = (float(fact[at]) for fact in facts)
             distributions[at] = kind(family, own, (low, high), (mean, sd), (lower, upper))
     return distributions
+
+
+def wrap_angles(values: np.ndarray, exact: Any) -> np.ndarray:
+    """The draws, moved by whole turns onto the one where a circular distribution's CDF is right.
+
+    SciPy's CDF of ``vonmises`` rises from 0 to 1 on loc ± π scale, and that of ``wrapcauchy`` from
+    loc to loc + 2π scale. But a sampler may give an angle on any turn, and SciPy's own ``rvs``
+    folds its draws into a fixed interval of length 2π, whatever loc and scale are.
+    """
+    start = _START_OF_A_TURN.get(type(getattr(exact, "family", None)))
+    if start is None:
+        return values
+    *_, loc, scale = exact.arguments
+    is_folded = (start <= values).all() and (values <= start + 2 * np.pi).all()
+    if scale > 1 and is_folded and np.ptp(exact.cdf(start + np.array([0, 2 * np.pi]))) < 0.99:
+        raise InvalidDataError(
+            "These draws lie within one turn of 2π, as SciPy's rvs leaves them, but a turn of "
+            f"this {exact.family.name} is {scale:g} times that. Compare in radians, with scale=1."
+        )
+    low, turn = loc + start * scale, 2 * np.pi * max(scale, 1)
+    return np.where((values < low) | (values > low + turn), low + (values - low) % turn, values)
 
 
 def central_interval(exact: Any) -> Sequence[float]:

@@ -1,20 +1,26 @@
 """Which draws are judged against what: every kind of ``exact`` becomes a pairing."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pgmkit.adapters.arviz_results import SamplerRun, is_result, read_run
+from pgmkit.adapters.arviz_results import SamplerRun, Variables, is_result, read_run
 from pgmkit.adapters.from_pgmpy import is_a, read_model
 from pgmkit.adapters.pymc_models import COIN_VARIABLE
 from pgmkit.bayes.beta import BetaPosterior
 from pgmkit.bayes.network import NetworkPosterior
 from pgmkit.core.dimensions import name_dimensions
-from pgmkit.core.labels import Label, find_node, find_nodes, listing, unknown_variable
+from pgmkit.core.labels import (
+    Label,
+    find_node,
+    find_nodes,
+    is_collection,
+    listing,
+)
 from pgmkit.core.model import Model
-from pgmkit.errors import InvalidDataError, InvalidModelError
+from pgmkit.errors import InvalidDataError, InvalidModelError, UnknownVariableError
 from pgmkit.verdicts.distributions import Reference, read_exact
 from pgmkit.verdicts.multivariate import read_joint
 from pgmkit.verdicts.networks import add_states, add_tables
@@ -29,8 +35,6 @@ from pgmkit.verdicts.parameters import (
     wrong_shape,
 )
 
-Variables = Mapping[Any, Any]
-
 
 def pair_up(run: SamplerRun, exact: Any, var_name: Any) -> Pairing:
     pairing, variables = Pairing(), run.variables
@@ -42,9 +46,9 @@ def pair_up(run: SamplerRun, exact: Any, var_name: Any) -> Pairing:
         add_tables(pairing, exact, _tables_by_own_names(variables, exact, var_name))
     elif _is_network(exact):
         model = read_model(exact)
-        nodes = _chosen(list(model.nodes), var_name)
+        nodes = _chosen(model.nodes, var_name, variables)
         variables = _named(_by_column(variables), nodes, "node")
-        add_states(pairing, model, {node: (str(node), _find(variables, node)) for node in nodes})
+        add_states(pairing, model, {node: (str(node), variables[node]) for node in nodes})
     else:
         _add_unnamed(pairing, variables, exact, var_name)
     if not pairing.parameters:
@@ -60,9 +64,9 @@ def _add_unnamed(pairing: Pairing, variables: Variables, exact: Any, var_name: A
     names = list(variables)
     if names == [None]:
         names = [str(var_name or (COIN_VARIABLE if is_coin else "x"))]
-        variables = {names[0]: variables[None]}
+        variables = _named(variables, names, "variable")
     elif var_name is not None or exact is None or len(names) == 1:
-        names = _chosen(names, var_name)
+        names = _chosen(names, var_name, variables)
     elif is_coin and COIN_VARIABLE in variables:
         names = [COIN_VARIABLE]
     else:
@@ -97,7 +101,7 @@ def _add_mapping(pairing: Pairing, variables: Variables, exact: Mapping, var_nam
     for key in keys:
         target, is_one = exact[key], key in variables or not isinstance(key, tuple)
         names = [key] if is_one else list(key)
-        found = [(str(name), _find(variables, name)) for name in names]
+        found = [(str(name), variables[name]) for name in names]
         if (paired := _tables_by_users_names(names, target)) is not None:
             tables.setdefault(paired[0], {}).update(zip(paired[1], found, strict=True))
         elif _is_network(target):
@@ -107,9 +111,7 @@ def _add_mapping(pairing: Pairing, variables: Variables, exact: Mapping, var_nam
         elif is_result(target):
             run = read_run(target)
             pairing.reference_runs.append(run)
-            _add_references(
-                pairing, variables, {name: _find(run.variables, name) for name in names}
-            )
+            _add_references(pairing, variables, {name: run.variables[name] for name in names})
         elif _is_draws(target) and is_one:
             references[key] = target
         elif target is None or _is_draws(target):
@@ -152,7 +154,7 @@ def _add_reference_run(
     pairing: Pairing, variables: Variables, run: SamplerRun, var_name: Any
 ) -> None:
     theirs = _by_column(run.variables)
-    names = _chosen(list(theirs), var_name)
+    names = _chosen(theirs, var_name, variables)
     variables = _named(variables, names, "variable")
     if var_name is None:
         names = [name for name in variables if name in theirs]
@@ -166,11 +168,11 @@ def _add_reference_run(
     _add_references(pairing, variables, {name: theirs[name] for name in names})
 
 
-def _add_references(pairing: Pairing, variables: Variables, references: Variables) -> None:
+def _add_references(pairing: Pairing, variables: Variables, references: Mapping) -> None:
     by_lengths: dict[tuple, list[Parameter]] = {}
     for name, reference in references.items():
         label = f"the reference's {name}"
-        values, coords = read_draws(str(name), _find(variables, name))
+        values, coords = read_draws(str(name), variables[name])
         theirs, their_coords = read_draws(label, reference)
         is_unlabelled = all(own == list(range(len(own))) for own in their_coords.values())
         if is_unlabelled and coords:
@@ -195,7 +197,7 @@ def _tables_by_own_names(
         nodes = [nodes[at] for at in dict.fromkeys(find_nodes(_table_index(fit), var_name))]
     variables = _named(variables, [names.variable(node) for node in nodes], "CPD")
     own = {node: names.variable(node) for node in nodes if len(fit.states[node]) > 1}
-    return {node: (name, _find(variables, name)) for node, name in own.items()}
+    return {node: (name, variables[name]) for node, name in own.items()}
 
 
 def _tables_by_users_names(
@@ -230,11 +232,19 @@ def _nodes_in_order(names: list[Any], nodes: list[Label], index: Mapping[Any, in
     return nodes
 
 
-def _chosen(names: list[Any], var_name: Any) -> list[Any]:
+def _chosen(names: Iterable[Any], var_name: Any, variables: Variables) -> list[Any]:
+    """Those of the names that ``var_name`` picks."""
+    names = list(names)
     if var_name is None:
         return names
-    index = {name: at for at, name in enumerate(names)}
-    return [names[at] for at in dict.fromkeys(find_nodes(index, var_name))]
+    try:
+        picked = find_nodes({name: at for at, name in enumerate(names)}, var_name)
+    except UnknownVariableError:
+        for name in var_name if is_collection(var_name) else [var_name]:
+            if isinstance(name, str) and name in variables.groups:
+                variables[name]  # raises the error that names its group
+        raise
+    return [names[at] for at in dict.fromkeys(picked)]
 
 
 def _named(variables: Variables, names: list[Any], kind: str) -> Variables:
@@ -245,21 +255,15 @@ def _named(variables: Variables, names: list[Any], kind: str) -> Variables:
         raise InvalidDataError(
             f"An array holds the draws of one {kind}: name it with var_name, or pass a dict."
         )
-    return {names[0]: variables[None]}
+    return Variables({names[0]: variables[None]})
 
 
 def _by_column(variables: Variables) -> Variables:
-    """A DataFrame is one chain, with a column for each variable."""
+    """A DataFrame with no columns "chain" and "draw" is one chain, with a column a variable."""
     frame = variables.get(None)
     if not isinstance(frame, pd.DataFrame):
         return variables
-    return {name: column.to_numpy() for name, column in frame.items()}
-
-
-def _find(variables: Variables, name: Any) -> Any:
-    if name not in variables:
-        raise unknown_variable(name, variables)
-    return variables[name]
+    return Variables({name: column.to_numpy() for name, column in frame.items()})
 
 
 def _is_network(exact: Any) -> bool:

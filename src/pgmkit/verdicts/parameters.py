@@ -1,7 +1,7 @@
 """One variable's draws: read, checked, and put in the order of the exact distribution's axes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
@@ -13,7 +13,10 @@ from pgmkit.core.arrays import Floats
 from pgmkit.core.dimensions import as_coordinates
 from pgmkit.core.labels import listing
 from pgmkit.errors import InvalidDataError
-from pgmkit.verdicts.distributions import ExactBeta  # noqa: F401  Stored reports look for it here.
+from pgmkit.verdicts.distributions import (
+    ExactBeta,  # noqa: F401  Stored reports look for it here.
+    wrap_angles,
+)
 from pgmkit.verdicts.multivariate import Joint
 from pgmkit.verdicts.transforms import sort
 
@@ -170,7 +173,7 @@ class Pairing:
     def add(self, parameters: list[Parameter], distributions: Any) -> list[Parameter]:
         """The parameters, each with its distribution, as they now stand in the pairing."""
         pairs = zip(parameters, distributions, strict=True)
-        paired = [replace(parameter, exact=exact) for parameter, exact in pairs]
+        paired = [Parameter(p.name, wrap_angles(p.values, exact), exact) for p, exact in pairs]
         self.parameters += paired
         return paired
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from pgmkit.adapters.arviz_results import SamplerRun
 from pgmkit.core.effective_sizes import LEAST_ESS, effective_size_within_chains
 from pgmkit.verdicts.distributions import Discrete, Reference
 from pgmkit.verdicts.examination import Examination
-from pgmkit.verdicts.joint_tests import JointFinding, Pair
+from pgmkit.verdicts.joint_tests import JointFinding, Pair, Shares
 from pgmkit.verdicts.marginal_tests import Finding
 from pgmkit.verdicts.mixing import LEVELS, MOST_R_HAT
 from pgmkit.verdicts.parameters import Parameter
@@ -24,23 +25,61 @@ _DISCRETE_ADVICE = (
 _ADVICE = {
     "support": "Check that the draws are of the parameter itself, and not of a transform of it.",
     "location": "Check the prior, the data, and the Jacobian of any change of variable.",
-    "spread": "Check for data counted twice or left out, and for a wrong scale or Jacobian; with "
-    "fixed-step HMC, try another path length.",
+    "spread": "Check for data counted twice or left out, and for a wrong scale or Jacobian.",
     "shape": "Check the family of the prior and the likelihood, and look for a cut-off tail.",
     "frequency": _DISCRETE_ADVICE,
     "tail": "Discard the starting point and the warm-up, and look at the trace plot.",
 }
-_JOINT_ADVICE = (
+_GIBBS_DEPENDENCE = (
     "Check that the parameters are updated given each other's newest values, that they share no "
     "random numbers, and that their draws were not reordered apart."
 )
+_MODEL_DEPENDENCE = (
+    "Check the model for a wrong sign or a missing term that links them, and that their draws were "
+    "not reordered apart."
+)
+_BLOCK_UPDATES = "Update several variables at once."
+_REPARAMETERISE = "reparameterise, as with a non-centred form of a hierarchical model"
+
+
+class _Advice(NamedTuple):
+    """What to try, where that depends on the sampler."""
+
+    dependence: str
+    frozen_chain: str
+    path_length: str = ""
+    divergences: str = "Raise target_accept or lower the step size"
+
+
+_PATH_LENGTH = " With fixed-step HMC, try another path length."
+# By a run's method. A bare array may have come from any sampler.
+_ADVICE_BY_METHOD = {
+    "nuts": _Advice(
+        _MODEL_DEPENDENCE,
+        f"Start elsewhere, raise target_accept, or {_REPARAMETERISE}.",
+        divergences="Raise target_accept",
+    ),
+    "hmc": _Advice(_MODEL_DEPENDENCE, "Use a smaller step size, or NUTS.", _PATH_LENGTH),
+    "gibbs": _Advice(_GIBBS_DEPENDENCE, _BLOCK_UPDATES),
+    None: _Advice(
+        f"{_MODEL_DEPENDENCE} A Gibbs sampler must update each given the others' newest values, "
+        "with random numbers of its own.",
+        "Use a smaller step size, or NUTS; with Gibbs, update several variables at once.",
+        _PATH_LENGTH,
+    ),
+}
 # Looking for modes takes many exact quantiles, so only the clearest cases are searched.
 _SEARCHED_FOR_MODES = 10
+# The share of the exact mass that rounding may hide from the tests. It is a choice, not measured.
+MOST_HIDDEN = 0.25
+# The thresholds at which ArviZ's energy plot and PyMC warn.
+LEAST_BFMI = 0.3
+MOST_AT_DEPTH_LIMIT = 0.05
 
 
 def differences(examined: Examination) -> list[str]:
     """A reason for each test that fails, naming the clearest case."""
-    alpha = examined.alpha
+    alpha, for_sampler = examined.alpha, _ADVICE_BY_METHOD[examined.run.method]
     wrong = sorted((f for f in examined.findings if f.p_value < alpha), key=lambda f: f.p_value)
     modes = {f: text for f in wrong[:_SEARCHED_FOR_MODES] if (text := _missed_mode(f, alpha))}
     reasons = [
@@ -55,10 +94,12 @@ def differences(examined: Examination) -> list[str]:
             named = name_first([first, *(f for f in failed if f is not first)])
             if isinstance(first.parameter.exact, Discrete) and test != "tail":
                 advice = _DISCRETE_ADVICE
+            elif test == "spread":
+                advice += for_sampler.path_length
             reasons.append(
                 f"The {test} of {named} is off{chance}: {_evidence(test, first)}. {advice}"
             )
-    return reasons + [_joint_reason(own) for own in joint_faults(examined)]
+    return reasons + [_joint_reason(failed, for_sampler) for failed in joint_faults(examined)]
 
 
 def joint_faults(examined: Examination) -> list[list[JointFinding]]:
@@ -77,10 +118,10 @@ def joint_faults(examined: Examination) -> list[list[JointFinding]]:
 
 
 def _kind(finding: JointFinding) -> str:
-    return finding.test if finding.test.startswith("joint") else "dependence"
+    return finding.test if finding.test in ("joint support", "joint frequency") else "dependence"
 
 
-def _joint_reason(failed: Sequence[JointFinding]) -> str:
+def _joint_reason(failed: Sequence[JointFinding], for_sampler: _Advice) -> str:
     first, kind = failed[0], _kind(failed[0])
     names, evidence = first.names, first.evidence
     if kind == "dependence" and isinstance(pair := first.picture, Pair):
@@ -88,9 +129,11 @@ def _joint_reason(failed: Sequence[JointFinding]) -> str:
         if pair.differs:
             drawn, right = pair.correlations
             evidence = f"their rank correlation is {drawn:+.2f}, and should be about {right:+.2f}"
-    others = f" (and {len(failed) - 1:,} more)" * (len(failed) > 1)
+    others = _and_more(failed)
     chance = "" if kind == "joint support" else _chance(first.p_value)
-    return f"The {kind} of {name_all(names)}{others} is off{chance}: {evidence}. {_JOINT_ADVICE}"
+    # No Hamiltonian sampler draws a network's states, even in a run that has one for the rest.
+    advice = _GIBBS_DEPENDENCE if isinstance(first.picture, Shares) else for_sampler.dependence
+    return f"The {kind} of {name_all(names)}{others} is off{chance}: {evidence}. {advice}"
 
 
 def _chance(p: float) -> str:
@@ -171,19 +214,33 @@ def _evidence(test: str, finding: Finding) -> str:
     return f"{shares[at]:.1%} of the draws are below the {whose} {LEVELS[at]:.0%} quantile"
 
 
-# The share of the exact mass that rounding may hide from the tests.
-MOST_HIDDEN = 0.25
-# The thresholds at which ArviZ's energy plot and PyMC warn.
-LEAST_BFMI = 0.3
-MOST_AT_DEPTH_LIMIT = 0.05
-SETTLED = (
-    "Each has settled in a place of its own, as in different modes, so more draws are unlikely to "
-    "help. Break any symmetry of the model, or use tempering or sequential Monte Carlo."
-)
-
-
-def alarms(run: SamplerRun, findings: Sequence[Finding]) -> list[str]:
-    return [*_chain_alarms(findings), *_sampler_alarms(run), *_mixing_alarms(findings)]
+def alarms(
+    runs: Sequence[SamplerRun], findings: Sequence[Finding], faults: Sequence[str] = ()
+) -> list[str]:
+    """The ``faults``, and then the reasons to doubt that the chains explored their target."""
+    for_sampler = _ADVICE_BY_METHOD[runs[0].method if len(runs) == 1 else None]
+    reasons = [*faults, *_chain_alarms(findings, for_sampler)]
+    reasons += dict.fromkeys(reason for run in runs for reason in _sampler_alarms(run))
+    apart = [f for f in findings if f.mixing.r_hat > MOST_R_HAT]
+    if apart := sorted(apart, key=lambda f: -f.mixing.r_hat):
+        start = (
+            f"The chains disagree on {name_first(apart)}: R-hat is {apart[0].mixing.r_hat:.4g}, "
+            f"above {MOST_R_HAT}."
+        )
+        if apart[0].mixing.r_hat > 1.1 and _has_settled(apart[0].parameter):
+            # This goes before any faults, as their cause. The effective size is left out, because
+            # it now counts the modes and not the draws.
+            settled = (
+                f"{start} Each has settled in a place of its own, as in different modes, so more "
+                "draws are unlikely to help. Break any symmetry of the model, or use tempering or "
+                "sequential Monte Carlo."
+            )
+            return [settled, *reasons] if faults else [*reasons, settled]
+        reasons.append(f"{start} Warm up and draw for longer, and look at the trace plot.")
+    scarce = sorted(findings, key=lambda f: f.mixing.least_ess)
+    if scarce := [f for f in scarce if not f.mixing.least_ess >= LEAST_ESS]:
+        reasons.append(_too_few_draws(scarce, for_sampler))
+    return reasons
 
 
 def reference_alarms(examined: Examination) -> list[str]:
@@ -192,26 +249,34 @@ def reference_alarms(examined: Examination) -> list[str]:
         for f in examined.findings
         if f.reference_mixing is not None
     ]
-    reasons = [reason for run in examined.reference_runs for reason in _sampler_alarms(run)]
-    reasons = [*_chain_alarms(findings), *dict.fromkeys(reasons), *_mixing_alarms(findings)]
+    reasons = alarms(examined.reference_runs, findings)
     return [f"The reference is too poor to judge by. {reason}" for reason in reasons]
 
 
 def name_first(findings: Sequence[Finding]) -> str:
-    others = f" (and {len(findings) - 1:,} more)" if len(findings) > 1 else ""
-    return findings[0].parameter.name + others
+    return findings[0].parameter.name + _and_more(findings)
 
 
-def _chain_alarms(findings: Sequence[Finding]) -> list[str]:
+def _and_more(cases: Sequence[object]) -> str:
+    return f" (and {len(cases) - 1:,} more)" if len(cases) > 1 else ""
+
+
+def _chain_alarms(findings: Sequence[Finding], for_sampler: _Advice) -> list[str]:
     reasons = []
     # A constant among parameters that move is the model's. If nothing moves, it is the sampler's.
     still = all(
         f.mixing.is_constant and not isinstance(f.parameter.exact, Discrete) for f in findings
     )
     if frozen := [f for f in findings if f.mixing.frozen_chains or still]:
+        is_discrete = isinstance(frozen[0].parameter.exact, Discrete)
         reasons.append(
             f"Chain {min(frozen[0].mixing.frozen_chains, default=0)} of {name_first(frozen)} never "
-            "moved. Use a smaller step size, or NUTS; for discrete states, update several at once."
+            f"moved. {_BLOCK_UPDATES if is_discrete else for_sampler.frozen_chain}"
+        )
+    if coarse := [f for f in findings if f.hidden_mass > MOST_HIDDEN]:
+        reasons.append(
+            f"Floating point cannot tell apart {coarse[0].hidden_mass:.0%} of the exact mass of "
+            f"{name_first(coarse)}. Use float64, another scale, or a less extreme prior."
         )
     if copied := [f for f in findings if f.mixing.twin_chains]:
         first, second = copied[0].mixing.twin_chains[0]
@@ -227,7 +292,8 @@ def _sampler_alarms(run: SamplerRun) -> list[str]:
     if run.diverging is not None and run.diverging.any():
         reasons.append(
             f"{np.count_nonzero(run.diverging):,} of {run.diverging.size:,} transitions diverged. "
-            "Raise target_accept, lower the step size, or use a less extreme prior."
+            f"{_ADVICE_BY_METHOD[run.method].divergences}; {_REPARAMETERISE}; or use a less "
+            "extreme prior."
         )
     if run.energy is not None and run.energy.shape[1] > 1:
         with np.errstate(all="ignore"):
@@ -250,39 +316,18 @@ def _sampler_alarms(run: SamplerRun) -> list[str]:
     return reasons
 
 
-def _mixing_alarms(findings: Sequence[Finding]) -> list[str]:
-    reasons = []
-    if coarse := [f for f in findings if f.hidden_mass > MOST_HIDDEN]:
-        reasons.append(
-            f"Floating point cannot tell apart {coarse[0].hidden_mass:.0%} of the exact mass of "
-            f"{name_first(coarse)}. Use float64, another scale, or a less extreme prior."
-        )
-    apart = [f for f in findings if f.mixing.r_hat > MOST_R_HAT]
-    if apart := sorted(apart, key=lambda f: -f.mixing.r_hat):
-        start = (
-            f"The chains disagree on {name_first(apart)}: R-hat is {apart[0].mixing.r_hat:.4g}, "
-            f"above {MOST_R_HAT}."
-        )
-        if apart[0].mixing.r_hat > 1.1 and _has_settled(apart[0].parameter):
-            # The effective size then counts the modes, and not the draws.
-            return [
-                *reasons,
-                f"{start} {SETTLED}",
-            ]
-        reasons.append(f"{start} Warm up and draw for longer, and look at the trace plot.")
-    scarce = sorted(findings, key=lambda f: f.mixing.least_ess)
-    if scarce := [f for f in scarce if not f.mixing.least_ess >= LEAST_ESS]:
-        mixing = scarce[0].mixing
-        sizes = {mixing.spread_ess: "spread", mixing.location_ess: "location"}
-        advice = f"Draw at least {np.ceil(1.25 * LEAST_ESS / mixing.least_ess):,.0f} times as many"
-        if mixing.location_ess > 5 * mixing.spread_ess:
-            advice += ". The chains hop from side to side, so plain HMC needs another path length"
-        reasons.append(
-            f"The {sizes.get(mixing.least_ess, 'shape')} of {name_first(scarce)} has an effective "
-            f"sample size of {int(mixing.least_ess)}, and needs {LEAST_ESS}. "
-            f"{'Get the chains moving first' if mixing.frozen_chains else advice}."
-        )
-    return reasons
+def _too_few_draws(scarce: Sequence[Finding], for_sampler: _Advice) -> str:
+    mixing = scarce[0].mixing
+    sizes = {mixing.spread_ess: "spread", mixing.location_ess: "location"}
+    # A quarter more than would just do, since the effective size is itself an estimate.
+    advice = f"Draw at least {np.ceil(1.25 * LEAST_ESS / mixing.least_ess):,.0f} times as many."
+    if mixing.location_ess > 5 * mixing.spread_ess:
+        advice += f" The chains hop from side to side.{for_sampler.path_length}"
+    return (
+        f"The {sizes.get(mixing.least_ess, 'shape')} of {name_first(scarce)} has an effective "
+        f"sample size of {int(mixing.least_ess)}, and needs {LEAST_ESS}. "
+        f"{'Get the chains moving first.' if mixing.frozen_chains else advice}"
+    )
 
 
 def _has_settled(parameter: Parameter) -> bool:

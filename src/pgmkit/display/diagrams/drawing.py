@@ -21,7 +21,7 @@ from matplotlib.textpath import TextPath
 from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import Label
 from pgmkit.display.diagrams.captions import FONT_SIZE, Caption
-from pgmkit.display.diagrams.geometry import RADIUS, Box, Edge, Layout, between
+from pgmkit.display.diagrams.geometry import RADIUS, Arrangement, Box, Edge, between
 from pgmkit.display.style import BLACK, axes_or_new, plain_text
 
 INK = "#333333"
@@ -82,16 +82,16 @@ class Picture:
     def add_caption(self, caption: Caption, box: Box, align: str = "center") -> None:
         self.captions.append((caption, box, align))
 
-    def add_nodes(self, layout: Layout, fills: Sequence[Fill]) -> list[Box]:
+    def add_nodes(self, layout: Arrangement, fills: Sequence[Fill]) -> list[Box]:
         return list(map(self.add_box, fills, layout.centers, layout.sizes))
 
-    def name_nodes(self, nodes: Sequence[Label], layout: Layout) -> None:
+    def name_nodes(self, nodes: Sequence[Label], layout: Arrangement) -> None:
         self.positions = dict(zip(nodes, map(tuple, layout.centers.tolist()), strict=True))
 
     def bounds(self) -> tuple[Floats, Floats]:
         boxes = [box for _, box in self.boxes] + [box for _, box, _ in self.captions]
         places = np.array([(box.center, box.size) for box in boxes] or np.zeros((1, 2, 2)))
-        return Layout(places[:, 0], places[:, 1], [line for _, line, _ in self.lines]).bounds()
+        return Arrangement(places[:, 0], places[:, 1], [line for _, line, _ in self.lines]).bounds()
 
     def add_legend(self, marks: Iterable[Pen | Fill]) -> None:
         """A key, under the graph, to those of the marks that appear.
@@ -122,7 +122,7 @@ class Picture:
                 x += width
 
 
-def edge_lines(layout: Layout, edges: Iterable[Edge], boxes: Sequence[Box]) -> list[Floats]:
+def edge_lines(layout: Arrangement, edges: Iterable[Edge], boxes: Sequence[Box]) -> list[Floats]:
     """Each edge's route, from border to border."""
     pairs = zip(layout.routes, edges, strict=True)
     return [between(route, boxes[a], boxes[b]) for route, (a, b) in pairs]

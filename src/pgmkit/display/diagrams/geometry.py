@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Edges:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Arrangement:
     """Each node's centre and size, and each edge as a line of points from centre to centre."""
 
     centers: Floats
@@ -82,7 +83,7 @@ def between(route: Floats, start: Box, end: Box) -> Floats:
     return end.leave(start.leave(route)[::-1])[::-1]
 
 
-def spline_points(controls: Sequence[Sequence[float]]) -> Floats:
+def spline_points(controls: Sequence[Any]) -> Floats:
     """Points along cubic Bézier curves, of which each starts where the last one ended."""
     points = np.array(controls)
     curves = (_BERNSTEIN @ points[i : i + 4] for i in range(0, len(points) - 1, 3))

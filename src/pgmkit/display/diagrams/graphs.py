@@ -59,7 +59,8 @@ def plot_graph(
     ----------
     graph : pgmpy or networkx graph, or Triangulation
         A DAG, an undirected graph, a ``PDAG``, a ``FactorGraph``, whose factors become squares,
-        or the result of ``triangulate``, whose fill edges are marked.
+        or the result of ``triangulate``, whose fill edges are marked. A two-slice or an unrolled
+        model, whose nodes are ``(name, step)``, is drawn with a column for each step.
     given : node or collection of nodes, optional
         Nodes to shade.
     trail : sequence of nodes, optional
@@ -226,11 +227,16 @@ def _read(source: Any) -> tuple[Graph, list[Edge], range]:
     if not is_a(source, "PDAG"):
         graph = read_graph(source)
         return graph, [] if graph.directed else list(graph.edges()), range(0)
-    # A PDAG holds an undirected edge as two arrows. Its add_edge skips its own sets of edges.
-    successors = {a: [b for b in source[a] if a == b or a not in source[b]] for a in source}
-    graph = make_graph(successors, directed=True)
-    both_ways = [(a, b) for a, b in source.edges if a in source[b]]
-    links = sorted({_pair(graph.index[a], graph.index[b]) for a, b in both_ways})
+    if source.is_directed():
+        # pgmpy 1.1 holds an undirected edge as two arrows. Its add_edge skips directed_edges.
+        arrows = {(a, b) for a, b in source.edges() if a == b or a not in source[b]}
+    else:  # Later it is an undirected multigraph, with marks on the edges.
+        arrows = set(source.directed_edges)
+    graph = make_graph(
+        {a: [b for b in source[a] if (a, b) in arrows] for a in source}, directed=True
+    )
+    others = (edge for edge in source.edges() if arrows.isdisjoint([edge, edge[::-1]]))
+    links = sorted({_pair(graph.index[a], graph.index[b]) for a, b in others})
     return graph, links, range(0)
 
 

@@ -13,7 +13,7 @@ from scipy.spatial.distance import pdist, squareform
 from pgmkit.adapters import graphviz
 from pgmkit.adapters.graphviz import POINTS_PER_INCH, Attributes, Request
 from pgmkit.core.arrays import Floats
-from pgmkit.display.diagrams.geometry import RADIUS, Edge, Edges, Layout, spline_points
+from pgmkit.display.diagrams.geometry import RADIUS, Arrangement, Edge, Edges, spline_points
 from pgmkit.display.diagrams.layers import Layering, make_layering
 
 _NODE_GAP, _LAYER_GAP = 20, 28
@@ -30,10 +30,10 @@ _NESTED = {"pack": 10, "packmode": "graph"}
 _Question = tuple[Request, Floats]  # with the sizes of its boxes
 
 
-def lay_out(sizes: Floats, edges: Edges, page: Floats) -> Layout:
+def lay_out(sizes: Floats, edges: Edges, page: Floats) -> Arrangement:
     """Place boxes of these sizes, within a page of this width and height if that is possible."""
     if not len(sizes):
-        return Layout(sizes, sizes, [])
+        return Arrangement(sizes, sizes, [])
     graph = nx.empty_graph(len(sizes))
     graph.add_edges_from(edges)
     layering = make_layering(len(sizes), edges)
@@ -51,10 +51,10 @@ def lay_out(sizes: Floats, edges: Edges, page: Floats) -> Layout:
     return min(options, key=lambda pair: pair[1] * max(1.0, *(pair[0].extent() / page)))[0]
 
 
-def route(centers: Floats, sizes: Floats, edges: Edges) -> Layout:
+def route(centers: Floats, sizes: Floats, edges: Edges) -> Arrangement:
     """Lead the edges round boxes that already have their places."""
     if len(sizes) > _MOST_ROUTED_NODES or not 0 < len(edges) <= _MOST_ROUTED_EDGES:
-        return Layout(centers, sizes, [centers[[a, b]] for a, b in edges])
+        return Arrangement(centers, sizes, [centers[[a, b]] for a, b in edges])
     nodes = [
         {**node, "pos": f"{x:.2f},{y:.2f}"}
         for node, (x, y) in zip(_nodes(sizes), centers - centers.min(axis=0), strict=True)
@@ -62,7 +62,7 @@ def route(centers: Floats, sizes: Floats, edges: Edges) -> Layout:
     request = Request("nop", _ROUTING, nodes, [(a, b, {}) for a, b in edges])
     (layout,) = _answers([(request, sizes)], edges)
     shift = centers[0] - layout.centers[0]
-    return Layout(centers, sizes, [line + shift for line in layout.routes])
+    return Arrangement(centers, sizes, [line + shift for line in layout.routes])
 
 
 def _layered(
@@ -104,7 +104,7 @@ def _springs(sizes: Floats, edges: Edges, seed: int) -> _Question:
     return Request("neato", settings, _nodes(sizes), springs), sizes
 
 
-def _unevenness(graph: nx.Graph, layout: Layout) -> float:
+def _unevenness(graph: nx.Graph, layout: Arrangement) -> float:
     """How far distances on the page are from a fixed multiple of those in the graph."""
     steps = squareform(nx.floyd_warshall_numpy(graph))
     stretches = (pdist(layout.centers) / steps)[np.isfinite(steps)]
@@ -136,7 +136,7 @@ def _nodes(sizes: Floats) -> list[Attributes]:
     ]
 
 
-def _answers(questions: Sequence[_Question], edges: Edges) -> list[Layout]:
+def _answers(questions: Sequence[_Question], edges: Edges) -> list[Arrangement]:
     placements = graphviz.place([request for request, _ in questions])
     layouts = []
     for (request, sizes), (points, splines) in zip(questions, placements, strict=True):
@@ -144,5 +144,5 @@ def _answers(questions: Sequence[_Question], edges: Edges) -> list[Layout]:
         for (a, b, _), controls in zip(request.edges, splines, strict=True):
             line = spline_points(controls) if controls else centers[[a, b]]
             routes[a, b], routes[b, a] = line, line[::-1]
-        layouts.append(Layout(centers, sizes, [routes[edge] for edge in edges]))
+        layouts.append(Arrangement(centers, sizes, [routes[edge] for edge in edges]))
     return layouts

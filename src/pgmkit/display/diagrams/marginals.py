@@ -55,6 +55,7 @@ def plot_marginals(
     ----------
     model : pgmpy model or CliqueTreeInference
         A Bayesian or Markov network with its tables. An engine reuses its plan and its limits.
+        A model on the nodes ``(name, step)`` is drawn with a column for each step.
     evidence, virtual_evidence : optional
         As ``CliqueTreeInference.marginals`` takes them.
     pos : dict, optional

@@ -10,8 +10,9 @@ import numpy as np
 from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import Label, listing
 from pgmkit.display.diagrams.drawing import positions_on
-from pgmkit.display.diagrams.geometry import Edges, Layout
+from pgmkit.display.diagrams.geometry import Arrangement, Edges
 from pgmkit.display.diagrams.layout import lay_out, route
+from pgmkit.display.diagrams.steps import lay_out_by_step
 from pgmkit.errors import InvalidDataError
 
 if TYPE_CHECKING:
@@ -61,10 +62,12 @@ def node_positions(ax: Axes) -> dict[Label, tuple[float, float]]:
     return dict(positions)
 
 
-def arrange(nodes: Sequence[Label], sizes: Floats, edges: Edges, pos: Any, page: Floats) -> Layout:
-    """A layout that follows ``pos``, or one of Graphviz's choice if that is None."""
+def arrange(
+    nodes: Sequence[Label], sizes: Floats, edges: Edges, pos: Any, page: Floats
+) -> Arrangement:
+    """A layout that follows ``pos``, or else the steps of a sequence, or else Graphviz."""
     if pos is None:
-        return lay_out(sizes, edges, page)
+        return lay_out_by_step(nodes, sizes, edges) or lay_out(sizes, edges, page)
     centers = _read_positions(nodes, pos)
     return route(centers * _scale(nodes, centers, sizes), sizes, edges)
 
