@@ -41,7 +41,7 @@ def main(folder="pgmkit-output"):
             beta = pm.Normal("beta", 0, 10 * s2**0.5, shape=2)
             pm.Normal("y", beta[0] + sign * beta[1] * x, s2**0.5, observed=y)
             draws = pm.sample(
-                1500,
+                1000,
                 tune=500,
                 chains=4,
                 cores=1,

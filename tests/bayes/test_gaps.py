@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.special import gammaln
+from verdicts.runs import assert_agrees_but_for_chance
 
 import pgmkit as pk
 
@@ -245,7 +246,7 @@ def test_strongyloides(data):
             pytest.approx(mean, abs=0.13 * sd),
             pytest.approx(sd, rel=0.15),
         )
-    assert pk.compare(nuts, gibbs, alpha=1e-6).verdict != "disagree"
+    assert_agrees_but_for_chance(pk.compare(nuts, gibbs, alpha=1e-6))
 
 
 @pytest.mark.filterwarnings("error::pgmkit.errors.PgmkitWarning")

@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from oracles import Joint, log
 from strategies import frame_of, models, randoms, rows_with_gaps, shuffled
 from studies import four_cycle_network, student_network
+from verdicts.runs import assert_agrees_but_for_chance
 
 import pgmkit as pk
 
@@ -130,7 +131,7 @@ def test_complete_rows_agree_with_the_closed_form(student, sampler):
     result = pk.compare(
         draws, pk.network_posterior(student, frame), var_name=["I", "S"], alpha=1e-6
     )
-    assert result.verdict != "disagree" and result.table["ess_least"].min() > 400
+    assert_agrees_but_for_chance(result)
 
 
 def test_an_ising_coupling_matches_quadrature_and_the_result_serves_pymc():

@@ -12,6 +12,7 @@ import pandas as pd
 import pymc as pm
 import pytest
 from scipy import special, stats
+from verdicts.runs import assert_agrees_but_for_chance
 
 import pgmkit as pk
 from pgmkit.core import progress
@@ -31,8 +32,7 @@ def assert_right(draws, exact):
     That one fails once in a hundred runs, and more often through a stray divergence or R-hat.
     """
     comparison = pk.compare(draws, exact, alpha=1e-7)
-    assert comparison.verdict != "disagree", comparison
-    assert comparison.table["ess_least"].min() > 150, comparison
+    assert_agrees_but_for_chance(comparison, least_ess=150)
     return comparison
 
 
