@@ -71,10 +71,11 @@ def test_score_keeps_other_columns_as_text(run):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CASES.replace(",", ";"), "Pass --sep ';'"),
-        ("A title\n" + CASES, "first line must be the header"),
         (CASES.partition("\n")[2], "first line must be a header"),
-        (CASES.replace("wet", "Wet"), "Did you mean"),
+        (CASES.replace("no,Some,1", "no"), "line 3: The header has 4 cells, but this row has 2"),
+        (CASES.replace("no,Some,1", "no,Some,1,5"), "line 3: The header has 4 cells"),
+        (CASES.replace("007", '"007'), "line 3: A quote is not closed"),
+        (CASES.replace("007", '"007').replace("@x", '"@x"'), "line 3: A quote is not closed"),
         (CASES.replace("id", "wet"), "more than once"),
         (CASES.replace("?", "NA"), "Row 4, column 'rain': 'NA' is not a state"),
         ("", "empty"),
@@ -93,8 +94,8 @@ def test_the_data_are_never_overwritten(run):
 def test_score_answers_every_case_and_keeps_a_column_with_no_name(run):
     out = run("score m.bif d.csv rain", ',wet\n"a\r=1",None\n,\nb,Some\n,\n')[1]
     table = pd.read_csv(io.StringIO(out), na_filter=False)
-    assert table["column 1"].tolist() == ["a\n=1", "", "b"]
-    assert table["rain=yes"].tolist() == pytest.approx([1 / 19, 0.2, 2 / 3])
+    assert table["column 1"].tolist() == ["a\n=1", "", "b", ""]
+    assert table["rain=yes"].tolist() == pytest.approx([1 / 19, 0.2, 2 / 3, 0.2])
 
 
 def test_a_bad_weight_is_found_and_a_blank_row_has_none(run):

@@ -1,6 +1,7 @@
 """The command line: parse, call, print.
 
-The exit status is 0 for success or yes, 1 for no, and 2 for bad input.
+The exit status is 0 for success or yes, 1 for no, 2 for bad input, and 3 for a failure of pgmkit
+itself. Python's own status for an uncaught exception is 1, which a script would take for a no.
 """
 
 import importlib
@@ -9,6 +10,7 @@ import json
 import os
 import re
 import sys
+import traceback
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -17,6 +19,14 @@ from pgmkit.cli.arguments import UsageError, parse
 from pgmkit.errors import PgmkitError
 
 _MODULES = {"coin": "coin", "fit": "cases", "score": "cases"}
+# The library's advice names its keywords, which here are options. A plain word counts only before
+# "=", and nothing counts inside quotes, a path or a value of --missing.
+_KEYWORD = re.compile(
+    r"(?<![\w'/.-])(?<!--missing )("
+    r"(encoding|format|hidden|prior|restarts|seed|sequence|time|weights)=(?=(?P<value>['\w])?)|"
+    r"(equivalent_sample_size|max_(iterations|memory|parents|size|work)|step_size|n_steps)"
+    r"(?![\w'/]|\.\w))"
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,10 +39,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             f"pgmkit.cli.{_MODULES.get(arguments.command, 'commands')}"
         )
 
-        with warnings.catch_warnings(record=True) as caught:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _complain("warning", message)
             outcome = getattr(module, arguments.command)(arguments)
-        for warning in caught:
-            _complain("warning", warning.message)
         print(json.dumps(outcome.data) if arguments.json else outcome.text, flush=True)
     except BrokenPipeError:
         # The reader has seen enough. Python would fail again when it flushes on the way out.
@@ -46,13 +55,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         _complain("error", f"{error.filename}: {error.strerror}." if error.filename else error)
         return 2
+    except Exception:
+        traceback.print_exc()
+        return 3
     return 0 if outcome.yes else 1
 
 
 def _complain(kind: str, message: Any) -> None:
-    # The library names its keywords, which here are options.
-    names = "equivalent_sample_size|max_iterations|max_memory|max_size|max_work|step_size|n_steps"
-    keywords = rf"(?<![\w'/.-])({names})(?![\w'/]|\.\w)"
-    text = re.sub(keywords, lambda found: "--" + found[1].replace("_", "-"), str(message))
-    text = text.replace(" encoding='", " --encoding '").replace(" hidden=.", " --hidden.")
+    text = _KEYWORD.sub(_as_option, str(message))
     print(f"pgmkit: {kind}: {' '.join(text.splitlines())}", file=sys.stderr)
+
+
+def _as_option(keyword: re.Match[str]) -> str:
+    return "--" + keyword[0].replace("_", "-").replace("=", " " if keyword["value"] else "")

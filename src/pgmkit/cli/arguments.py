@@ -1,10 +1,12 @@
-"""The commands and their options."""
+"""The commands and their options. This loads no NumPy, so that --help is immediate."""
 
 import argparse
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from pgmkit import __version__
+
+_SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 
 
 class UsageError(Exception):
@@ -21,7 +23,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         prog="pgmkit",
         description="Exact answers about Bayesian and Markov networks, and about coins.",
         epilog="Exit status: 0 for success or yes, 1 for no or any verdict but 'agree', "
-        "2 for bad input.",
+        "2 for bad input, 3 for a failure of pgmkit itself.",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"pgmkit {__version__}")
@@ -55,20 +57,19 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     explain.add_argument("--top", type=count, default=10, metavar="N", help="default: 10")
     explain.add_argument("--change", type=float, default=0.1, help="of each entry (default: 0.1)")
     for command in (query, explain):
-        command.add_argument(
-            "--given",
-            nargs="+",
-            action="extend",
-            default=[],
-            metavar="X=STATE",
-            help="observations",
-        )
+        command.add_argument("--given", metavar="X=STATE", help="observations", **_SEVERAL)
         command.add_argument("--evidence", type=path, metavar="FILE", help="a UAI evidence file")
 
     fit = add("fit", "fit a model's tables to a CSV file, gaps and all", model="MODEL")
     score = add("score", "marginals for each row of a CSV file", model="MODEL")
     for command in (fit, score):
         _add_table_options(command)
+        command.add_argument(
+            "--hidden",
+            help="nodes that are not observed; X=N gives X that many states",
+            metavar="X",
+            **_SEVERAL,
+        )
     fit.add_argument(
         "--prior", type=float, default=0, metavar="N", help="a pseudo-count (default: 0)"
     )
@@ -85,9 +86,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     separated = add("separated", "whether the graph separates two nodes", model="MODEL")
     separated.add_argument("x", metavar="X")
     separated.add_argument("y", metavar="Y")
-    separated.add_argument(
-        "--given", nargs="+", action="extend", default=[], metavar="Z", help="observed nodes"
-    )
+    separated.add_argument("--given", metavar="Z", help="observed nodes", **_SEVERAL)
 
     add("equivalent", "whether two Bayesian networks are I-equivalent", a="A", b="B")
 
@@ -102,7 +101,10 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         )
     for command in (query, explain, fit, score, convert):
         command.add_argument(
-            "--max-memory", type=size, metavar="BYTES", help="such as 4e9 (default: half of RAM)"
+            "--max-memory",
+            type=size,
+            metavar="BYTES",
+            help="such as 4e9 (default: half of what is allowed)",
         )
     _add_coin_options(add("coin", "the posterior of a coin, and a sampler checked against it"))
     arguments, rest = parser.parse_known_args(argv)
@@ -111,6 +113,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         arguments.variables += rest
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if "missing" in arguments:  # Python 3.11 reads --missing=-- as an empty list
+        arguments.missing = ["--" if mark == [] else mark for mark in arguments.missing]
     return arguments
 
 
@@ -144,25 +148,18 @@ def separator(text: str) -> str:
 
 def _add_table_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("data", metavar="DATA.csv", help="a header of nodes, and a row a case")
-    command.add_argument(
-        "--sep", type=separator, default=",", help="such as ';' or tab (default: ,)"
-    )
+    command.add_argument("--data-encoding", metavar="NAME", help="of DATA.csv alone")
+    command.add_argument("--sep", type=separator, help="such as ';' or tab (default: as it seems)")
+    command.add_argument("--header", type=count, metavar="LINE", help="default: as it seems")
+    command.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="'.' or ','")
     command.add_argument(
         "--missing",
         action="append",
         default=[],
         metavar="TEXT",
-        help="marks an empty cell; repeatable",
+        help="marks an empty cell, or with COLUMN=TEXT in that column only; repeatable",
     )
     command.add_argument("--weights", metavar="COLUMN", help="counts the rows")
-    command.add_argument(
-        "--hidden",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="X",
-        help="nodes that are not observed; X=N gives X that many states",
-    )
 
 
 def _add_coin_options(coin: argparse.ArgumentParser) -> None:

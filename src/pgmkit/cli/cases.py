@@ -1,43 +1,47 @@
 """The commands that read a table of cases."""
 
+import shlex
 from argparse import Namespace
+from collections.abc import Collection
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import pgmkit as pk
-from pgmkit.adapters.frames import Frame
 from pgmkit.adapters.from_pgmpy import read_model
 from pgmkit.cli.arguments import UsageError
+from pgmkit.cli.cells import Cases
 from pgmkit.cli.commands import write_model
+from pgmkit.cli.csv_files import as_csv
 from pgmkit.cli.inputs import Outcome, check_output, engine_for, load_model, named_nodes
-from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import Label, listing, suggestion
 from pgmkit.core.model import Model
-from pgmkit.errors import UnknownStateError, warn
+from pgmkit.errors import warn
 from pgmkit.formats.files import format_of
-from pgmkit.formats.tables import as_csv, read_cases, read_weights
+
+# The options that are keywords of the library's calls, and are passed on if they are given.
+_KEYWORDS = "prior equivalent_sample_size restarts seed max_iterations max_memory max_work"
 
 
 def fit(arguments: Namespace) -> Outcome:
     wanted = format_of(arguments.out, arguments.to)
     check_output(arguments.out, "data", arguments.data)
     model = load_model(arguments.model, arguments)
-    cases, others, weights = _read(model, arguments)
-    options = {
-        name: getattr(arguments, name) for name in ("max_memory", "max_work", "max_iterations")
-    }
-    result = pk.fit_network(
-        model,
-        cases.join(others),  # so that a misspelt header gets a suggestion
-        hidden=_hidden(model, arguments),
-        weights=weights,
-        prior=arguments.prior,
-        equivalent_sample_size=arguments.equivalent_sample_size,
-        restarts=arguments.restarts,
-        seed=arguments.seed,
-        **{name: value for name, value in options.items() if value},
-    )
+    hidden = _hidden(model, arguments)
+    cases, frame = _read(model, arguments, hidden)
+    weights = cases.weights(frame.notna().any(axis=1))
+    frame = frame.join(cases.others)  # so that the error for a misspelt header has a suggestion
+    result = pk.fit_network(model, frame, hidden=hidden, weights=weights, **_keywords(arguments))
+    return _written(result, wanted, arguments)
+
+
+def _keywords(arguments: Namespace) -> dict[str, Any]:
+    given = vars(arguments)
+    return {name: given[name] for name in _KEYWORDS.split() if given.get(name) is not None}
+
+
+def _written(result: pk.NetworkFit, wanted: str, arguments: Namespace) -> Outcome:
     written = write_model(read_model(result.network), wanted, arguments)
     names = "log_likelihood", "parameters", "rows", "bic", "deviance", "converged", "iterations"
     data = {name: getattr(result, name) for name in names}
@@ -46,69 +50,59 @@ def fit(arguments: Namespace) -> Outcome:
 
 def score(arguments: Namespace) -> Outcome:
     model = load_model(arguments.model, arguments)
-    nodes, hidden = (
-        list(dict.fromkeys(named_nodes(model, arguments.variables))),
-        _hidden(model, arguments),
-    )
+    nodes = list(dict.fromkeys(named_nodes(model, arguments.variables)))
+    hidden = _hidden(model, arguments)
     if any(hidden.values()):
         raise UsageError("score cannot change a node's number of states. Pass --hidden X alone.")
-    cases, others, weights = _read(model, arguments)
-    absent = [str(node) for node in model.nodes if node not in cases]
-    for name in others:
-        # A node with no column is unobserved, so a misspelt header would go unnoticed.
-        if name != arguments.weights and suggestion(name, absent):
-            is_certain = name.casefold() in map(str.casefold, absent)
-            hint = suggestion(name, absent)
-            message = f"The column {name!r} is not a node, so it is not evidence.{hint}"
-            if is_certain:
-                raise UsageError(message)
-            warn(message)
-    withheld = [node for node in hidden if node in cases]
-    others = others.join(cases[withheld].fillna("").rename(columns=str))
-    cases = cases.drop(columns=withheld)
-    if known := [node for node in nodes if node in cases and cases[node].notna().all()]:
+    cases, frame = _read(model, arguments, hidden)
+    withheld = [node for node in hidden if node in frame]
+    others = cases.others.join(frame[withheld].astype(object).fillna("").rename(columns=str))
+    frame = frame.drop(columns=withheld)
+    weights = cases.weights(frame.notna().any(axis=1))
+    if known := [str(node) for node in nodes if node in frame and frame[node].notna().any()]:
         warn(
-            f"Every row observes {listing(known)}. To predict it from the rest, pass --hidden too."
+            f"Rows that observe {listing(known)} get probabilities of 0 and 1. Pass --hidden "
+            f"{shlex.join(known)} to predict from the other columns."
         )
     engine = engine_for(model, arguments)
-    answers, logs = engine.predict_proba(cases, nodes), engine.log_likelihood(cases)
+    answers = engine.predict_proba(frame, nodes, errors="coerce")
+    logs = engine.log_likelihood(frame)
+    if impossible := logs.index[logs == -np.inf].tolist():
+        warn(f"The model rules out these rows, which get no marginals: {listing(impossible)}.")
     answers.columns = [f"{node}={state}" for node, state in answers.columns]
     table = pd.concat([others, answers, logs], axis="columns")
+    if not arguments.json:
+        return Outcome(as_csv(table, arguments.sep or ",").removesuffix("\n"), {})
+    total = float(logs.where(weights > 0, 0) @ weights)
     data = {
         "columns": table.columns.tolist(),
-        "rows": table.to_numpy(object).tolist(),
-        "log_likelihood": float(logs @ weights),
+        # JSON has no word for NaN or for infinity.
+        "rows": table.astype(object).mask(table.isna() | (table == -np.inf), None).values.tolist(),
+        "log_likelihood": total if total > -np.inf else None,
     }
-    return Outcome(as_csv(table, arguments.sep).removesuffix("\n"), data)
+    return Outcome("", data)
 
 
-def _read(model: Model, arguments: Namespace) -> tuple[pd.DataFrame, pd.DataFrame, Floats]:
-    """The nodes' columns, as states and None; the others, as they are written; and the weights."""
-    nodes = {str(node): node for node in model.nodes}
-    table = read_cases(arguments.data, nodes, arguments.sep, arguments.encoding)
-    if arguments.weights in nodes:
-        raise UsageError(f"--weights names {arguments.weights!r}, which is a node.")
-    cases = {}
-    for name in table.columns.intersection(list(nodes), sort=False):
-        states, meanings = model.state_index[model.index[nodes[name]]], dict[str, Any]()
-        for text in table[name].unique():
-            code = states.find(text if text in states.exact else text.strip())
-            if text.strip() in arguments.missing or (code is None and not text.strip()):
-                meanings[text] = None
-            elif code is None:
-                error = states.unknown(
-                    text, f"Row {(table[name] == text).idxmax()}, column {name!r}: "
-                )
-                raise UnknownStateError(
-                    f"{error} If it marks an empty cell, pass --missing {text.strip()!r}."
-                )
-            else:
-                meanings[text] = states.states[code]
-        cases[nodes[name]] = table[name].map(meanings)
-    others, weights = table.drop(columns=list(nodes), errors="ignore"), arguments.weights
-    if weights in others:
-        weights = read_weights(others[weights], table.map(str.strip).eq("").all(axis=1))
-    return pd.DataFrame(cases), others, Frame(others).weights(weights)
+def _read(
+    model: Model, arguments: Namespace, hidden: Collection[Label]
+) -> tuple[Cases, pd.DataFrame]:
+    """The table, and the states in those of its columns that are nodes."""
+    states = {str(own.node): own for own in model.state_index}
+    cases = Cases(arguments, states)
+    absent = [
+        name for name in states if name not in cases.texts and states[name].node not in hidden
+    ]
+    # A node with no column may be unobserved, so a misspelt header would go unnoticed.
+    for name in cases.others:
+        if name != cases.column("weights") and (hint := suggestion(name, absent)):
+            warn(f"The column {name!r} is not a node, so it is not evidence.{hint}")
+    if arguments.encoding and not arguments.data_encoding and not "".join(absent).isascii():
+        warn(
+            f"No column names {listing(absent)}. --encoding applies to the model as well as the "
+            "data; for the data alone, pass --data-encoding in its place."
+        )
+    columns = {states[name].node: cases.states(name) for name in cases.texts if name in states}
+    return cases, pd.DataFrame(columns)
 
 
 def _hidden(model: Model, arguments: Namespace) -> dict[Label, int | None]:

@@ -20,6 +20,7 @@ from pgmkit.cli.inputs import (
 from pgmkit.core.labels import Label, in_canonical_order
 from pgmkit.core.memory import format_bytes
 from pgmkit.core.model import Model
+from pgmkit.core.states import state_names
 from pgmkit.core.writing import replacing
 from pgmkit.formats.files import format_of
 
@@ -64,10 +65,11 @@ def query(arguments: Namespace) -> Outcome:
     data, lines = {}, []
     for node, values in marginals.items():
         states = model.states[model.index[node]]
-        data[str(node)] = marginal = dict(zip(map(str, states), values.tolist(), strict=True))
-        width = max(map(len, marginal))
+        data[str(node)] = dict(zip(map(str, states), values.tolist(), strict=True))
+        names = state_names(states)
+        width = max(map(len, names))
         lines.append(f"{node}{' (observed)' if node in observed else ''}")
-        lines += [f"  {state:{width}}  {p:.6g}" for state, p in marginal.items()]
+        lines += [f"  {state:{width}}  {p:.6g}" for state, p in zip(names, values, strict=True)]
     return Outcome("\n".join(lines), {"marginals": data})
 
 
@@ -100,7 +102,8 @@ def explain(arguments: Namespace) -> Outcome:
     index = model.index[node]
     answer = engine.marginals(observed)[node][model.state_index[index].require(state)]
     given = ", ".join(f"{name}={value}" for name, value in observed.items())
-    text = f"P({node}={state}{' | ' * bool(given)}{given}) = {answer:.6g}\n\n"
+    event = f"{node}={state} | {given}" if given else f"{node}={state}"
+    text = f"P({event}) = {answer:.6g}\n\n"
     data: dict[str, Any] = {"probability": answer, "sensitivity": None}
     if model.directed:
         table = engine.sensitivity(node, state, observed, change=arguments.change).head(top)

@@ -29,27 +29,20 @@ def warn_of_suspect_states(node: Label, states: Sequence[Label], rows: int) -> N
     def suspect(fault: str) -> None:
         warn(f"{node!r} has {fault} If that is meant, declare the states with states=.")
 
-    plain: dict[Label, str] = {
-        state: state.strip().casefold() for state in states if isinstance(state, str)
-    }
-    keys = {state: spelling(plain.get(state, state)) for state in states}
-    counts = Counter(keys[text] for text in plain)
-    if alike := [text for text in plain if counts[keys[text]] > 1]:
+    if alike := alike_texts(states):
         suspect(
             f"the states {listing(alike)}, which differ only in case or spaces, or in how a "
             "number is written."
         )
-    numbers = {state: key[1] for state, key in keys.items() if key[0] == "number"}
-    marks = [text for text in plain if _PLACEHOLDER.fullmatch(plain[text])]
-    if marks := marks or _missing_codes(numbers):
+    if marks := missing_marks(states):
         suspect(
             f"the state {marks[0]!r}, which usually marks an empty cell. Read the file with "
             f"na_values={ {node: marks}!r} to make it one."
         )
+    numbers = _numbers_among(states)
     # A node such as "smoker" may well have itself as one of two states, beside "non-smoker".
-    headers = [text for text in plain if plain[text] == str(node).strip().casefold()]
-    if headers and headers[0] not in numbers and (len(states) > 2 or numbers):
-        suspect(f"its own name as a state, {headers[0]!r}, as when the header is there twice.")
+    if node in states and node not in numbers and (len(states) > 2 or numbers):
+        suspect("its own name as a state, as when the header is there twice.")
     fractions = sum(math.isfinite(number) and number % 1 != 0 for number in numbers.values())
     if fractions > _MOST_FRACTIONS or len(states) > max(_MOST_SINGLETONS, 0.9 * rows):
         suspect(
@@ -58,14 +51,25 @@ def warn_of_suspect_states(node: Label, states: Sequence[Label], rows: int) -> N
         )
 
 
-def _missing_codes(numbers: dict[Label, float]) -> list[Label]:
-    """The usual codes for no answer, if they lie further from the rest than the rest spread."""
+def alike_texts(states: Sequence[Label]) -> list[str]:
+    keys = {text: spelling(text.strip().casefold()) for text in states if isinstance(text, str)}
+    counts = Counter(keys.values())
+    return [text for text in keys if counts[keys[text]] > 1]
+
+
+def _numbers_among(states: Sequence[Label]) -> dict[Label, float]:
+    return {state: key[1] for state in states if (key := spelling(state))[0] == "number"}
+
+
+def missing_marks(states: Sequence[Label]) -> list[Label]:
+    """Placeholders, and the usual codes for no answer if they lie far from the other numbers."""
+    marks = [state for state in states if _PLACEHOLDER.fullmatch(str(state).strip().casefold())]
+    numbers = _numbers_among(states)
     codes = [state for state in numbers if _MISSING_CODE.fullmatch(str(numbers[state]))]
     rest = [number for state, number in numbers.items() if state not in codes]
     if len(rest) < 2:
-        return []
+        return marks
     low, high = min(rest), max(rest)
-    marks = []
     # Nearest first, so that the -3, -2 and -1 of a scale join the rest one after another.
     for state in sorted(codes, key=lambda state: abs(numbers[state] - low)):
         number, reach = numbers[state], max(high - low, 3)
