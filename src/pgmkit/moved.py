@@ -13,6 +13,7 @@ MOVED = {
     "pgmkit.bayes.priors": "pgmkit.fitting.priors",
     "pgmkit.bayes.sampling": "pgmkit.sampling.sample",
     "pgmkit.bayes.statistics": "pgmkit.verdicts.mixing",
+    "pgmkit.bayes.tallies": "pgmkit.bayes.sufficient",
     "pgmkit.core.elimination": "pgmkit.elimination.orders",
     "pgmkit.display.drawing": "pgmkit.display.diagrams.drawing",
     "pgmkit.display.graphs": "pgmkit.display.diagrams.graphs",

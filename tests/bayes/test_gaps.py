@@ -216,7 +216,7 @@ def test_hidden_states_that_swap_under_a_weak_prior_are_reported():
 
 
 def test_draws_that_have_not_mixed_warn(monkeypatch):
-    monkeypatch.setattr("pgmkit.bayes.gibbs._MOST_OPERATIONS", 1)
+    monkeypatch.setattr("pgmkit.bayes.sampler._MOST_COST", 1)
     frame = pd.DataFrame({"a": [None, None], "b": [0, 1]})
     posterior = pk.network_posterior(
         EDGE, frame, weights=[5e4, 5e4], marginalize=True, states={"a": [0, 1]}

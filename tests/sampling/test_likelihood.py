@@ -185,7 +185,7 @@ def test_a_gibbs_run_serves_the_posteriors_own_model(student):
         pm.compute_log_likelihood(draws, progressbar=False)
     share, table = draws.posterior["p_I"].values[0, 0], draws.posterior["p_S"].values[0, 0]
     rows = draws.observed_data["rows_with_gaps"].values
-    weights = posterior._tally.open_rows.weights
+    weights = posterior.sampler.data.weights
     assert draws.log_likelihood["rows_with_gaps"].values[0, 0] == pytest.approx(
         weights * np.log(share @ table)[rows[:, 1]]
     )

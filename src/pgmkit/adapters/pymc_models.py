@@ -54,18 +54,21 @@ def log_odds_model(*numbers: Floats, more: Callable[[Any, Any], Any] | None = No
 
 def network_model(
     coords: Mapping[str, Sequence[str | int]],
-    tables: Iterable[tuple[str, Sequence[str], Floats, Floats]],
+    groups: Iterable[Sequence[tuple[str, Sequence[str], Floats, Floats]]],
 ) -> Any:
-    """A Dirichlet and a Multinomial for each (name, dimensions, pseudo-counts, counts).
+    """A Dirichlet and a Multinomial for each group of (name, dimensions, pseudo-counts, counts).
 
+    A group is of tied nodes: the first stands for them all, and the others are copies of it.
     Counts that are fractions have no Multinomial, and enter as a Potential.
     """
     with quietly():
         import pymc as pm
 
         with pm.Model(coords=coords, model=None) as model:
-            for name, dims, prior, counts in tables:
+            for (name, dims, prior, counts), *others in groups:
                 p = pm.Dirichlet(name, prior.copy(), dims=dims)
+                for other_name, other_dims, *_ in others:
+                    pm.Deterministic(other_name, p, dims=other_dims)
                 if counts.dtype.kind == "f":
                     pm.Potential(counts_name(dims[-1]), (counts * pm.math.log(p)).sum())
                 else:

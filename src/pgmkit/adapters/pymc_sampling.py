@@ -7,8 +7,9 @@ every call, starts processes that need a ``__main__`` guard, and answers Ctrl-C 
 import functools
 import importlib.util
 import threading
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,11 +51,13 @@ class Settings:
 
 
 class MoreData(NamedTuple):
-    """A further likelihood on a vector of coins, and about how many flips of each it is worth."""
+    """A further likelihood on a vector of coins, which may give the posterior several modes."""
 
     log_likelihood: Callable[[Any, Any], Any]  # from the logs of heads and of tails
-    heads: Floats
-    tails: Floats
+    flips: Sequence[Floats]  # about how many heads, and tails, of each coin it is worth
+    starts: Floats  # log odds, as (chain, coin)
+    # A move of the log odds between modes, which leaves the posterior as it is.
+    jump: Callable[[Floats, np.random.Generator], Floats]
 
 
 def sample_coins(
@@ -75,11 +78,10 @@ def sample_coins(
         return 1 - q, statistics
     data = dict(zip(COIN_DATA, numbers, strict=True))
     shape = numbers[0].shape
-    extra = None if more is None else more.log_likelihood
-    if more is not None:
-        a, b = a + more.heads, b + more.tails
+    if more:
+        a, b = a + more.flips[0], b + more.flips[1]
     if settings.nuts_sampler == "nutpie":
-        return _sample_with_nutpie(shape, data, extra, settings, rng)
+        return _sample_with_nutpie(shape, data, more, settings, rng)
     if rng.bit_generator.seed_seq is None:  # then it cannot spawn a generator for each chain
         rng = np.random.default_rng(rng.integers(2**63))
     # From PyMC's own start and scale, warm-up would take longer the more flips there are.
@@ -87,19 +89,22 @@ def sample_coins(
     reach = np.minimum(1, 3 * np.sqrt(variance))
     log_odds = np.empty((settings.chains, settings.draws, *shape))
     records = []
-    with _IN_USE, np.errstate(all="ignore"):
-        model, gradient = _compile_for_pymc(shape, extra)
+    with _pytensor_to_ourselves(), np.errstate(all="ignore"):
+        model, gradient = _compile_for_pymc(shape, more and more.log_likelihood)
         for name, value in data.items():
             model[name].set_value(value)
         name = model.value_vars[0].name
-        for chain, own in enumerate(rng.spawn(settings.chains)):
-            point = {name: np.asarray(mode + reach * own.uniform(-1, 1, shape))}
+        for chain, chain_rng in enumerate(rng.spawn(settings.chains)):
+            start = more.starts[chain] if more else mode + reach * chain_rng.uniform(-1, 1, shape)
+            point = {name: np.asarray(start)}
             shared = {"model": model, "logp_dlogp_func": gradient, "initial_point": point}
-            step = _make_step(settings, mode.ravel(), variance.ravel(), shared | {"rng": own})
+            step = _make_step(settings, mode.ravel(), variance.ravel(), shared | {"rng": chain_rng})
             kept = []
             for draw in range(-settings.tune, settings.draws):
                 if draw == 0:
                     step.stop_tuning()
+                if more:
+                    point = {name: more.jump(point[name], chain_rng)}
                 point, (record,) = step.step(point)
                 if draw >= 0:
                     log_odds[chain, draw] = point[name]
@@ -124,6 +129,16 @@ def with_constant_data(result: Any, scalars: dict[str, Floats]) -> Any:
     else:
         result.add_groups(constant_data=constants)
     return result
+
+
+@contextmanager
+def _pytensor_to_ourselves() -> Iterator[None]:
+    """One run at a time, in double precision whatever ``floatX`` the user has set."""
+    with quietly():
+        import pytensor
+
+    with _IN_USE, pytensor.config.change_flags(floatX="float64"):
+        yield
 
 
 def _numeric(record: dict[str, Any]) -> list[str]:
@@ -184,7 +199,7 @@ def _compile_for_nutpie(shape: tuple[int, ...], more: Any) -> Any:
 def _sample_with_nutpie(
     shape: tuple[int, ...],
     data: dict[str, Floats],
-    more: Any,
+    more: MoreData | None,
     settings: Settings,
     rng: np.random.Generator,
 ) -> tuple[Floats, Statistics]:
@@ -192,22 +207,33 @@ def _sample_with_nutpie(
         raise InvalidDataError(
             "nuts_sampler='nutpie' needs the nutpie package: pip install nutpie."
         )
-    with _IN_USE, quietly():
+    with _pytensor_to_ourselves(), quietly():
         import nutpie
 
-        result = nutpie.sample(
-            _compile_for_nutpie(shape, more).with_data(**data),
-            draws=settings.draws,
-            tune=max(settings.tune, 1),  # With none, nutpie panics.
-            chains=settings.chains,
-            target_accept=settings.target_accept,
-            seed=int(rng.integers(2**30)),
-            save_warmup=False,
-            progress_bar=False,
-        )
+        model = _compile_for_nutpie(shape, more and more.log_likelihood).with_data(**data)
+        # nutpie does not say which chain it wants a start for, so each start gets a run to itself.
+        models = [_starting_at(start, model) for start in more.starts] if more else [model]
+        results = [
+            nutpie.sample(
+                started,
+                draws=settings.draws,
+                tune=max(settings.tune, 1),  # With none, nutpie panics.
+                chains=settings.chains // len(models),
+                target_accept=settings.target_accept,
+                seed=int(rng.integers(2**30)),
+                save_warmup=False,
+                progress_bar=False,
+            )
+            for started in models
+        ]
     statistics = {
-        _RENAMED.get(key, key): column.values
-        for key, column in result["sample_stats"].data_vars.items()
+        _RENAMED.get(key, key): np.concatenate([run["sample_stats"][key] for run in results])
+        for key, column in results[0]["sample_stats"].data_vars.items()
         if column.ndim == 2 and column.dtype.kind in "biuf"
     }
-    return result["posterior"]["log_odds" if shape else "p"].values, statistics
+    name = "log_odds" if shape else "p"
+    return np.concatenate([run["posterior"][name] for run in results]), statistics
+
+
+def _starting_at(start: Floats, compiled: Any) -> Any:
+    return replace(compiled, initial_point_func=lambda seed: start.copy())

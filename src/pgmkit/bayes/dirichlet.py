@@ -7,10 +7,7 @@ import numpy as np
 
 from pgmkit.bayes.special import beta_quantile, beta_sd, log_rising
 from pgmkit.core.arrays import Floats, sum_of_others
-
-
-def row_means(alpha: Floats) -> Floats:
-    return alpha / alpha.sum(axis=-1, keepdims=True)
+from pgmkit.core.tables import Tables
 
 
 def summarize_entries(alpha: Floats, prob: float) -> dict[str, Floats]:
@@ -25,6 +22,10 @@ def summarize_entries(alpha: Floats, prob: float) -> dict[str, Floats]:
 
 
 def log_marginal_likelihood(prior: Floats, counts: np.ndarray) -> float:
+    """The log of the prior mean of Π pⁿ: for each row, B(prior + counts) / B(prior).
+
+    With B(a) = Π Γ(a) / Γ(Σ a), that is a rising factorial for each entry over one for the row.
+    """
     seen = counts > 0
     by_row = log_rising(prior.sum(axis=-1), counts.sum(axis=-1))
     return float(log_rising(prior[seen], counts[seen]).sum() - by_row.sum())
@@ -47,3 +48,10 @@ def draw_log_rows(alpha: Floats, count: tuple[int, ...], rng: np.random.Generato
     logs = log_gammas(alpha, count, rng)
     logs -= logs.max(axis=-1, keepdims=True)
     return logs - np.log(np.exp(logs).sum(axis=-1, keepdims=True))
+
+
+def draw_log_entries(tables: Tables, alpha: Floats, rng: np.random.Generator) -> Floats:
+    """The same for all the tables at once, with ``alpha`` by entry on its last axis."""
+    logs = log_gammas(alpha, (), rng)
+    logs -= np.maximum.reduceat(logs, tables.row_starts, -1).repeat(tables.row_lengths, -1)
+    return logs - np.log(tables.row_totals(np.exp(logs)))

@@ -7,9 +7,9 @@ gaps break that closed form, the rows are kept and the posterior is sampled.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,27 +19,40 @@ from pgmkit.adapters.from_pgmpy import is_a
 from pgmkit.adapters.pymc_models import network_model
 from pgmkit.adapters.to_pandas import bytes_of_entry_table, entry_labels, plain_index
 from pgmkit.adapters.to_pgmpy import build_model
-from pgmkit.bayes import dirichlet, intervals, tallies
-from pgmkit.bayes.gibbs import OpenPosterior, effective_sizes_of
-from pgmkit.bayes.tallies import Tally
-from pgmkit.circuit.layout import end_to_end
+from pgmkit.bayes import queries
+from pgmkit.bayes.conjugate import ConjugatePosterior
+from pgmkit.bayes.families import Families
+from pgmkit.bayes.open_rows import OpenRows
+from pgmkit.bayes.sampler import Sampler
+from pgmkit.bayes.sufficient import SufficientStatistics, pooled, sufficient_statistics
 from pgmkit.core.arguments import probability, random_generator, whole_number
-from pgmkit.core.arrays import Floats, Scope
+from pgmkit.core.arrays import Floats
 from pgmkit.core.cached import cached
-from pgmkit.core.dimensions import OPEN_ROWS, name_dimensions
+from pgmkit.core.dimensions import OPEN_ROWS
 from pgmkit.core.labels import Label, is_collection, listing
 from pgmkit.core.memory import Budget, check_memory, memory_limit, read_budget
-from pgmkit.core.model import Model
 from pgmkit.core.rows import Rows, blank_codes
-from pgmkit.core.tables import Tables
 from pgmkit.core.versioned import Versioned
-from pgmkit.errors import ImpossibleEvidenceError, InvalidDataError, InvalidModelError
-from pgmkit.fitting.counting import rearrange, table_shapes
+from pgmkit.errors import (
+    ImpossibleEvidenceError,
+    InvalidDataError,
+    InvalidModelError,
+    TooLargeError,
+)
+from pgmkit.fitting.constraints import read_space
+from pgmkit.fitting.counting import table_shapes
 from pgmkit.fitting.data import Data, Reading, merged, read_data
 from pgmkit.fitting.expectation import Expectation
 from pgmkit.fitting.priors import Prior, read_prior
 from pgmkit.fitting.space import ParameterSpace
-from pgmkit.fitting.structure import Family, States, declared_states, read_structure, with_latents
+from pgmkit.fitting.structure import (
+    States,
+    declared_states,
+    read_structure,
+    unnamed_nodes,
+    with_latents,
+)
+from pgmkit.fitting.ties import paired_states, read_ties, tied_pseudo_counts
 from pgmkit.inference.clashes import impossible
 from pgmkit.inference.evidence import evidence_of, read_evidence, read_targets
 from pgmkit.inference.solver import Solver
@@ -50,11 +63,12 @@ if TYPE_CHECKING:
 
 # Counts and pseudo-counts, and working copies of each.
 _COPIES_OF_THE_TABLES = 5
+_MOST_ENTRIES_SHOWN = 10_000  # a summary of more takes over a second
 
 
 @dataclass(frozen=True)
 class _Rules:
-    """How the first rows were read, and so how further rows are."""
+    """How the model and the first rows were read, and so how further rows are."""
 
     prior: Prior
     undeclared: frozenset[Label]  # the nodes whose states are the values seen so far
@@ -64,14 +78,52 @@ class _Rules:
     hidden: frozenset[Label] = frozenset()
     weights: Label = None  # the column that gave them
     seed: int = 0
+    ties: Sequence[int] | None = None  # by node, as ``Tables`` takes them
+    # What a fit would number the hidden states by: ``ParameterSpace`` has the same two.
+    numbered: frozenset[Label] = frozenset()
+    supplied: Floats | None = None
 
-    def reading(
-        self, nodes: Sequence[Label], states: States, growing: frozenset[Label] | None, weights: Any
-    ) -> Reading:
+    @property
+    def budget(self) -> Budget:
+        return read_budget(self.max_memory)
+
+    def read(
+        self,
+        frame: Any,
+        weights: Any,
+        parents: Mapping[Label, tuple[Label, ...]],
+        states: States,
+        growing: frozenset[Label] | None,
+    ) -> tuple[Data, Families]:
         gaps = "drop" if self.drop_incomplete else "keep" if self.marginalize else "refuse"
-        return Reading(
-            nodes, states, growing, self.max_memory, self.hidden, weights, self.weights, gaps
+        reading = Reading(
+            list(parents),
+            states,
+            growing,
+            self.max_memory,
+            self.hidden,
+            weights,
+            self.weights,
+            gaps,
         )
+        data = read_data(frame, reading)
+        families = self.families(parents, data.states)
+        if turned := {node for node in parents if families.states[node] != data.states[node]}:
+            again = read_data(frame, reading._replace(states=families.states, growing=()))
+            data = again._replace(undeclared=data.undeclared - turned)
+        return data, families
+
+    def families(self, parents: Mapping[Label, tuple[Label, ...]], states: States) -> Families:
+        """With tied nodes' states in one order, once it is known that the tables fit in memory."""
+        scopes = [(*above, node) for node, above in parents.items()]
+        table_shapes(scopes, states, self.max_memory, _COPIES_OF_THE_TABLES)
+        if self.ties:
+            states = paired_states(scopes, self.ties, states)
+        return Families(parents, states, self.ties)
+
+    def pseudo_counts(self, families: Families) -> dict[Label, Floats]:
+        arguments = families.tables, families.scopes, families.states, self.max_memory
+        return families.by_node(tied_pseudo_counts(self.prior, *arguments))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,14 +131,17 @@ class NetworkPosterior(Versioned):
     """What is known of each CPD row. ``network_posterior`` makes one.
 
     The axes of ``counts[node]`` and ``pseudo_counts[node]`` are ``parents[node]`` and then the
-    node, each in the order of ``states``.
+    node, each in the order of ``states``. Tied nodes show the one table that they share.
+
+    It holds the rows' sufficient statistics, and hands each question to one of two parts:
+    ``conjugate``, the closed form, or ``sampler``. Those are for pgmkit's own modules.
     """
 
     parents: Mapping[Label, tuple[Label, ...]]
     states: States
     pseudo_counts: Mapping[Label, Floats]
     dropped_rows: float
-    _tally: Tally
+    _statistics: SufficientStatistics
     _rules: _Rules
 
     @staticmethod
@@ -94,46 +149,68 @@ class NetworkPosterior(Versioned):
         if version == 1:
             by_node = state.pop("counts")
             counts = [by_node[node] for node in state["parents"]]
-            no_rows = Rows(blank_codes(0, [own.shape[-1] for own in counts]), np.zeros(0))
-            state["_tally"] = Tally(counts, no_rows, float(counts[0].sum()))
+            no_rows = Rows(blank_codes(0, [table.shape[-1] for table in counts]), np.zeros(0))
+            state["_tally"] = counts, no_rows, float(counts[0].sum())
+        if "_tally" in state:  # which had an array of counts for each node
+            counts, *rest = state.pop("_tally")
+            state["_statistics"] = SufficientStatistics(np.concatenate(counts, axis=None), *rest)
         return state
+
+    @cached
+    def conjugate(self) -> ConjugatePosterior:
+        families = Families(self.parents, self.states, self._rules.ties)
+        prior = families.tables.join([self.pseudo_counts[node] for node in families.owners])
+        return ConjugatePosterior(families, prior, self._statistics.counts)
+
+    @cached
+    def sampler(self) -> Sampler:
+        conjugate, rules = self.conjugate, self._rules
+        space = replace(
+            ParameterSpace.of_dirichlet(conjugate.tables, conjugate.alpha),
+            states=conjugate.mean_network.states,
+            numbered={at for at, node in enumerate(self.parents) if node in rules.numbered},
+        )
+        # A table that has gained states since is no longer the model's.
+        if rules.supplied is not None and len(rules.supplied) == conjugate.tables.size:
+            space = replace(space, supplied=rules.supplied)
+        _, open_rows, weight = self._statistics
+        return Sampler(conjugate, OpenRows(space, open_rows, weight, rules.budget), rules.seed)
 
     @property
     def rows(self) -> float:
         """How many rows of data were used, each by its weight."""
-        return _whole_if_possible(self._tally.weight)
+        return _whole_if_possible(self._statistics.weight)
 
     @property
     def has_closed_form(self) -> bool:
         """True unless some empty cell or hidden node has an observed descendant."""
-        return not len(self._tally.open_rows.weights)
+        return not len(self._statistics.open_rows.weights)
 
     @cached
     def counts(self) -> Mapping[Label, np.ndarray]:
         """By node, how often each entry of its CPD was seen. It needs the closed form."""
-        self._require_closed_form("counts")
-        return dict(zip(self.parents, self._tally.counts, strict=True))
+        require_closed_form(self, "counts")
+        return self.conjugate.families.by_node(self._statistics.counts)
 
     @property
     def log_evidence(self) -> float:
         """The natural log of the prior probability of all the rows: the BD score of the DAG."""
-        self._require_closed_form("log_evidence")
-        return math.fsum(
-            dirichlet.log_marginal_likelihood(self.pseudo_counts[node], counts)
-            for node, counts in self.counts.items()
-        )
+        require_closed_form(self, "log_evidence")
+        return self.conjugate.log_evidence()
 
     def mean_network(self) -> DiscreteBayesianNetwork:
-        """The network of posterior means. With the closed form, it is the next row's distribution.
+        """The network of posterior means.
+
+        With the closed form and no ties, it is the distribution of the next row.
 
         Returns
         -------
         DiscreteBayesianNetwork
         """
         if self.has_closed_form:
-            return build_model(self._closed_means)
-        means = self._tables.tables.split(self._open.mixed_draws.mean(axis=(0, 1)))
-        return build_model(replace(self._closed_means, tables=tuple(means)))
+            return build_model(self.conjugate.mean_network)
+        means = self.sampler.default_draws[0].mean(axis=(0, 1))
+        return build_model(self.conjugate.families.network(means))
 
     def summary(self, prob: float = 0.94) -> pd.DataFrame:
         """A line for each CPD entry, with its mean, sd and equal-tailed interval.
@@ -150,20 +227,17 @@ class NetworkPosterior(Versioned):
             numbers are exact, and there is a "count". Without it they come from draws: "mcse" is
             the Monte Carlo standard error of the mean, and "ess" the effective sample size.
         """
-        prob, model = probability(prob, "prob"), self._closed_means
-        lines = sum(table.size for table in model.tables)
+        prob, model = probability(prob, "prob"), self.conjugate.mean_network
+        lines = np.concatenate(self.conjugate.tables.positions, axis=None)
         needed = bytes_of_entry_table(model)
-        check_memory(needed, self._rules.max_memory, f"A summary of {lines:,} entries")
+        check_memory(needed, self._rules.max_memory, f"A summary of {len(lines):,} entries")
         if self.has_closed_form:
-            parts = [dirichlet.summarize_entries(alpha, prob) for alpha in self._alphas]
-            numbers = {"count": np.concatenate(self._tally.counts, axis=None)}
-            numbers |= {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            numbers = self.conjugate.summary(prob)
         else:
-            draws = self._open.mixed_draws
-            numbers = intervals.summarize_draws(draws.reshape(-1, lines), prob)
-            sizes = effective_sizes_of(np.moveaxis(draws, -1, 0))
+            draws, sizes = self.sampler.default_draws
+            numbers = queries.summarize_draws(np.vstack(draws), prob)
             numbers |= {"mcse": numbers["sd"] / np.sqrt(sizes), "ess": sizes}
-        return entry_labels(model).assign(**numbers)
+        return entry_labels(model).assign(**{name: numbers[name][lines] for name in numbers})
 
     def query(
         self,
@@ -196,7 +270,8 @@ class NetworkPosterior(Versioned):
         Returns
         -------
         DataFrame
-            A line for each state: mean, sd, lower and upper; and without the closed form, mcse.
+            A line for each state: mean, sd, lower and upper; and mcse if the answer is from
+            the sampler: without the closed form, or for a new case under tied tables.
 
         Raises
         ------
@@ -216,19 +291,16 @@ class NetworkPosterior(Versioned):
         the sampling. Reference: Van Allen, Singh, Greiner and Hooper (2008).
         """
         prob, count = probability(prob, "prob"), whole_number(draws, "draws", 2)
-        rng, model = random_generator(seed), self._closed_means
-        given, solver = (
-            read_evidence(model, evidence, virtual_evidence),
-            Solver(model, self._budget),
-        )
+        rng, model = random_generator(seed), self.conjugate.mean_network
+        given = read_evidence(model, evidence, virtual_evidence)
         (target,) = read_targets(model, [variable], given)
-        question = target, given, count, bool(new_case), rng
-        if self.has_closed_form:
-            answers = intervals.exact_answers(solver, self._alphas, *question)
-            numbers = intervals.summarize_draws(answers, prob)
+        solver, question = Solver(model, self._rules.budget), (target, given, count, new_case, rng)
+        if self.has_closed_form and not (new_case and self._rules.ties):
+            answers = queries.exact_answers(solver, self.conjugate, *question)
+            numbers = queries.summarize_draws(answers, prob)
         else:
-            answers, sizes = intervals.sampled_answers(solver, self._open, *question)
-            numbers = intervals.summarize_draws(answers, prob)
+            answers, sizes = queries.sampled_answers(solver, self.sampler, *question)
+            numbers = queries.summarize_draws(answers, prob)
             numbers["mcse"] = numbers["sd"] / np.sqrt(sizes)
         return pd.DataFrame(numbers, plain_index(model.states[target]).rename(variable))
 
@@ -247,10 +319,9 @@ class NetworkPosterior(Versioned):
         NetworkPosterior
         """
         rules = self._rules
-        reading = rules.reading(list(self.parents), self.states, rules.undeclared, weights)
-        data = read_data(frame, reading)
-        prior = self.pseudo_counts if data.states == self.states else None
-        return _given(self.parents, data, rules, prior)._plus(self)
+        data, families = rules.read(frame, weights, self.parents, self.states, rules.undeclared)
+        prior = self.pseudo_counts if data.states == self.states else rules.pseudo_counts(families)
+        return _given(families, data, rules, prior)._plus(self)
 
     def combine(self, *others: NetworkPosterior) -> NetworkPosterior:
         """The posterior given the rows of all these posteriors, with their one prior counted once.
@@ -266,7 +337,7 @@ class NetworkPosterior(Versioned):
         Raises
         ------
         InvalidModelError
-            If their DAGs, their declared states or their priors differ.
+            If their DAGs, ties, declared states or priors differ.
 
         Examples
         --------
@@ -286,7 +357,8 @@ class NetworkPosterior(Versioned):
 
         Each node is a dimension with its states as coordinates. A node with one state has no
         variable. The distinct rows that counts cannot stand for are one more observed variable,
-        "rows_with_gaps", as ``network_likelihood`` makes it.
+        "rows_with_gaps", as ``network_likelihood`` makes it. Of tied nodes the first has the
+        Dirichlet and all their counts, and each other "p_X" is a Deterministic copy.
 
         Returns
         -------
@@ -297,34 +369,40 @@ class NetworkPosterior(Versioned):
         InvalidModelError
             If the prior has zeros, which PyMC's Dirichlet cannot express.
         """
-        names, tables = name_dimensions(self.states, self.parents), {}
-        for at, (node, prior) in enumerate(self.pseudo_counts.items()):
-            if not prior.all():
-                raise InvalidModelError(
-                    f"The prior fixes {names.entries(node)[prior.argmin()]} at 0, which PyMC's "
-                    "Dirichlet cannot express. pk.sample can sample this posterior."
-                )
-            if prior.shape[-1] > 1:
-                tables[at] = (
-                    names.variable(node),
-                    names.of_table[node],
-                    prior,
-                    self._tally.counts[at],
-                )
-        model = network_model(names.coords, tables.values())
+        conjugate, families = self.conjugate, self.conjugate.families
+        if not conjugate.prior.all():
+            raise InvalidModelError(
+                f"The prior fixes {families.entry_name(int(conjugate.prior.argmin()))} at 0, which "
+                "PyMC's Dirichlet cannot express. pk.sample can sample this posterior."
+            )
+        names, counts = families.names, families.by_node(conjugate.counts)
+        cpds = {
+            at: (names.variable(node), names.of_table[node], self.pseudo_counts[node], counts[node])
+            for at, node in enumerate(self.parents)
+            if len(self.states[node]) > 1
+        }
+        groups = [
+            [cpds[at] for at in tied] for tied in conjugate.tables.factors_of if tied[0] in cpds
+        ]
+        model = network_model(names.coords, groups)
         if not self.has_closed_form:
             from pgmkit.bayes.observed_rows import observe_rows
 
-            expressions = {at: model[name] for at, (name, *_) in tables.items()}
-            rows, columns = self._tally.open_rows, tuple(range(len(self.parents)))
+            expressions = {at: model[name] for at, (name, *_) in cpds.items()}
+            rows, columns = self.sampler.data.rows, tuple(range(len(self.parents)))
             with model:
                 observe_rows(
-                    OPEN_ROWS, self._closed_means, expressions, rows, columns, self._budget
+                    OPEN_ROWS,
+                    conjugate.mean_network,
+                    expressions,
+                    rows,
+                    columns,
+                    self._rules.budget,
                 )
         return model
 
     def __repr__(self) -> str:
-        cpd_rows = sum(math.prod(counts.shape[:-1]) for counts in self._tally.counts)
+        cpd_rows = len(self.conjugate.tables.row_lengths)
         dropped = f" ({self.dropped_rows:,} incomplete dropped)" if self.dropped_rows else ""
         middle = (
             f"of {cpd_rows:,} CPD rows in {len(self.states):,} nodes, "
@@ -334,52 +412,21 @@ class NetworkPosterior(Versioned):
             return f"Dirichlet posterior {middle}: log evidence {self.log_evidence:,.3f}"
         return f"Posterior {middle}: no closed form, so it is sampled"
 
-    def _require_closed_form(self, member: str) -> None:
-        if not self.has_closed_form:
-            raise InvalidModelError(
-                f"{member} needs a closed form, and this posterior has none: some empty cell or "
-                "hidden node has an observed descendant. Use summary(), mean_network() or query(). "
-                "To check a sampler, compare it with reference draws from "
-                "pk.sample(posterior, method='gibbs')."
-            )
-
-    @property
-    def _budget(self) -> Budget:
-        return read_budget(self._rules.max_memory)
-
-    @property
-    def _families(self) -> list[Family]:
-        return [(*above, node) for node, above in self.parents.items()]
-
-    @property
-    def _alphas(self) -> list[Floats]:
-        pairs = zip(self.parents, self._tally.counts, strict=True)
-        return [self.pseudo_counts[node] + counts for node, counts in pairs]
-
-    @property
-    def _closed_means(self) -> Model:
-        """The mean network of the prior and the counts, without the open rows."""
-        nodes, means = tuple(self.parents), map(dirichlet.row_means, self._alphas)
-        states = tuple(self.states[node] for node in nodes)
-        return Model(nodes, states, tuple(_scopes(self.parents)), tuple(means), directed=True)
-
-    @property
-    def _tables(self) -> ParameterSpace:
-        alpha, cards = end_to_end(self._alphas), [len(self.states[node]) for node in self.parents]
-        return ParameterSpace.of_dirichlet(Tables(cards, _scopes(self.parents)), alpha)
-
-    @cached
-    def _open(self) -> OpenPosterior:
-        rows, nodes = self._tally.open_rows, list(self.parents)
-        # Sorted, so that the draws do not depend on the order in which the rows came.
-        rows = rows.take(np.lexsort(rows.codes.T))
-        counted = {node for node, counts in enumerate(self._tally.counts) if counts.any()}
-        return OpenPosterior(self._tables, rows, nodes, counted, self._budget, self._rules.seed)
+    def _repr_html_(self) -> str:
+        """The summary, for a notebook. Where that cannot be had, the reason stands in its place."""
+        table = "<p>Call summary() for its many entries.</p>"
+        if self.conjugate.tables.size <= _MOST_ENTRIES_SHOWN:
+            try:
+                numbers = self.summary().drop(columns=["variable", "state", "given"])
+                table = numbers.to_html(max_rows=60, float_format="{:.4g}".format)
+            except (InvalidDataError, TooLargeError) as error:
+                table = f"<p>{escape(str(error))}</p>"
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{self!r}</p>{table}</div>'
 
     def _plus(self, other: NetworkPosterior) -> NetworkPosterior:
-        more = other._tally.laid_out(other._families, other.states, self._families, self.states)
+        more = other._statistics.rearranged(other.conjugate.families, self.conjugate.families)
         dropped = self.dropped_rows + other.dropped_rows
-        return replace(self, _tally=tallies.total([more, self._tally]), dropped_rows=dropped)
+        return replace(self, _statistics=pooled([more, self._statistics]), dropped_rows=dropped)
 
     def _able_to_hold(self, other: Any) -> NetworkPosterior:
         """This posterior with the other's undeclared states too, if the two are of one model."""
@@ -401,34 +448,41 @@ class NetworkPosterior(Versioned):
                         f"The {what} of {node!r} are ({listing(mine)}) in one posterior, "
                         f"and ({listing(theirs)}) in another."
                     )
-        families = self._families
-        table_shapes(families, states, self._rules.max_memory, _COPIES_OF_THE_TABLES)
-        prior, second = (own._prior_laid_out(families, states) for own in (self, other))
-        for node, mine, theirs in zip(self.parents, prior, second, strict=True):
-            if not np.allclose(mine, theirs, rtol=1e-9, atol=0):
+        old, new = self.conjugate.families, self._rules.families(self.parents, states)
+        if old.tied_scopes() != other.conjugate.families.tied_scopes():
+            raise InvalidModelError("The posteriors do not tie the same tables.")
+        prior, second = self._prior_on(new), other._prior_on(new)
+        for node in self.parents:
+            if not np.allclose(prior[node], second[node], rtol=1e-9, atol=0):
                 raise InvalidModelError(f"The posteriors have different priors on {node!r}.")
         return replace(
             self,
             states=states,
-            pseudo_counts=dict(zip(self.parents, prior, strict=True)),
-            _tally=self._tally.laid_out(families, self.states, families, states),
+            pseudo_counts=prior,
+            _statistics=self._statistics.rearranged(old, new),
             _rules=replace(self._rules, undeclared=undeclared),
         )
 
-    def _prior_laid_out(self, families: list[Family], states: States) -> list[Any]:
+    def _prior_on(self, new: Families) -> dict[Label, Floats]:
         """A table that gains no state is only rearranged, since it may have come by position."""
-        grown = {node for node, own in states.items() if len(own) > len(self.states[node])}
-        changed = [family for family in families if not grown.isdisjoint(family)]
-        tables = self._rules.prior.pseudo_counts(changed, states, self._rules.max_memory)
-        anew = dict(zip(changed, tables, strict=True))
-        return [
-            anew[family]
-            if family in anew
-            else rearrange(
-                self.pseudo_counts[node], (*self.parents[node], node), self.states, family, states
-            )
-            for family, node in zip(families, (family[-1] for family in families), strict=True)
-        ]
+        grown = {node for node in new.nodes if len(new.states[node]) > len(self.states[node])}
+        anew = self._rules.pseudo_counts(new) if grown else {}
+        return {
+            node: new.rearranged(self.pseudo_counts[node], node, self.conjugate.families)
+            if grown.isdisjoint(scope)
+            else anew[node]
+            for node, scope in zip(new.nodes, new.scopes, strict=True)
+        }
+
+
+def require_closed_form(posterior: NetworkPosterior, purpose: str) -> None:
+    if not posterior.has_closed_form:
+        raise InvalidModelError(
+            f"{purpose} needs a closed form, and this posterior has none: some empty cell or "
+            "hidden node has an observed descendant. Use summary(), mean_network() or query(). "
+            "To check a sampler, compare it with reference draws from "
+            "pk.sample(posterior, method='gibbs')."
+        )
 
 
 def network_posterior(
@@ -442,6 +496,7 @@ def network_posterior(
     drop_incomplete: bool = False,
     marginalize: bool = False,
     hidden: Any = None,
+    tied: Any = (),
     seed: Any = 0,
     max_memory: float | None = None,
 ) -> NetworkPosterior:
@@ -450,11 +505,13 @@ def network_posterior(
     Parameters
     ----------
     dag : pgmpy or networkx DAG
-        If it has CPDs, they give only the states and the order of the parents.
+        If it has CPDs, they give only the states, the order of the parents, and the numbering of
+        hidden states.
     frame : DataFrame of pandas, polars, Arrow or Dask
     prior : number, network or dict
         The pseudo-count of every entry; or a network, whose distribution spreads the
-        ``equivalent_sample_size`` (BDe); or by node, a number or a table of pseudo-counts.
+        ``equivalent_sample_size`` (BDe); or by node, a number or a table of pseudo-counts. A zero
+        forbids its entry, which in ``fit_network`` takes ``keep_zeros``.
     equivalent_sample_size : number or dict, optional
         How many rows the prior is worth, in every table or by node. Alone, it is spread evenly
         (BDeu).
@@ -470,6 +527,8 @@ def network_posterior(
     hidden : dict, optional
         For each node that has no column, its number of states or their names. Implies
         ``marginalize``.
+    tied : groups of nodes, optional
+        Nodes that share one table, as ``fit_network`` takes them. The table has its prior once.
     seed : int
         Of the draws that stand in where there is no closed form.
     max_memory : float, optional
@@ -507,6 +566,8 @@ def network_posterior(
     if drop_incomplete and marginalize:
         raise InvalidDataError("Pass marginalize=True or drop_incomplete=True, not both.")
     belief = read_prior(prior, equivalent_sample_size, structure, default=1)
+    scopes, ties = read_ties(structure, tied)
+    structure = structure._replace(scopes=scopes)
     declared, named = declared_states(structure, belief.states(structure.nodes), states, hidden)
     names = "column_names" if is_a(frame, "_Tabular") else "columns"
     latents = [node for node in structure.latents if node not in list(getattr(frame, names, ()))]
@@ -519,50 +580,42 @@ def network_posterior(
         frozenset([*named, *latents]),
         None if is_collection(weights) and not isinstance(weights, tuple) else weights,
         int(random_generator(seed).integers(2**63)),
+        ties if len(set(ties)) < len(ties) else None,
+        frozenset(unnamed_nodes(structure, states, hidden)),
     )
-    known = with_latents(declared, latents)
-    data = read_data(frame, rules.reading(structure.nodes, known, None, weights))
+    parents = {scope[-1]: scope[:-1] for scope in scopes}
+    data, families = rules.read(frame, weights, parents, with_latents(declared, latents), None)
     rules = replace(rules, undeclared=data.undeclared - belief.shaped_nodes())
-    return _given({scope[-1]: scope[:-1] for scope in structure.scopes}, data, rules, None)
+    if structure.tables and rules.marginalize:
+        arguments = families.tables, families.states, belief, (), False, rules.max_memory
+        rules = replace(rules, supplied=read_space(structure, *arguments).supplied)
+    return _given(families, data, rules, rules.pseudo_counts(families))
 
 
 def _given(
-    parents: Mapping[Label, tuple[Label, ...]],
-    data: Data,
-    rules: _Rules,
-    prior: Mapping[Label, Floats] | None,
+    families: Families, data: Data, rules: _Rules, prior: Mapping[Label, Floats]
 ) -> NetworkPosterior:
-    """The posterior given these data alone. ``prior`` holds the pseudo-counts, if known."""
-    families, states = [(*above, node) for node, above in parents.items()], data.states
-    table_shapes(families, states, rules.max_memory, _COPIES_OF_THE_TABLES)
-    if prior is None:
-        tables = rules.prior.pseudo_counts(families, states, rules.max_memory)
-        prior = dict(zip(parents, tables, strict=True))
-    tally = tallies.tally(data.pieces, _scopes(parents), [len(states[node]) for node in parents])
-    for node, counts in zip(parents, tally.counts, strict=True):
-        is_ruled_out = (counts > 0) & (prior[node] == 0)
-        if is_ruled_out.any():
-            entry = name_dimensions(states, parents).entries(node)[is_ruled_out.argmax()]
-            raise ImpossibleEvidenceError(
-                f"The prior {'network ' * (rules.prior.network is not None)}fixes {entry} at 0, "
-                f"but that happens in {counts.flat[is_ruled_out.argmax()]:,} of the rows. "
-                "Give it a small probability in the prior."
-            )
+    """The posterior given these data alone, if the prior's zeros allow them."""
+    statistics = sufficient_statistics(data.pieces, families.tables)
     posterior = NetworkPosterior(
-        parents, states, prior, _whole_if_possible(data.dropped), tally, rules
+        families.parents, data.states, prior, _whole_if_possible(data.dropped), statistics, rules
     )
-    if not posterior.has_closed_form and not all(own.all() for own in prior.values()):
-        model, budget = posterior._closed_means, posterior._budget
-        rows = Expectation(data.pieces, posterior._tables, budget)
-        if row := rows.impossible_row(end_to_end(model.tables)):
+    is_forbidden = posterior.conjugate.prior == 0
+    contradictions = statistics.counts * is_forbidden
+    if contradictions.any():
+        at = int(contradictions.argmax())
+        raise ImpossibleEvidenceError(
+            f"The {'prior' if rules.prior.network is None else 'prior network'} fixes "
+            f"{families.entry_name(at)} at 0, but that happens in {contradictions[at]:,} of the "
+            "rows. Give it a small probability in the prior."
+        )
+    if is_forbidden.any() and not posterior.has_closed_form:
+        space = posterior.sampler.data.space
+        if row := Expectation(data.pieces, space, rules.budget).impossible_row(space.uniform):
             where = f"Row {row[0]} is ruled out by zeros in the prior. "
-            raise impossible(model, evidence_of(row[1]), budget, where)
+            model = families.network(space.uniform)
+            raise impossible(model, evidence_of(row[1]), rules.budget, where)
     return posterior
-
-
-def _scopes(parents: Mapping[Label, tuple[Label, ...]]) -> list[Scope]:
-    index = {node: at for at, node in enumerate(parents)}
-    return [tuple(index[member] for member in (*above, node)) for node, above in parents.items()]
 
 
 def _whole_if_possible(weight: float) -> float:

@@ -8,77 +8,77 @@ import numpy as np
 
 from pgmkit.adapters.arviz_results import build_result
 from pgmkit.adapters.pymc_sampling import MoreData, Settings, Statistics, sample_coins
-from pgmkit.bayes.gibbs import Run
 from pgmkit.bayes.network import NetworkPosterior
+from pgmkit.bayes.sampler import Sampler
 from pgmkit.core.arrays import Floats
-from pgmkit.core.dimensions import (
-    OPEN_ROWS,
-    as_coordinates,
-    counts_name,
-    name_dimensions,
-    row_dimensions,
-)
+from pgmkit.core.dimensions import OPEN_ROWS, as_coordinates, counts_name, row_dimensions
 from pgmkit.core.progress import progress_bar
 from pgmkit.errors import InvalidModelError
-from pgmkit.sampling.sticks import break_sticks, join_sticks, lay_out_sticks
+from pgmkit.sampling.sticks import Sticks
 
 
 def sample_network(
     posterior: NetworkPosterior, settings: Settings, rng: np.random.Generator
 ) -> Any:
-    if not any(((prior > 0).sum(axis=-1) > 1).any() for prior in posterior.pseudo_counts.values()):
+    conjugate, chains = posterior.conjugate, settings.chains
+    sticks = Sticks(conjugate.tables, conjugate.prior)
+    if not len(sticks.coins):
         raise InvalidModelError("There is nothing to sample: every row has one possible state.")
     if settings.method == "gibbs":
-        run = Run(settings.chains, settings.draws, settings.tune, settings.thin or 1)
-        entries = posterior._open.draw(run, rng)
+        thin = settings.thin or 1
+        entries = posterior.sampler.draw(chains, settings.tune, settings.draws, thin, rng)
         # Every sweep is accepted. ArviZ's tools expect the group to be there.
         statistics = {"acceptance_rate": np.ones(entries.shape[:2])}
     else:
-        entries, statistics = _sample_as_coins(posterior, settings, rng)
+        numbers = sticks.flips(conjugate.prior) + sticks.flips(conjugate.counts)
+        more = (
+            None
+            if posterior.has_closed_form
+            else _open_rows(posterior.sampler, sticks, chains, rng)
+        )
+        with progress_bar("Sampling", chains * (settings.tune + settings.draws)) as advance:
+            log_odds, statistics = sample_coins(numbers, settings, rng, advance, more)
+        entries = np.exp(sticks.log_entries(log_odds), order="C")
+    if not posterior.has_closed_form:
+        posterior.sampler.warn_of_modes(entries, posterior.sampler.align(entries))
     return _result(posterior, entries, statistics)
 
 
-def _sample_as_coins(
-    posterior: NetworkPosterior, settings: Settings, rng: np.random.Generator
-) -> tuple[Floats, Statistics]:
-    priors = [posterior.pseudo_counts[node] for node in posterior.parents]
-    coins = list(map(break_sticks, priors, posterior._tally.counts))
-    more = None if posterior.has_closed_form else _open_rows(posterior, priors)
-    with progress_bar("Sampling", settings.chains * (settings.tune + settings.draws)) as advance:
-        log_odds, statistics = sample_coins(list(np.hstack(coins)), settings, rng, advance, more)
-    by_table = np.split(
-        log_odds, np.cumsum([own.shape[1] for own in coins[:-1]], dtype=int), axis=-1
-    )
-    tables = map(join_sticks, priors, by_table)
-    entries = np.concatenate([own.reshape(*log_odds.shape[:2], -1) for own in tables], axis=-1)
-    posterior._open.align(entries)
-    return entries, statistics
-
-
-def _open_rows(posterior: NetworkPosterior, priors: list[Floats]) -> MoreData:
+def _open_rows(sampler: Sampler, sticks: Sticks, chains: int, rng: np.random.Generator) -> MoreData:
+    """Their likelihood, and the starts and the jumps of the Gibbs sampler, all as coins."""
     from pgmkit.adapters.pymc_rows import on_sticks  # PyMC is slow to import
     from pgmkit.bayes.observed_rows import pack_rows
 
-    model, open_ = posterior._closed_means, posterior._open
-    rows = pack_rows(model, range(len(priors)), open_.rows, open_.budget)
-    expected = open_.pivot * open_.likelihood.gradient(open_.pivot).values
-    _, _, heads, tails = np.hstack(list(map(break_sticks, priors, open_.tables.split(expected))))
-    return MoreData(partial(on_sticks, lay_out_sticks(priors), rows), heads, tails)
+    model, data = sampler.conjugate.mean_network, sampler.data
+    rows = pack_rows(model, range(len(model.nodes)), data.rows, data.budget)
+    relabelling = sampler.relabelling(chains=1)
+
+    def jump(log_odds: Floats, rng: np.random.Generator) -> Floats:
+        if not relabelling.nodes:
+            return log_odds
+        return sticks.log_odds(relabelling.step(sticks.log_entries(log_odds[None]), rng)[0])
+
+    starts = sticks.log_odds(sampler.starts(chains, rng))
+    flips = sticks.flips(sampler.peaks[0][1])
+    return MoreData(partial(on_sticks, sticks, rows), flips, starts, jump)
 
 
 def _result(posterior: NetworkPosterior, entries: Floats, statistics: Statistics) -> Any:
-    names = name_dimensions(posterior.states, posterior.parents)
+    families = posterior.conjugate.families
+    names, owners = families.names, set(families.owners)
+    counts = families.by_node(posterior.conjugate.counts)
     draws, observed, dims = {}, {}, {}
     coords: dict[str, Sequence[Any]] = dict(names.coords)
-    tables = posterior._tables.tables.split(entries)
-    for node, table, counts in zip(posterior.parents, tables, posterior._tally.counts, strict=True):
-        own = names.of_table[node]
-        if counts.shape[-1] > 1:
-            draws[names.variable(node)], observed[counts_name(own[-1])] = table, counts.copy()
-            dims[names.variable(node)] = dims[counts_name(own[-1])] = own
+    for node, table in families.by_node(entries).items():
+        axes = names.of_table[node]
+        if table.shape[-1] > 1:
+            draws[names.variable(node)] = table
+            dims[names.variable(node)] = dims[counts_name(axes[-1])] = axes
+            if node in owners:
+                observed[counts_name(axes[-1])] = counts[node].copy()
     if not posterior.has_closed_form:
-        observed[OPEN_ROWS] = codes = posterior._tally.open_rows.codes.astype(np.int64)
+        observed[OPEN_ROWS] = codes = posterior.sampler.data.rows.codes.astype(np.int64)
         dims[OPEN_ROWS] = rows, nodes = row_dimensions(OPEN_ROWS)
-        coords |= {rows: range(len(codes)), nodes: as_coordinates(list(posterior.parents))}
+        coords |= {rows: range(len(codes)), nodes: as_coordinates(families.nodes)}
     groups = {"posterior": draws, "sample_stats": statistics, "observed_data": observed}
     return build_result(groups, coords, dims)

@@ -1,4 +1,4 @@
-"""A table of Dirichlet rows as a vector of independent coins.
+"""Tables of Dirichlet rows as a vector of independent coins.
 
 Break each row like a stick: the first coin decides between the first state and the rest, the second
 between the second state and the rest, and so on. A Dirichlet prior becomes a Beta prior on each
@@ -6,52 +6,44 @@ coin, and a multinomial likelihood a binomial on each (Connor and Mosimann, 1969
 model samples any network, where compiling a Dirichlet for each node takes seconds a node.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import log_expit
 
-from pgmkit.core.arrays import Bools, Floats, Ints
+from pgmkit.core.arrays import Floats
+from pgmkit.core.tables import Tables
+
+_EARLIER, _LATER = 1, -1
 
 
-class Sticks(NamedTuple):
-    """Where the coins are among all the tables' entries, which lie end to end."""
+class Sticks:
+    """Where the coins are among the entries. Arrays may have further axes in front.
 
-    coins: Ints  # the entry that each free coin's heads stands for
-    firsts: Ints  # by entry, the first of its row
-    is_possible: Bools  # by entry
+    An entry has a coin if the prior allows both it and some later entry of its row. The last entry
+    that the prior allows takes all that is left.
+    """
 
+    def __init__(self, tables: Tables, prior: Floats) -> None:
+        self.tables, self.is_possible = tables, prior > 0
+        self.coins = np.flatnonzero(self.is_possible & (self._sum(_LATER, prior) > 0))
+        self.firsts = tables.row_starts.repeat(tables.row_lengths)  # by entry, its row's first
 
-def lay_out_sticks(priors: Sequence[Floats]) -> Sticks:
-    lengths = np.repeat([p.shape[-1] for p in priors], [p[..., 0].size for p in priors])
-    is_coin = [np.insert(_is_free(p), p.shape[-1] - 1, False, axis=-1) for p in priors]
-    coins = np.flatnonzero(np.concatenate(is_coin, axis=None))
-    return Sticks(
-        coins, (lengths.cumsum() - lengths).repeat(lengths), np.concatenate(priors, axis=None) > 0
-    )
+    def flips(self, counts: Floats) -> list[Floats]:
+        """Each coin's heads, which are its entry's count, and tails, which are the later ones'."""
+        return [side[..., self.coins].astype(float) for side in (counts, self._sum(_LATER, counts))]
 
+    def log_odds(self, log_entries: Floats) -> Floats:
+        log_tails = self._sum(_LATER, log_entries, np.logaddexp)
+        return log_entries[..., self.coins] - log_tails[..., self.coins]
 
-def break_sticks(prior: Floats, counts: Floats) -> Floats:
-    """Four rows: each free coin's pseudo-counts of heads and of tails, then its counts."""
-    free = _is_free(prior)
-    return np.stack([side[free] for table in (prior, counts) for side in _sides(table)])
+    def log_entries(self, log_odds: Floats) -> Floats:
+        """An entry's probability is that of tails from the coins before it, and then heads."""
+        every = np.tile(np.where(self.is_possible, np.inf, -np.inf), (*log_odds.shape[:-1], 1))
+        every[..., self.coins] = log_odds
+        return log_expit(every) + self._sum(_EARLIER, log_expit(-every))
 
-
-def join_sticks(prior: Floats, log_odds: Floats) -> Floats:
-    """Draws of the table, from (chain, draw, coin) draws of its free coins' log odds."""
-    # A pseudo-count of zero fixes a coin, and the last state takes all that is left.
-    every = np.full((*log_odds.shape[:2], *prior.shape), np.inf)
-    every[..., prior == 0] = -np.inf
-    every[..., :-1][..., _is_free(prior)] = log_odds
-    logs = log_expit(every)
-    logs[..., 1:] += np.cumsum(log_expit(-every[..., :-1]), axis=-1)
-    return np.exp(logs)
-
-
-def _sides(table: Floats) -> tuple[Floats, Floats]:
-    return table[..., :-1], np.cumsum(table[..., :0:-1], axis=-1)[..., ::-1]
-
-
-def _is_free(prior: Floats) -> np.ndarray:
-    return np.minimum(*_sides(prior)) > 0
+    def _sum(self, side: int, values: Floats, add: np.ufunc = np.add) -> Floats:
+        """For each entry, the sum of those on one side of it in its row."""
+        sums = np.full(values.shape, add.identity, float)
+        for table, target in zip(self.tables.split(values), self.tables.split(sums), strict=True):
+            target[..., ::side][..., 1:] = add.accumulate(table[..., ::side][..., :-1], axis=-1)
+        return sums

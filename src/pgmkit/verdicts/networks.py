@@ -11,7 +11,6 @@ from pgmkit.adapters.frames import encode_column
 from pgmkit.adapters.from_pgmpy import is_a, read_factor
 from pgmkit.bayes.network import NetworkPosterior
 from pgmkit.core.arrays import EMPTY, Floats
-from pgmkit.core.dimensions import name_dimensions
 from pgmkit.core.labels import Label
 from pgmkit.core.model import Model
 from pgmkit.core.progress import progress_bar
@@ -35,8 +34,13 @@ NodeDraws = Mapping[Label, tuple[str, Any]]
 
 
 def add_tables(plan: Plan, fit: NetworkPosterior, draws: NodeDraws) -> None:
-    """Each CPD row is a Dirichlet distribution, and independent of every other row."""
-    names, parts = name_dimensions(fit.states, fit.parents), []
+    """Each CPD row is a Dirichlet distribution, and independent of every other row.
+
+    Tied nodes have one table, so draws that only repeat another member's are passed over.
+    """
+    families, parts = fit.conjugate.families, []
+    names, table_of = families.names, dict(zip(fit.parents, families.tables.table_of, strict=True))
+    first_drawn: dict[int, Floats] = {}
     for node, (name, variable) in draws.items():
         alpha = fit.pseudo_counts[node] + fit.counts[node]
         values, coords = read_draws(name, variable)
@@ -45,11 +49,14 @@ def add_tables(plan: Plan, fit: NetworkPosterior, draws: NodeDraws) -> None:
         )
         if values.shape[2:] != alpha.shape:
             raise wrong_shape(name, values, alpha.shape)
+        if np.array_equal(values, first_drawn.get(table_of[node], ())):
+            continue
+        first_drawn.setdefault(table_of[node], values)
         entries = split_entries(names.entries(node), values)
-        for row, own in enumerate(alpha.reshape(-1, alpha.shape[-1])):
-            if len(free := np.flatnonzero(own)) > 1:
-                chosen = [entries[row * len(own) + at] for at in free]
-                parts.append(plan.add_part(chosen, Dirichlet(own[free])))
+        for number, row in enumerate(alpha.reshape(-1, alpha.shape[-1])):
+            if len(free := np.flatnonzero(row)) > 1:
+                chosen = [entries[number * len(row) + at] for at in free]
+                parts.append(plan.add_part(chosen, Dirichlet(row[free])))
     if not parts:
         raise InvalidDataError("There is nothing to compare: every row has one possible state.")
     # Tables with different numbers of draws cannot be of one run.

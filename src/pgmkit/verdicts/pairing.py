@@ -10,7 +10,7 @@ from pgmkit.adapters.arviz_results import SamplerRun, Variables, is_result, read
 from pgmkit.adapters.from_pgmpy import is_a, read_model
 from pgmkit.adapters.pymc_models import COIN_VARIABLE
 from pgmkit.bayes.beta import BetaPosterior
-from pgmkit.bayes.network import NetworkPosterior
+from pgmkit.bayes.network import NetworkPosterior, require_closed_form
 from pgmkit.core.dimensions import name_dimensions
 from pgmkit.core.labels import (
     Label,
@@ -191,7 +191,7 @@ def _add_references(pairing: Pairing, variables: Variables, references: Mapping)
 def _tables_by_own_names(
     variables: Variables, fit: NetworkPosterior, var_name: Any
 ) -> dict[Label, tuple[str, Any]]:
-    fit._require_closed_form("Testing draws against a posterior")
+    require_closed_form(fit, "Testing draws against a posterior")
     names, nodes = name_dimensions(fit.states, fit.parents), list(fit.states)
     if var_name is not None:
         nodes = [nodes[at] for at in dict.fromkeys(find_nodes(_table_index(fit), var_name))]

@@ -1,11 +1,10 @@
 """How well the data pin down the answer to a query: its value under each draw of the tables."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
+from pgmkit.bayes.conjugate import ConjugatePosterior
 from pgmkit.bayes.dirichlet import draw_log_rows
-from pgmkit.bayes.gibbs import OpenPosterior, effective_sizes_of
+from pgmkit.bayes.sampler import Sampler, effective_sizes_of
 from pgmkit.core.arrays import Floats, logarithm
 from pgmkit.core.effective_sizes import LEAST_ESS
 from pgmkit.errors import warn
@@ -17,7 +16,7 @@ from pgmkit.inference.uncertain_tables import query_many
 
 def exact_answers(
     mean: Solver,
-    alphas: Sequence[Floats],
+    posterior: ConjugatePosterior,
     target: int,
     evidence: Evidence,
     count: int,
@@ -27,15 +26,21 @@ def exact_answers(
     """From Dirichlet tables, whose mean network is that of ``mean``.
 
     Given a new case, the posterior is a mixture over the case's completions. The mean network gives
-    their probabilities, and each adds one to a count in every table.
+    their probabilities, and each adds one to a count in every table. That holds only if no tables
+    are tied: the mean of a table's square is not the square of its mean.
     """
-    scopes = mean.model.scopes
+    tables = posterior.tables
+    scopes, alphas = tables.scopes, tables.by_factor(posterior.alpha)
+    latest: dict[int, tuple[slice, Floats]] = {}  # by table, so that tied nodes get the same draws
     completions = draw_codes(mean, count, evidence, rng) if new_case else None
 
     def draw_table(node: int, batch: slice) -> Floats:
         size = batch.stop - batch.start
         if completions is None:
-            return draw_log_rows(alphas[node], (size,), rng)
+            table = tables.table_of[node]
+            if table not in latest or latest[table][0] != batch:
+                latest[table] = batch, draw_log_rows(alphas[node], (size,), rng)
+            return latest[table][1]
         alpha = np.repeat(alphas[node][None], size, axis=0)
         alpha[(np.arange(size), *(completions[member][batch] for member in scopes[node]))] += 1
         return draw_log_rows(alpha, (), rng)
@@ -45,7 +50,7 @@ def exact_answers(
 
 def sampled_answers(
     mean: Solver,
-    posterior: OpenPosterior,
+    posterior: Sampler,
     target: int,
     evidence: Evidence,
     count: int,
@@ -57,13 +62,14 @@ def sampled_answers(
     A new case joins the rows. What a row cannot hold reweights the draws instead: likelihoods, sets
     of states, and hidden states, whose labels must stay as they are.
     """
-    plain = {n: code for n, code in evidence.observed.items() if n not in posterior.hidden}
+    aligned = {v for node in (*posterior.hidden, *posterior.exchangeable) for v in node.variables}
+    plain = {n: code for n, code in evidence.observed.items() if n not in aligned}
     if new_case and plain:
         mean.beliefs((target,), evidence)  # to refuse the impossible before sampling
         posterior = posterior.with_row(mean.row_of(Evidence(plain, [])))
-    chains = posterior.mixed_draws
+    chains = posterior.default_draws[0]
     chains = chains[:, :: max(1, chains[..., 0].size // max(count, 40))]
-    tables = posterior.tables.split(chains.reshape(-1, chains.shape[-1]))
+    tables = posterior.tables.by_factor(chains.reshape(-1, chains.shape[-1]))
 
     def answers_to(node: int, given: Evidence) -> Floats:
         if node in given.observed:
@@ -84,10 +90,10 @@ def sampled_answers(
         return answers, sizes
     weights = np.ones(len(answers))
     for at, (node, likelihood) in enumerate(rest):
-        earlier = [(n, own.astype(float)) for n, own in rest[:at]]
+        earlier = [(n, values.astype(float)) for n, values in rest[:at]]
         weights *= answers_to(node, Evidence(plain, earlier)) @ likelihood.astype(float)
         weights /= weights.sum()
-    sizes /= len(weights) * (weights**2).sum()
+    sizes /= len(weights) * (weights**2).sum()  # Kish's loss from unequal weights
     if sizes.min() < LEAST_ESS / 4:
         warn(f"This case is so surprising that only {sizes.min():.0f} effective draws fit it.")
     # Systematic resampling adds the least noise.

@@ -1,0 +1,92 @@
+"""Where a posterior's modes are, and how its latent states are numbered.
+
+EM finds the peaks of the posterior density. A peak's height says little of its mass, since a low
+one may be wide. So the mass is estimated as Cheeseman and Stutz (1996) do. At a peak p, let n be
+the expected counts of the open rows. As a function of the tables q, their likelihood is at least
+L(p) × Π (q / p)ⁿ, by Jensen's inequality, with equality at p. That bound has the form of counted
+rows, so its integral over the prior is the closed form's evidence with n added to the counts.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import xlogy
+
+from pgmkit.bayes.conjugate import ConjugatePosterior
+from pgmkit.bayes.open_rows import OpenRows
+from pgmkit.core.arrays import Floats
+from pgmkit.core.graph import closure
+from pgmkit.fitting.ascent import Ascent, Stopping
+from pgmkit.fitting.counting import Observed
+from pgmkit.fitting.em import EM
+from pgmkit.fitting.hidden import LatentNode, latent_nodes, put_in_order
+from pgmkit.fitting.starts import Effort, find_peaks
+
+# A mode with a thousandth of the mass of the largest moves a mean by about a default run's error.
+_NEGLIGIBLE_LOG_MASS = 7
+_TOLERANCE, _MAX_ITERATIONS = 1e-9, 500  # looser than a fit's, since a peak is only a start
+
+
+class _EMForAllPeaks(EM):
+    """A fit drops a start that will not beat the best peak. Here those a little lower count too."""
+
+    def maximise(self, start: Floats, stopping: Stopping) -> Ascent:
+        rival = stopping.rival - 2 * _NEGLIGIBLE_LOG_MASS  # twice, as a lower peak may be wider
+        return super().maximise(start, stopping._replace(rival=rival))
+
+
+def observed_in_all(conjugate: ConjugatePosterior, data: OpenRows) -> Observed:
+    """What the open rows observe, with the states and the weight of the counted rows added."""
+    tables = conjugate.tables
+    cpds = tables.by_factor(conjugate.counts)
+    counted = tables.join([cpd.reshape(-1, cpd.shape[-1]).sum(axis=0) for cpd in cpds])
+    state_counts = data.observed.state_counts + counted
+    return data.observed._replace(state_counts=state_counts, weight=data.total_weight)
+
+
+def nodes_with_modes(data: OpenRows, observed: Observed) -> list[LatentNode]:
+    """The nodes that some open rows leave empty above something observed, however few the rows."""
+    parents = [scope[:-1] for scope in data.space.tables.scopes]
+    above = closure(parents, {v for seen in np.flatnonzero(data.is_seen) for v in parents[seen]})
+    return [
+        node
+        for node in latent_nodes(data.space, observed._replace(weight=np.inf))
+        if any(variable in above and data.observed.gaps[variable] for variable in node.variables)
+    ]
+
+
+def heavy_peaks(
+    conjugate: ConjugatePosterior, data: OpenRows, observed: Observed, seed: int
+) -> list[Ascent]:
+    """The peaks whose mass is not negligible, the heaviest first."""
+    effort = Effort(None, np.random.default_rng(seed), _TOLERANCE, _MAX_ITERATIONS)
+    peaks = find_peaks(_EMForAllPeaks(data.space, data.expectation), observed, effort).best
+    log_masses = np.array(
+        [
+            peak.log_likelihood
+            - xlogy(peak.counts, peak.entries).sum()
+            + conjugate.log_evidence(peak.counts)
+            for peak in peaks
+        ]
+    )
+    least = log_masses.max() - _NEGLIGIBLE_LOG_MASS
+    return [peaks[at] for at in np.argsort(-log_masses, kind="stable") if log_masses[at] >= least]
+
+
+def numbered_as_a_fit(
+    peak: Floats, conjugate: ConjugatePosterior, data: OpenRows, nodes: list[LatentNode]
+) -> Floats:
+    """The peak, with its exchangeable states in the order that ``fit_network`` gives them.
+
+    A fit has no prior by default, and a prior can change which of two states is the commoner. So
+    the order is taken from the peak of the likelihood alone that lies next to this one.
+    """
+    peak = peak.copy()
+    if nodes:
+        method = EM(replace(data.space, pseudo_counts=conjugate.counts), data.expectation)
+        stopping = Stopping(_TOLERANCE, _MAX_ITERATIONS, data.total_weight, lambda: None)
+        fit = method.maximise(peak, stopping)
+        put_in_order(data.space, nodes, fit.entries, fit.counts + conjugate.counts)
+        for node in nodes:
+            node.relabel(peak, node.nearest_orders(peak[None], fit.entries, node.groups)[0])
+    return peak

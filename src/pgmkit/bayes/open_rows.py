@@ -1,0 +1,73 @@
+"""The rows that counts cannot stand for, as the samplers see them.
+
+This is the one place where sampling meets the engine, and the only one that knows the data are
+rows. Other data can be sampled by giving the members of ``OpenRows``.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pgmkit.circuit.imputation import Imputer
+from pgmkit.circuit.likelihood import Scores
+from pgmkit.core.arrays import Codes, Floats
+from pgmkit.core.cached import cached
+from pgmkit.core.memory import Budget
+from pgmkit.core.rows import Rows, stack_rows
+from pgmkit.fitting.counting import observe, state_layout
+from pgmkit.fitting.expectation import Expectation, in_one_partition, row_planner
+from pgmkit.fitting.space import ParameterSpace
+
+_RUNS = 5_000  # the passes of a default run, over which a plan's set-up is spread
+
+
+class OpenRows:
+    """``total_weight`` is that of these rows and the counted ones together."""
+
+    def __init__(
+        self, space: ParameterSpace, rows: Rows, total_weight: float, budget: Budget
+    ) -> None:
+        # Sorted, so that the draws do not depend on the order in which the rows came.
+        self.rows = rows.take(np.lexsort(rows.codes.T))
+        self.space, self.total_weight, self.budget = space, total_weight, budget
+        self.weights = self.rows.weights
+        self.observed = observe(in_one_partition(self.rows), space.tables)
+        by_state = state_layout(space.tables).split(self.observed.state_counts)
+        seen = np.array([counts.sum() for counts in by_state])
+        # By variable: whether an open row observes it, and the share of all rows that are open
+        # and do not.
+        self.is_seen = seen > 0
+        self.share_empty = (self.observed.weight - seen) / (total_weight or 1)
+        self._likelihoods: dict[int, Likelihood] = {}
+
+    def with_row(self, codes: Codes) -> OpenRows:
+        rows = stack_rows([self.rows, Rows(codes, np.ones(1))])
+        return OpenRows(self.space, rows, self.total_weight + 1, self.budget)
+
+    @cached
+    def expectation(self) -> Expectation:
+        return Expectation(in_one_partition(self.rows), self.space, self.budget)
+
+    def likelihood(self, chains: int) -> Likelihood:
+        """It takes entries as (chain, entry)."""
+        if chains not in self._likelihoods:
+            self._likelihoods = {chains: Likelihood(self, chains)}
+        return self._likelihoods[chains]
+
+
+class Likelihood:
+    """The engine's likelihood of one set of untied tables, for each of several tied sets."""
+
+    def __init__(self, data: OpenRows, chains: int) -> None:
+        planner = row_planner(data.space, data.budget, in_lanes=False)
+        self.laid = planner.lay(*data.rows, runs=_RUNS)
+        self.imputer, self.cost = Imputer(self.laid), chains * self.laid.schedule.operations
+        self.positions = np.concatenate(data.space.tables.positions, axis=None)
+
+    def scores(self, entries: Floats) -> Scores:
+        logs = [self.laid.scores(chain[self.positions]).log_masses for chain in entries]
+        return Scores(np.concatenate(logs), np.empty(0))
+
+    def draw_counts(self, entries: Floats, rng: np.random.Generator) -> Floats:
+        counts = (self.imputer.counts(chain[self.positions], rng) for chain in entries)
+        return np.array([np.bincount(self.positions, untied) for untied in counts])

@@ -1,0 +1,213 @@
+"""The posterior where it has no closed form: its conjugate part times the open rows' likelihood.
+
+That likelihood may have several modes, and a chain that stays in one looks as if it had converged.
+So chains start from different peaks, and jump between the modes that differ by a node's labels.
+Whichever method made them, the draws then have their exchangeable states aligned, and are examined
+for the signs that their means are not to be trusted.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+
+import numpy as np
+
+from pgmkit.bayes import gibbs, modes
+from pgmkit.bayes.conjugate import ConjugatePosterior
+from pgmkit.bayes.open_rows import OpenRows
+from pgmkit.bayes.relabelling import Relabelling
+from pgmkit.core.arrays import Codes, Floats
+from pgmkit.core.cached import cached
+from pgmkit.core.effective_sizes import LEAST_ESS, effective_sizes, split_chains
+from pgmkit.core.labels import listing
+from pgmkit.core.memory import check_memory
+from pgmkit.errors import InvalidDataError, warn
+from pgmkit.fitting.counting import state_layout
+from pgmkit.fitting.hidden import LatentNode
+
+_COPIES_OF_THE_DRAWS = 3
+# Eight chains leave room for four lesser peaks. A run that reaches LEAST_ESS takes at most ten
+# sweeps for an independent draw, so its warm-up is ten times that.
+_CHAINS, _DRAWS, _WARM_UP = 8, 500, 100
+# In the engine's units, which are about nanoseconds: the longest run, and NumPy's part in a sweep.
+_MOST_COST, _COST_AROUND_A_SWEEP = 3e10, 3e5
+_MOST_GROWTH = 8  # of the thinning, from one run to the next
+_MOST_SWAPPED = 0.05  # the share of the draws
+_LARGEST_R_HAT, _FEWEST_DRAWS_FOR_R_HAT = 1.1, 100
+# A sweep puts a row in an empty entry with a chance of about its pseudo-count. Below this, the
+# 4,000 sweeps of a default run do so too seldom for the effective sample size to show a fault.
+_SMALLEST_SAFE_PRIOR, _SAFE_COUNT = 0.005, 10
+
+
+class Sampler:
+    """Draws are arrays (chain, draw, entry). ``seed`` is for the peaks and the default draws."""
+
+    def __init__(self, conjugate: ConjugatePosterior, data: OpenRows, seed: int) -> None:
+        self.conjugate, self.data, self.seed = conjugate, data, seed
+        self.tables, self.alpha = conjugate.tables, conjugate.alpha
+        self.observed = modes.observed_in_all(conjugate, data)
+        self.nodes = modes.nodes_with_modes(data, self.observed)
+        seen = state_layout(self.tables).split(self.observed.state_counts)
+        self.hidden = {n for n in self.nodes if not any(seen[v].any() for v in n.variables)}
+        self.exchangeable = [n for n in self.nodes if len(set(n.groups)) < len(n.groups)]
+
+    def with_row(self, codes: Codes) -> Sampler:
+        """After one more row, and with the same numbering of the hidden states."""
+        wider = Sampler(self.conjugate, self.data.with_row(codes), self.seed)
+        wider.pivot = self.pivot
+        return wider
+
+    @cached
+    def peaks(self) -> list[tuple[Floats, Floats]]:
+        """The entries and the open rows' expected counts at each, the heaviest first."""
+        if not len(self.data.weights):
+            return [(self.data.space.normalised(self.alpha), np.zeros(self.tables.size))]
+        found = modes.heavy_peaks(self.conjugate, self.data, self.observed, self.seed)
+        return [(peak.entries, peak.counts) for peak in found]
+
+    @cached
+    def pivot(self) -> Floats:
+        """The tables whose numbering of the states the draws are to follow."""
+        best = self.peaks[0][0]
+        return modes.numbered_as_a_fit(best, self.conjugate, self.data, self.exchangeable)
+
+    def starts(self, chains: int, rng: np.random.Generator) -> Floats:
+        """Logs, as (chain, entry). Every other chain takes a lesser peak, while they last."""
+        best, *lesser = (counts for _, counts in self.peaks)
+        if lesser and chains == 1:
+            warn(
+                f"The posterior has {len(self.peaks)} peaks of comparable mass, and one chain "
+                "cannot show whether it visits them all. Run several chains."
+            )
+        counts = np.tile(best, (chains, 1))
+        for chain, peak in zip(range(1, chains, 2), lesser, strict=False):
+            counts[chain] = peak
+        return gibbs.init(self.tables, self.alpha, counts, rng)
+
+    def relabelling(self, chains: int) -> Relabelling:
+        return Relabelling(self.alpha, self.data, self.nodes, chains)
+
+    def draw(
+        self, chains: int, tune: int, draws: int, thin: int, rng: np.random.Generator
+    ) -> Floats:
+        """By Gibbs sampling, and not yet aligned."""
+        step = partial(gibbs.step, self._target(chains, draws), rng=rng)
+        return gibbs.run_chains(step, self.starts(chains, rng), tune, draws, thin)[1]
+
+    @cached
+    def default_draws(self) -> tuple[Floats, Floats]:
+        """Seeded draws and each entry's ESS, from a run that is thinned until it mixes.
+
+        Each run goes on from the last, which is its warm-up. The last is the longest affordable,
+        or one in which chains stay so far apart that no affordable run would mix them.
+        """
+        rng, target = np.random.default_rng(self.seed), self._target(_CHAINS, _DRAWS)
+        most = _MOST_COST // (_DRAWS * (target.likelihood.cost + _COST_AROUND_A_SWEEP))
+        step, state = partial(gibbs.step, target, rng=rng), self.starts(_CHAINS, rng)
+        tune, thin = _WARM_UP, 1
+        while True:
+            state, draws = gibbs.run_chains(step, state, tune, _DRAWS, thin)
+            swapping = self.align(draws)
+            sizes = effective_sizes_of(np.moveaxis(draws, -1, 0))
+            least = sizes.min()
+            is_stuck = thin >= _MOST_GROWTH and least < 2 * _CHAINS
+            if least >= LEAST_ESS or 2 * thin > most or is_stuck:
+                break
+            # The ESS grows as the thinning does. Half as much again allows for its own error.
+            growth = np.clip(1.5 * LEAST_ESS / least, 2, _MOST_GROWTH)
+            tune, thin = 0, int(min(most, math.ceil(thin * growth)))
+        self.warn_of_modes(draws, swapping)
+        if least < LEAST_ESS:
+            warn(
+                f"The draws have not mixed: the worst entry has {least:.0f} effective draws, and "
+                f"needs {LEAST_ESS}. See the columns ess and mcse of summary(), or draw more with "
+                "pk.sample."
+            )
+        return draws, sizes
+
+    def align(self, draws: Floats) -> list[LatentNode]:
+        """Give exchangeable states the pivot's order, in place. Returns the nodes to warn of.
+
+        A node with labelled rows has a meaning of its own, and its draws are left as they are
+        unless its states swap. Aligning states that merely overlap would push their means apart.
+        """
+        flat, swapping = draws.reshape(-1, self.tables.size), []
+        some = flat[:: 1 + len(flat) // 400]  # enough to measure a share of a twentieth
+        for node in self.nodes:
+            swaps = node.groups.any() and self._swaps_meanings(node, some)
+            if node in self.exchangeable and (swaps or node in self.hidden):
+                node.relabel(flat, node.nearest_orders(flat, self.pivot, node.groups))
+            if swaps:
+                swapping.append(node)
+        return swapping
+
+    def warn_of_modes(self, draws: Floats, swapping: list[LatentNode]) -> None:
+        families = self.conjugate.families
+        if swapping:
+            names = [families.nodes[variable] for node in swapping for variable in node.variables]
+            warn(
+                f"The states of {listing(names)} swap meanings between draws: the posterior has "
+                "modes that differ in which state is which, so a mean may mix them up. Label some "
+                "rows of each state, or give priors that tell the states apart firmly. States "
+                "with no labels and one prior are aligned, and numbered as in a fit."
+            )
+        if draws.shape[1] >= _FEWEST_DRAWS_FOR_R_HAT:
+            halves = split_chains(np.moveaxis(draws, -1, 0))
+            means, within = halves.mean(axis=2), halves.var(axis=2).mean(axis=1)
+            # R-hat² is 1 + between / within (Gelman and Rubin, 1992).
+            excess = means.var(axis=1, ddof=1) - (_LARGEST_R_HAT**2 - 1) * within
+            if excess[worst := int(excess.argmax())] > 1e-20:  # above a constant's rounding
+                warn(
+                    f"The chains disagree: {families.entry_name(worst)} averages "
+                    f"{means[worst].min():.3g} in one stretch and {means[worst].max():.3g} in "
+                    "another. The posterior has several modes of comparable mass that they seldom "
+                    "cross, or the run is too short, so means may be far off. Look at each chain "
+                    "of pk.sample alone, draw more, or use a firmer prior."
+                )
+        if (sticky := self._sticky_entries()).size:
+            warn(
+                f"{families.entry_name(sticky[0])} has a pseudo-count of only "
+                f"{self.alpha[sticky[0]]:.2g}. That splits the posterior into modes that the "
+                "chains cannot cross, so means may be far off whatever their mcse. Use "
+                "pseudo-counts of 0.1 or more, or of 0 to rule an entry out."
+            )
+
+    def _swaps_meanings(self, node: LatentNode, draws: Floats) -> bool:
+        """Whether many draws are nearer to the pivot under another labelling."""
+        orders = node.nearest_orders(draws, self.pivot, np.zeros_like(node.groups))
+        if node in self.hidden:
+            return (node.groups[orders] != node.groups).any(axis=1).mean() > _MOST_SWAPPED
+        if (orders != np.arange(len(node.groups))).any(axis=1).mean() <= _MOST_SWAPPED:
+            return False
+        # One wide mode has such draws too. Only between separate modes does relabelling halve some
+        # entry's standard deviation: on two flat entries, sorting them takes off a fifth.
+        relabelled = draws.copy()
+        node.relabel(relabelled, orders)
+        return (2 * relabelled.std(axis=0) < draws.std(axis=0)).any()
+
+    def _sticky_entries(self) -> np.ndarray:
+        """Those with a tiny pseudo-count that open rows can use, and might all leave."""
+        is_sticky = (self.alpha > 0) & (self.alpha < _SMALLEST_SAFE_PRIOR)
+        is_sticky &= self.peaks[0][1] < _SAFE_COUNT
+        if is_sticky.any():
+            is_sticky &= self.data.expectation.gradient(self.data.space.uniform).values > 0
+        return np.flatnonzero(is_sticky)
+
+    def _target(self, chains: int, draws: int) -> gibbs.Target:
+        if (self.data.weights % 1).any() or self.data.weights.sum() > 2**53:
+            raise InvalidDataError(
+                "Gibbs sampling completes each row that has gaps, so their weights must be whole "
+                "numbers, 2**53 at most in all. Use pk.sample(method='nuts') or pk.fit_network."
+            )
+        needed = 8 * _COPIES_OF_THE_DRAWS * chains * draws * self.tables.size
+        check_memory(needed, self.data.budget.memory, "Sampling", ", or ask for fewer draws")
+        likelihood = self.data.likelihood(chains)
+        return gibbs.Target(self.tables, self.alpha, likelihood, self.relabelling(chains))
+
+
+def effective_sizes_of(entries: Floats) -> Floats:
+    """For each (chain, draw) array of a stack. One that the prior fixes is known exactly."""
+    blocks = np.array_split(entries, 1 + len(entries) // 100)
+    sizes = np.concatenate([effective_sizes(np.ascontiguousarray(block)) for block in blocks])
+    return np.where(np.ptp(entries, axis=(1, 2)) > 0, sizes, math.inf)
