@@ -189,7 +189,7 @@ def _require_mapping(name: str, argument: Any) -> None:
 def _build(states: States, tables: list[LabelledTable], *, directed: bool) -> Any:
     if None in states:
         raise InvalidModelError("None cannot be a node, because networkx does not allow it.")
-    names = {node: checked_states(node, own) for node, own in states.items()}
-    indexes = {node: StateIndex(node, own) for node, own in names.items()}
+    names = {node: checked_states(node, listed) for node, listed in states.items()}
+    indexes = {node: StateIndex(node, listed) for node, listed in names.items()}
     factors = [(t.scope, t.aligned([indexes[node] for node in t.scope])) for t in tables]
     return build_model(make_model(names, factors, directed=directed))

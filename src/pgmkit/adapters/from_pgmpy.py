@@ -72,7 +72,9 @@ def read_graph(source: Any) -> Graph:
             "Pass one of the DAGs that it stands for, such as its to_dag()."
         )
     if is_a(source, "DynamicBayesianNetwork"):
-        children = {DynamicNode(node): map(tuple, below) for node, below in source.adjacency()}
+        children: dict = {
+            DynamicNode(node): map(tuple, below) for node, below in source.adjacency()
+        }
         return make_graph(children, directed=True)
     return make_graph(dict(source.adjacency()), directed=source.is_directed())
 
@@ -174,10 +176,8 @@ def _unwrap_dynamic_network(network: Any) -> tuple[Links, list[Factor]]:
     either copy be left out. The missing one is the other, moved to its slice.
     """
     parents: dict = {tuple(node): [*map(tuple, above)] for node, above in network.pred.items()}
-    cpds: list = [
-        ([*map(tuple, scope)], states, values)
-        for scope, states, values in map(read_factor, network.cpds)
-    ]
+    wrapped: list = list(map(read_factor, network.cpds))
+    cpds: list = [([*map(tuple, scope)], states, values) for scope, states, values in wrapped]
     missing = parents.keys() - {scope[0] for scope, _, _ in cpds}
     for scope, states, values in list(cpds):
         name, time_slice = scope[0]

@@ -1,4 +1,8 @@
-"""A coin's posterior as the flips come in."""
+"""Animate a coin's posterior as the flips come in.
+
+Each frame is the Beta posterior after some of the flips. The curve is the mean density over small
+steps, taken from differences of the CDF, so it stays finite where the density has no bound.
+"""
 
 from __future__ import annotations
 
@@ -71,7 +75,9 @@ class CoinAnimation(FuncAnimation):
             np.column_stack([[0, 0, *x, 1, 1], [0, density[0], *density, density[-1], 0]])
         )
         flips = coin.heads + coin.tails
-        self._ax.set_title(f"After {flips:,} flip{'s' * (flips != 1)}, heads: {coin.heads:,}")
+        self._ax.set_title(
+            f"After {flips:,} {'flip' if flips == 1 else 'flips'}, heads: {coin.heads:,}"
+        )
         return self._moving
 
     def _save_gif(self, filename: Any, milliseconds: float) -> None:

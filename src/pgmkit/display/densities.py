@@ -1,4 +1,9 @@
-"""One parameter's exact distribution and draws, as curves or as bars on the values."""
+"""Draw one parameter's exact distribution and its draws, on the same scale.
+
+A continuous parameter gets a curve and a histogram, and a discrete one gets bars on its values.
+Heights come from differences of the CDF, so they are comparable with the histogram's, and finite
+even where the density is not. The window leaves out the far ends of heavy tails.
+"""
 
 from __future__ import annotations
 
@@ -38,7 +43,7 @@ class Look:
 def draw_distribution(ax: Axes, exact: Any, values: np.ndarray | None, look: Look) -> None:
     """Draw an exact distribution, some draws, or both, and keep in view what the axes held."""
     earlier_top = ax.get_ylim()[1] if ax.has_data() else 0
-    samples = [own for own in (values, getattr(exact, "values", None)) if own is not None]
+    samples = [draws for draws in (values, getattr(exact, "values", None)) if draws is not None]
     is_counted = (exact is None or isinstance(exact, Reference)) and all(map(are_whole, samples))
     draw = _draw_masses if is_counted or isinstance(exact, Discrete) else _draw_densities
     ax.set_ylim(0, max(earlier_top, 1.08 * draw(ax, exact, values, look)) or 1)
@@ -133,8 +138,14 @@ def _window(exact: Any, values: np.ndarray | None) -> tuple[float, float]:
         sources.append(np.quantile(values.astype(np.float64), levels))
     # Where one value holds nearly all the mass, its neighbours are still of interest.
     reaches = [4 * (b - a) or 10 for _, a, b, _ in sources]
-    low = min(max(own[0], own[1] - reach) for own, reach in zip(sources, reaches, strict=True))
-    high = max(min(own[3], own[2] + reach) for own, reach in zip(sources, reaches, strict=True))
+    low = min(
+        max(quantiles[0], quantiles[1] - reach)
+        for quantiles, reach in zip(sources, reaches, strict=True)
+    )
+    high = max(
+        min(quantiles[3], quantiles[2] + reach)
+        for quantiles, reach in zip(sources, reaches, strict=True)
+    )
     # Wide enough for 400 distinct floats, even around draws that never moved.
     margin = max(0.0, 1e-12 * max(abs(low), abs(high), 1e-100) - (high - low))
     return float(low - margin), float(high + margin)

@@ -114,6 +114,6 @@ def _look(label: str | None, title: str, earlier: int) -> Look:
         return Look()
     # A legend leaves out any label that starts with an underscore.
     name = (title or f"exact {earlier + 1}") if label is None else plain_text(label)
-    name = " " * name.startswith("_") + name
+    name = f" {name}" if name.startswith("_") else name
     color = _COLORS[earlier % len(_COLORS)]
     return Look(name, f"{name}: draws", color, color, color, 0.3)

@@ -106,6 +106,7 @@ class Report(Versioned):
     @staticmethod
     def _upgrade(state: dict[str, Any], version: int) -> dict[str, Any]:
         if version == 1:
+            # That format records a run without alarms only in its reason, whose words are fixed.
             calm = state["verdict"] is None and "raise no alarm. Only" in state["reasons"][0]
             state |= {
                 "joint": tabulate_joint([]),
@@ -208,15 +209,16 @@ class Report(Versioned):
             return f'<h3>{name}</h3><img alt="Plots of {name}" src="data:image/png;base64,{data}">'
 
         shown, total = len(self._plotted), len(self.table)
-        parts = [section(name_all(own.names), draw_joint(own)) for own in self._joint_pictures]
+        sections = [
+            section(name_all(joint.names), draw_joint(joint)) for joint in self._joint_pictures
+        ]
         if shown:
-            parts.append(
-                f"<h2>Plots{f', for the worst {shown} of {total:,}' * (shown < total)}</h2>"
-            )
+            which = f", for the worst {shown} of {total:,}" if shown < total else ""
+            sections.append(f"<h2>Plots{which}</h2>")
         for finding in self._plotted:
             figure = draw_finding(finding, self._diverging, self._parameter_alpha)
-            parts.append(section(finding.parameter.name, figure))
-        return parts
+            sections.append(section(finding.parameter.name, figure))
+        return sections
 
 
 def report(
@@ -287,8 +289,8 @@ def report(
         for name, value in settings.items()
     }
     plotted = _worth_plotting([findings[at] for at in worst_order(table)], max_plots)
-    failed = [finding for own in joint_faults(examined) for finding in own]
-    pictures = {own.picture.names: own.picture for own in reversed(failed) if own.picture}
+    failed = [finding for of_a_kind in joint_faults(examined) for finding in of_a_kind]
+    pictures = {f.picture.names: f.picture for f in reversed(failed) if f.picture}
     return Report(
         verdict,
         reasons,

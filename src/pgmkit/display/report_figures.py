@@ -29,14 +29,14 @@ from pgmkit.verdicts.joint_tests import Pair, Shares
 from pgmkit.verdicts.marginal_tests import Finding
 from pgmkit.verdicts.mixing import LEVELS
 from pgmkit.verdicts.significance import share_p_value, shares_below
-from pgmkit.verdicts.transforms import own_generator, sort
+from pgmkit.verdicts.transforms import fixed_generator, sort
 
 _CHAIN_COLORS = (BLUE, ORANGE, GREEN, PURPLE, SKY_BLUE, VERMILION, BLACK, GREY)
 _GRID = np.arange(1, 200) / 200
 
 
 def draw_finding(finding: Finding, diverging: np.ndarray | None, alpha: float) -> Figure:
-    """The draws and their ECDF, over their trace and ranks. ``alpha`` is the parameter's share."""
+    """The draws and their ECDF, over their trace and ranks. ``alpha`` is that of its tests."""
     parameter, most = finding.parameter, len(_CHAIN_COLORS)
     against = "reference" if isinstance(parameter.exact, Reference) else "exact"
     if finding.scores is None:
@@ -48,7 +48,9 @@ def draw_finding(finding: Finding, diverging: np.ndarray | None, alpha: float) -
         draw_ecdf_difference(ecdf, finding, level_of_shape_tests(alpha, finding))
         ecdf.set_title(f"ECDF minus {against} CDF")
         ecdf.set_xlabel(f"{against} CDF; the dots should lie in the band")
-    density.set_title("Draws" + f" and the {against} distribution" * (parameter.exact is not None))
+    density.set_title(
+        "Draws" if parameter.exact is None else f"Draws and the {against} distribution"
+    )
     draw_distribution(density, parameter.exact, parameter.values, Look(against))
     density.legend(frameon=False, fontsize=9)
     shown = parameter.values[:most].astype(np.float64)
@@ -78,7 +80,7 @@ def draw_ecdf_difference(ax: Axes, finding: Finding, level: float) -> None:
     assert scores is not None
     ess = np.interp(_GRID, LEVELS, (finding.score_mixing or finding.mixing).shape_ess)
     other = None if reference is None else np.interp(_GRID, LEVELS, reference.shape_ess)
-    band = []
+    band = []  # its two edges, each found by bisection
     for end in (0.0, 1.0):
         inside, outside = _GRID, np.full_like(_GRID, end)
         for _ in range(25):
@@ -100,10 +102,12 @@ def draw_ranks(ax: Axes, values: Floats) -> None:
     ArviZ's bands take the draws to be independent, and ties pile up in its ranks. This band has the
     effective size within the chains, and chains that agree leave it about once in 100 plots.
     """
-    ranks = sort(values).doubled_ranks() + own_generator(0, 3).random(values.shape)
+    ranks = sort(values).doubled_ranks() + fixed_generator(0, 3).random(values.shape)
     ranks = (sort(ranks).doubled_ranks() + 1) / (2 * values.size)
     sizes = [effective_size_within_chains((ranks <= level).astype(float)) for level in LEVELS]
     ess = np.interp(_GRID, LEVELS, np.where(np.equal(sizes, 1), np.max(sizes), sizes))
+    # Of k chains, each worth ess / k draws, one differs from the mean of all with the variance
+    # p (1 - p) (k / ess) (1 - 1 / k).
     sd = np.sqrt(_GRID * (1 - _GRID) * (len(values) - 1) / ess)
     # A curve has about as many chances to stray as twenty independent points.
     reach = np.minimum(-special.ndtri(0.01 / (2 * 20 * len(values))) * sd, 1)

@@ -1,4 +1,13 @@
-"""Greedy elimination orders. Nodes of a lower stage all go before those of a higher one."""
+"""Choose an elimination order greedily: always take the node that is cheapest to eliminate now.
+
+The best order is NP-hard to find, and these rules give a good one quickly. The cost of a node is
+either the size of the table that eliminating it makes (min-weight), or the edges that it adds
+(min-fill). A heap holds the costs. When one changes, a new entry is pushed, and the stale one is
+skipped when it comes up.
+
+A caller may put the nodes in *stages*, as when some must be summed out before others are maximised.
+All nodes of a lower stage then go before any of a higher one.
+"""
 
 import heapq
 import math

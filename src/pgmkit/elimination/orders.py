@@ -2,6 +2,10 @@
 
 To eliminate a node is to join its remaining neighbours and remove it. The edges added on the
 way, the fill, make the graph chordal. An order that adds none is called perfect.
+
+In a chordal graph each node forms a clique with the neighbours that go after it in a perfect order.
+The maximal ones of those cliques form a forest, in which the cliques that hold any one node are
+connected.
 """
 
 import math
@@ -9,6 +13,7 @@ from collections import deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from pgmkit.core.arrays import Scope
 from pgmkit.core.graph import check_graph_size
 
 Neighbors = Sequence[set[int]]
@@ -131,18 +136,18 @@ def _detour(
 ) -> list[int]:
     """A shortest path through ``outside`` between two ``ends`` that are not adjacent."""
     while True:
-        part = [outside.pop()]
+        component = [outside.pop()]
         touched: set[int] = set()
-        for node in part:
+        for node in component:
             touched |= neighbors[node] & ends
-            part += neighbors[node] & outside
+            component += neighbors[node] & outside
             outside -= neighbors[node]
         # The order is perfect here, so the ends are a clique if the first is joined to the rest.
-        start = min(touched, key=turn.__getitem__, default=part[0])
+        start = min(touched, key=turn.__getitem__, default=component[0])
         apart = touched - neighbors[start] - {start}
         if apart:
             break
-    allowed, goal = {*part, min(apart)}, min(apart)
+    allowed, goal = {*component, min(apart)}, min(apart)
     came_from = {start: start}
     frontier = [start]
     for node in frontier:
@@ -185,3 +190,34 @@ def drop_redundant_fill(neighbors: Neighbors, elimination: Elimination) -> Elimi
                 for node in sorted(common - neighbors[end]):
                     pending[min(end, node), max(end, node)] = None
     return eliminate(chordal, cardinality_order(chordal))
+
+
+@dataclass(frozen=True)
+class CliqueForest:
+    """Each maximal clique is a separator, shared with its parent, and a residual of new nodes."""
+
+    separators: list[Scope]
+    residuals: list[list[int]]
+    parents: list[int]  # -1 at a root
+    home: list[int]  # for each node, the clique whose residual holds it
+
+    def cliques(self) -> list[Scope]:
+        return [(*old, *new) for old, new in zip(self.separators, self.residuals, strict=True)]
+
+
+def clique_forest(elimination: Elimination) -> CliqueForest:
+    """Linear time (Blair and Peyton, 1993, section 4)."""
+    forest = CliqueForest([], [], [], [-1] * len(elimination.order))
+    tree = elimination.tree()
+    for node in reversed(elimination.order):
+        later = elimination.later[node]
+        above = forest.home[tree[node]] if later else -1
+        if later and len(later) == len(forest.separators[above]) + len(forest.residuals[above]):
+            forest.residuals[above].append(node)
+            forest.home[node] = above
+        else:
+            forest.home[node] = len(forest.parents)
+            forest.separators.append(tuple(sorted(later)))
+            forest.residuals.append([node])
+            forest.parents.append(above)
+    return forest

@@ -1,8 +1,14 @@
-"""The search for a cheap elimination order: reductions, greedy rules, then annealed restarts.
+"""Search for an elimination order with small tables.
 
-Effort is counted in steps of the annealer, each about as costly as one table entry is to
-inference, and never in seconds. The budget shrinks with the best total table size found, so the
-search does not cost more than it can save.
+Nodes whose neighbours are already a clique go first, which never does harm. The rest are ordered by
+the greedy rules, and then, if the tables are large enough to be worth it, by simulated annealing
+from several starts.
+
+Effort is counted in steps of the annealer, each about as costly as one table entry is to inference,
+and never in seconds, so that the result does not depend on the machine. The number of steps allowed
+shrinks with the best total table size found, so the search does not cost more than it can save. The
+constants below trade time against table size, and none affects an answer. The table sizes that they
+reach are in docs/benchmarks.md.
 """
 
 import math

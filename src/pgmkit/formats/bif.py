@@ -18,8 +18,7 @@ from pgmkit.core.labels import listing, unknown_state
 from pgmkit.core.model import Model
 from pgmkit.formats.draft import Draft, Shape, rows_as_text
 from pgmkit.formats.names import NOT_IN_QUOTES, spell
-from pgmkit.formats.scanner import Scanner, blank_comments
-from pgmkit.formats.source import Source, excerpt, parse_numbers
+from pgmkit.formats.source import Scanner, Source, blank_comments, excerpt, parse_numbers
 
 _STRING = r'"[^"\n]*+"'
 _COMMENT = r"(?<!:)//[^\n]*+|/\*(?s:.*?)\*/"  # the slashes of a URL start no comment
@@ -56,7 +55,7 @@ class _Block(NamedTuple):
     """A probability block. It is read last, since its variables may be declared below it."""
 
     heading: str
-    place: int
+    offset: int
     statements: list[tuple[str, int]]
 
 
@@ -65,14 +64,14 @@ def read(source: Source) -> Model:
     draft = Draft(source, source.text)
     blocks = []
     while not scanner.at_end():
-        place = scanner.place
+        offset = scanner.offset
         keyword = scanner.take(_KEYWORD, "'network', 'variable' or 'probability'").lower()
         heading = _take(scanner, _HEADING).strip()
         scanner.expect("{")
         if keyword == "variable":
-            _read_variable(scanner, draft, heading, place)
+            _read_variable(scanner, draft, heading, offset)
         elif keyword == "probability":
-            blocks.append(_Block(heading, place, _statements(scanner)))
+            blocks.append(_Block(heading, offset, _statements(scanner)))
         else:
             _skip_properties(scanner)
             scanner.expect("}")
@@ -85,11 +84,12 @@ def read(source: Source) -> Model:
 def write(model: Model) -> Iterator[str]:
     names = spell(model, NOT_IN_QUOTES, NOT_IN_QUOTES)
     nodes = [*map(_quote, names.nodes)]
-    states = [[*map(_quote, own)] for own in names.states]
+    states = [[*map(_quote, listed)] for listed in names.states]
     yield from (f"// {notice}" for notice in names.notices)
     yield "network unknown {\n}"
-    for node, own in zip(nodes, states, strict=True):
-        yield f"variable {node} {{\n  type discrete [ {len(own)} ] {{ {', '.join(own)} }};\n}}"
+    for node, listed in zip(nodes, states, strict=True):
+        yield f"variable {node} {{"
+        yield f"  type discrete [ {len(listed)} ] {{ {', '.join(listed)} }};\n}}"
     for node, parents, table in zip(nodes, model.parents, model.tables, strict=True):
         given = " | " + ", ".join(nodes[parent] for parent in parents) if parents else ""
         yield f"probability ( {node}{given} ) {{"
@@ -124,27 +124,27 @@ def _take(scanner: Scanner, pattern: re.Pattern[str]) -> str:
 
 
 def _skip_properties(scanner: Scanner) -> None:
-    while _PROPERTY.match(scanner.text, scanner.place):
+    while _PROPERTY.match(scanner.text, scanner.offset):
         scanner.take(_FREE_TEXT, "a property that ends in ';'")
 
 
-def _read_variable(scanner: Scanner, draft: Draft, heading: str, place: int) -> None:
+def _read_variable(scanner: Scanner, draft: Draft, heading: str, offset: int) -> None:
     if not heading or "\n" in heading:
-        raise scanner.source.error(place, "Expected the variable's name and then '{'.")
+        raise scanner.source.error(offset, "Expected the variable's name and then '{'.")
     node = _unquote(heading)
     _skip_properties(scanner)
     states = _read_type(scanner, draft, node)
     _skip_properties(scanner)
     scanner.expect("}")
-    draft.declare(node, states, place)
+    draft.declare(node, states, offset)
 
 
 def _read_type(scanner: Scanner, draft: Draft, node: str) -> list[str]:
-    place = scanner.place
+    offset = scanner.offset
     scanner.take(_TYPE, f"the type of {node!r}")
     kind = scanner.take(_WORD, "'discrete'")
     if kind.lower() != "discrete":
-        raise draft.unsupported(node, kind, place)
+        raise draft.unsupported(node, kind, offset)
     scanner.expect("[")
     count = int(scanner.take(_COUNT, "the number of states"))
     scanner.expect("]")
@@ -154,28 +154,28 @@ def _read_type(scanner: Scanner, draft: Draft, node: str) -> list[str]:
     scanner.accept(";")
     if len(states) != count:
         raise scanner.source.error(
-            place, f"Expected {count} states of {node!r}, but found {len(states)}."
+            offset, f"Expected {count} states of {node!r}, but found {len(states)}."
         )
     return states
 
 
 def _statements(scanner: Scanner) -> list[tuple[str, int]]:
-    """The statements up to the closing brace, without comments, each with its place."""
-    start = scanner.place
+    """The statements up to the closing brace, without comments, each with its offset."""
+    start = scanner.offset
     end = scanner.text.find("}", start)
     body = scanner.text[start:end]
     if end >= 0 and not any(mark in body for mark in '"/{'):
         # Nothing here can hide a semicolon, and splitting is many times faster than scanning.
         scanner.move_to(end + 1)
         texts = body.split(";")
-        places = accumulate([len(text) + 1 for text in texts], initial=start)
-        return list(zip(texts, places, strict=False))
+        offsets = accumulate([len(text) + 1 for text in texts], initial=start)
+        return list(zip(texts, offsets, strict=False))
     statements = []
     _skip_properties(scanner)
     while not scanner.accept("}"):
-        place = scanner.place
-        statements.append((_take(scanner, _STATEMENT), place))
-        if not scanner.text.startswith("}", scanner.place) and not scanner.accept(";"):
+        offset = scanner.offset
+        statements.append((_take(scanner, _STATEMENT), offset))
+        if not scanner.text.startswith("}", scanner.offset) and not scanner.accept(";"):
             raise scanner.unexpected("';' or '}'")
         _skip_properties(scanner)
     return statements
@@ -190,7 +190,7 @@ def _read_scope(draft: Draft, block: _Block) -> list[str]:
     heading, inner = block.heading, block.heading[1:-1]
     if not (heading.startswith("(") and heading.endswith(")") and inner.strip(", \t\n")):
         raise draft.source.error(
-            block.place, f"Expected ( child | parents ), but found {excerpt(heading)}."
+            block.offset, f"Expected ( child | parents ), but found {excerpt(heading)}."
         )
     alone = [_unquote(inner)]
     if match := _CHILD_AND_PARENTS.fullmatch(heading):
@@ -205,37 +205,40 @@ def _read_scope(draft: Draft, block: _Block) -> list[str]:
 def _read_table(draft: Draft, block: _Block) -> None:
     source = draft.source
     scope = _read_scope(draft, block)
-    shape = draft.reserve(scope, block.place)
+    shape = draft.reserve(scope, block.offset)
     rows = []
     whole: dict[str, tuple[Floats, int]] = {}
-    for text, place in block.statements:
+    for text, offset in block.statements:
         row = text.lstrip()
-        place += len(text) - len(row)
+        offset += len(text) - len(row)
         if row.startswith("("):
-            rows.append((row, place))
+            rows.append((row, offset))
         elif match := _TABLE_OR_DEFAULT.match(row):
             keyword = match[1].lower()
             if keyword in whole:
-                raise source.error(place, f"{scope[-1]!r} has more than one {keyword}.")
+                raise source.error(offset, f"{scope[-1]!r} has more than one {keyword}.")
             if keyword != "property":
-                whole[keyword] = source.numbers(row[match.end() :].replace(",", " "), place), place
+                whole[keyword] = (
+                    source.numbers(row[match.end() :].replace(",", " "), offset),
+                    offset,
+                )
         elif row:
             raise source.error(
-                place,
+                offset,
                 f"Expected 'table', 'default' or a row in brackets, but found {excerpt(row)}.",
             )
     if "table" in whole:
         if rows:
             raise source.error(rows[0][1], f"{scope[-1]!r} has both a whole table and rows.")
-        values, place = whole["table"]
+        values, offset = whole["table"]
         if values.size == math.prod(shape):
             values = values.reshape(shape[-1], -1).T  # in a flat table the child changes slowest
-        draft.add(scope, values, place)
+        draft.add(scope, values, offset)
         return
     table = _complete_rows(draft, scope, shape, [row for row, _ in rows]) if not whole else None
     if table is None:
-        table = _any_rows(draft, scope, shape, rows, whole.get("default"), block.place)
-    draft.add(scope, table, block.place)
+        table = _any_rows(draft, scope, shape, rows, whole.get("default"), block.offset)
+    draft.add(scope, table, block.offset)
 
 
 def _complete_rows(
@@ -270,7 +273,7 @@ def _any_rows(
     shape: Shape,
     rows: list[tuple[str, int]],
     default: tuple[Floats, int] | None,
-    block_place: int,
+    block_offset: int,
 ) -> Floats:
     """A table from rows and a default, one row at a time; or the error that says what is wrong."""
     source = draft.source
@@ -279,38 +282,38 @@ def _any_rows(
     table = np.empty((math.prod(shape[:-1]), shape[-1]))
     given = np.zeros(len(table), bool)
 
-    def checked(values: Floats, place: int) -> Floats:
+    def checked(values: Floats, offset: int) -> Floats:
         if len(values) != shape[-1]:
             raise source.error(
-                place, f"Expected {shape[-1]} numbers in a row of {child!r}, not {len(values)}."
+                offset, f"Expected {shape[-1]} numbers in a row of {child!r}, not {len(values)}."
             )
         return values
 
     if default:
         table[:] = checked(*default)
-    for row, place in rows:
+    for row, offset in rows:
         label, closed, numbers = row[1:].rpartition(")")
         states = _split(label, lambda names: len(names) == len(parents))
         if not closed or len(states) != len(parents):
             raise source.error(
-                place,
+                offset,
                 f"Expected a state in brackets for each parent of {child!r} "
                 f"({listing(parents)}), but found {excerpt(row)}.",
             )
         position = 0
         for state, parent, known in zip(states, parents, codes, strict=True):
             if state not in known:
-                raise source.error(place, str(unknown_state(state, parent, known)))
+                raise source.error(offset, str(unknown_state(state, parent, known)))
             position = position * len(known) + known[state]
         if given[position]:
-            raise source.error(place, f"{child!r} has the row ({listing(states)}) twice.")
+            raise source.error(offset, f"{child!r} has the row ({listing(states)}) twice.")
         given[position] = True
-        table[position] = checked(source.numbers(numbers.replace(",", " "), place), place)
+        table[position] = checked(source.numbers(numbers.replace(",", " "), offset), offset)
     if not (default or given.all()):
         at = np.unravel_index(given.argmin(), shape[:-1])
         states = [list(known)[int(code)] for known, code in zip(codes, at, strict=True)]
         missing = f"the row ({listing(states)})" if rows else "a table"
-        raise source.error(block_place, f"Expected {missing} for {child!r}, but there is none.")
+        raise source.error(block_offset, f"Expected {missing} for {child!r}, but there is none.")
     return table
 
 

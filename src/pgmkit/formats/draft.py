@@ -1,4 +1,9 @@
-"""A model while it is being read: the checks that all formats share, each tied to a line."""
+"""Collect a model while its file is being read, and make the checks that all formats share.
+
+A reader declares variables and adds tables, each with its offset in the file, so that any fault can
+name its line. Two faults that real writers leave in tables are mended, with a warning: entries just
+below zero, and rows of zeros. The model is built only when the whole file has passed.
+"""
 
 import graphlib
 import math
@@ -27,7 +32,7 @@ _MOST_RESIDUE = 1e-5
 class Table(NamedTuple):
     scope: Sequence[Any]
     values: Floats
-    place: int
+    offset: int
 
 
 class Draft:
@@ -42,55 +47,55 @@ class Draft:
         self._declared_at: dict[Any, int] = {}
         self._with_residue: list[Any] = []
 
-    def declare(self, node: Any, states: Sequence[Any], place: int) -> None:
+    def declare(self, node: Any, states: Sequence[Any], offset: int) -> None:
         if node in self.states:
-            raise self.source.error(place, f"The variable {node!r} is declared twice.")
+            raise self.source.error(offset, f"The variable {node!r} is declared twice.")
         if isinstance(node, str):
             for name in (node, *states):
-                self.source.check_name(name, place)
+                self.source.check_name(name, offset)
         try:
             self.states[node] = checked_states(node, states)
         except InvalidModelError as error:
-            raise self.source.error(place, str(error)) from None
-        self._declared_at[node] = place
+            raise self.source.error(offset, str(error)) from None
+        self._declared_at[node] = offset
 
-    def unsupported(self, node: str, kind: str, place: int) -> FormatError:
+    def unsupported(self, node: str, kind: str, offset: int) -> FormatError:
         return self.source.error(
-            place,
+            offset,
             f"{node!r} is a node of the kind {kind!r}, which a discrete network cannot hold. "
             "Expected a discrete chance node.",
         )
 
-    def reserve(self, scope: Sequence[Any], place: int) -> Shape:
+    def reserve(self, scope: Sequence[Any], offset: int) -> Shape:
         """The shape of a table, once it is known to fit."""
         for node in scope:
             if node not in self.states:
                 raise self.source.error(
-                    place, f"The variable {node!r} is not declared.{suggestion(node, self.states)}"
+                    offset, f"The variable {node!r} is not declared.{suggestion(node, self.states)}"
                 )
         if len(scope) > _MOST_AXES:
             raise self.source.error(
-                place, f"Expected at most {_MOST_AXES} variables in a table, not {len(scope)}."
+                offset, f"Expected at most {_MOST_AXES} variables in a table, not {len(scope)}."
             )
         shape = tuple([len(self.states[node]) for node in scope])
         self.source.reserve(
-            8 * math.prod(shape) + _BYTES_PER_STATE * sum(shape), place, "this table"
+            8 * math.prod(shape) + _BYTES_PER_STATE * sum(shape), offset, "this table"
         )
         return shape
 
-    def add(self, scope: Sequence[Any], values: Floats, place: int) -> None:
+    def add(self, scope: Sequence[Any], values: Floats, offset: int) -> None:
         """The last variable of the scope changes fastest in ``values``."""
         shape = [len(self.states[node]) for node in scope]
         if values.size != math.prod(shape):
             raise self.source.error(
-                place,
+                offset,
                 f"{table_name(scope, self.directed and bool(scope))} should have "
                 f"{math.prod(shape)} entries, but has {values.size}.",
             )
         table = values.reshape(shape)
         if self.directed and scope:
             self.clear_residue(scope[-1], table)
-        self.tables.append(Table(scope, table, place))
+        self.tables.append(Table(scope, table, offset))
 
     def clear_residue(self, node: Any, rows: Floats) -> None:
         """Set to zero the entries that only rounding made negative."""
@@ -122,21 +127,21 @@ class Draft:
                 for node, written in states.items()
             }
             tables = [table._replace(scope=[*map(self._node, table.scope)]) for table in tables]
-        place: int | None = min(self._declared_at.values())
+        offset: int | None = min(self._declared_at.values())
 
         def factors() -> Iterator[tuple[Sequence[Any], Floats]]:
             # make_model checks each table as it draws it, so a fault lies in the last one drawn.
-            nonlocal place
+            nonlocal offset
             for table in tables:
-                place = table.place
+                offset = table.offset
                 yield table.scope, table.values
-            place = None
+            offset = None
 
         try:
             with np.errstate(over="ignore"):
                 return make_model(states, factors(), directed=self.directed, rescale=False)
         except InvalidModelError as error:
-            at = self._end_of_cycle() if place is None else place
+            at = self._end_of_cycle() if offset is None else offset
             raise self.source.error(at, str(error)) from None
 
     def _node(self, written: Any) -> Any:
@@ -154,21 +159,21 @@ class Draft:
 
     def _check_one_table_each(self) -> None:
         waiting = dict(self._declared_at)
-        for scope, _, place in self.tables:
+        for scope, _, offset in self.tables:
             if waiting.pop(scope[-1], None) is None:
-                raise self.source.error(place, f"{scope[-1]!r} has more than one table.")
-        for node, place in waiting.items():
-            raise self.source.error(place, f"Expected a table for {node!r}, but there is none.")
+                raise self.source.error(offset, f"{scope[-1]!r} has more than one table.")
+        for node, offset in waiting.items():
+            raise self.source.error(offset, f"Expected a table for {node!r}, but there is none.")
 
     def _end_of_cycle(self) -> int:
-        """The place of the table that closes a cycle."""
+        """The offset of the table that closes a cycle."""
         parents = {table.scope[-1]: table.scope[:-1] for table in self.tables}
         members = set(parents)
         try:
             graphlib.TopologicalSorter(parents).prepare()
         except graphlib.CycleError as cycle:
             members = set(cycle.args[1])
-        return max(table.place for table in self.tables if table.scope[-1] in members)
+        return max(table.offset for table in self.tables if table.scope[-1] in members)
 
 
 def rows_sum_to_one(table: Floats) -> bool:

@@ -116,7 +116,7 @@ def load_snapshot(
     try:
         model = _MODULES[name].read(source)
     except FormatError as error:
-        hint = _hint_of_another_format(source, name) or source.hint_of_encoding(str(error))
+        hint = _hint_of_another_format(source, name) or source.hint_of_encoding()
         raise FormatError(f"{error}{hint}") from None
     for message in source.warnings:
         warnings.warn(f"{source.path}: {message}", PgmkitWarning, stacklevel=3)

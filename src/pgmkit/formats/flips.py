@@ -151,8 +151,8 @@ def _vocabularies(cell: str) -> frozenset[str]:
 
 def _is_text(cell: str) -> bool:
     """Not flips, not numbers, and no sign that a value is missing."""
-    parts = re.findall(r"[^\s,;]+", cell)
-    is_data = all(_vocabularies(part) or spells_number(part) for part in parts)
+    words = re.findall(r"[^\s,;]+", cell)
+    is_data = all(_vocabularies(word) or spells_number(word) for word in words)
     return not (is_data or cell.lower() in _MISSING)
 
 

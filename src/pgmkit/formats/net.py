@@ -1,4 +1,9 @@
-"""The NET language of Hugin, for networks of discrete chance nodes."""
+"""The NET language of Hugin, for networks of discrete chance nodes.
+
+A file is a list of blocks of ``name = value;`` attributes. A ``node`` block gives a variable's
+states, and a ``potential`` block its table, in nested brackets in which the child changes fastest.
+All other attributes are skipped.
+"""
 
 import re
 from collections.abc import Iterator
@@ -10,8 +15,7 @@ from pgmkit.core.arrays import Floats
 from pgmkit.core.model import Model
 from pgmkit.formats.draft import Draft, rows_as_text, rows_sum_to_one
 from pgmkit.formats.names import NOT_IN_IDENTIFIER, NOT_IN_QUOTES, spell
-from pgmkit.formats.scanner import Scanner, blank_comments
-from pgmkit.formats.source import Source
+from pgmkit.formats.source import Scanner, Source, blank_comments
 
 _STRING = r'"(?:[^"\\]++|\\(?s:.))*+"'
 _COMMENT = r"%[^\n]*+"
@@ -25,35 +29,35 @@ _KEYWORD = re.compile(
 _CLASS = re.compile(r"(?i)class\b")
 _ATTRIBUTE = re.compile(r"\w++(?=\s*+=)")
 
-# The text of each value, with its place.
+# The text of each value, with its offset.
 Attributes = dict[str, tuple[str, int]]
 
 
 def read(source: Source) -> Model:
     scanner = Scanner(source, _COMMENT)
     draft = Draft(source, source.text)
-    in_class = bool(_CLASS.match(scanner.text, scanner.place))
+    in_class = bool(_CLASS.match(scanner.text, scanner.offset))
     if in_class:
         scanner.take(_CLASS, "'class'")
         _name(scanner)
         scanner.expect("{")
     potentials = []
     while not (scanner.accept("}") if in_class else scanner.at_end()):
-        place = scanner.place
-        if in_class and _ATTRIBUTE.match(scanner.text, place):
+        offset = scanner.offset
+        if in_class and _ATTRIBUTE.match(scanner.text, offset):
             _attribute(scanner, {})
             continue
         keyword = scanner.take(_KEYWORD, "'net', 'node' or 'potential'").lower()
         if keyword == "net":
             _attributes(scanner)
         elif keyword == "potential":
-            potentials.append((_scope(scanner), _attributes(scanner), place))
+            potentials.append((_scope(scanner), _attributes(scanner), offset))
         else:
-            _read_node(scanner, draft, keyword, place)
+            _read_node(scanner, draft, keyword, offset)
     if not scanner.at_end():
         raise scanner.unexpected("the file to end after one class")
-    for scope, attributes, place in potentials:
-        draft.add(scope, _entries(draft, scope, attributes, place), place)
+    for scope, attributes, offset in potentials:
+        draft.add(scope, _entries(draft, scope, attributes, offset), offset)
     _normalize_weights(draft)
     return draft.finish()
 
@@ -91,36 +95,36 @@ def _attributes(scanner: Scanner) -> Attributes:
 
 
 def _attribute(scanner: Scanner, attributes: Attributes) -> None:
-    place = scanner.place
+    offset = scanner.offset
     name = scanner.take(_NAME, "an attribute or '}'").lower()
     if name in attributes and name in ("states", "data"):
-        raise scanner.source.error(place, f"Expected {name!r} once, but it is given twice.")
+        raise scanner.source.error(offset, f"Expected {name!r} once, but it is given twice.")
     scanner.expect("=")
-    place = scanner.place
+    offset = scanner.offset
     value = scanner.take(_VALUE, "a value")
     scanner.expect(";")
-    attributes[name] = blank_comments(value, _STRING_OR_COMMENT) if "%" in value else value, place
+    attributes[name] = blank_comments(value, _STRING_OR_COMMENT) if "%" in value else value, offset
 
 
-def _list(source: Source, text: str, place: int) -> list[str]:
+def _list(source: Source, text: str, offset: int) -> list[str]:
     if not _LIST.fullmatch(text):
-        raise source.error(place, "Expected a list in brackets, and then ';'.")
+        raise source.error(offset, "Expected a list in brackets, and then ';'.")
     return [*map(_unquote, _NAME.findall(text))]
 
 
-def _read_node(scanner: Scanner, draft: Draft, kind: str, place: int) -> None:
+def _read_node(scanner: Scanner, draft: Draft, kind: str, offset: int) -> None:
     if kind in ("discrete", "continuous"):
         kind += " " + scanner.take(_KEYWORD, "'node'").lower()
     node = _name(scanner)
     if kind not in ("node", "discrete node"):
-        raise draft.unsupported(node, kind.removesuffix(" node"), place)
+        raise draft.unsupported(node, kind.removesuffix(" node"), offset)
     attributes = _attributes(scanner)
     if "states" not in attributes:
-        raise draft.source.error(place, f"Expected the states of {node!r}, but there are none.")
+        raise draft.source.error(offset, f"Expected the states of {node!r}, but there are none.")
     states = _list(draft.source, *attributes["states"])
     if states and not any(states):
         states = _unlabelled_states(draft.source, attributes, len(states))
-    draft.declare(node, states, place)
+    draft.declare(node, states, offset)
 
 
 def _unlabelled_states(source: Source, attributes: Attributes, count: int) -> list[str]:
@@ -141,32 +145,32 @@ def _scope(scanner: Scanner) -> list[str]:
     child = _name(scanner)
     parents = []
     if scanner.accept("|"):
-        while _NAME.match(scanner.text, scanner.place):
+        while _NAME.match(scanner.text, scanner.offset):
             parents.append(_name(scanner))
             scanner.accept(",")
     scanner.expect(")")
     return [*parents, child]
 
 
-def _entries(draft: Draft, scope: list[str], attributes: Attributes, place: int) -> Floats:
+def _entries(draft: Draft, scope: list[str], attributes: Attributes, offset: int) -> Floats:
     source, child = draft.source, scope[-1]
-    width = draft.reserve(scope, place)[-1]
+    width = draft.reserve(scope, offset)[-1]
     if "data" not in attributes:
         hint = " Expressions are not evaluated." if "model_data" in attributes else ""
-        raise source.error(place, f"Expected 'data' for {child!r}, but there is none.{hint}")
-    text, place = attributes["data"]
+        raise source.error(offset, f"Expected 'data' for {child!r}, but there is none.{hint}")
+    text, offset = attributes["data"]
     if text.count("(") != text.count(")"):
-        raise source.error(place, f"Expected the brackets in the data of {child!r} to pair up.")
+        raise source.error(offset, f"Expected the brackets in the data of {child!r} to pair up.")
     text = text.replace("(", " ").replace(",", " ")
-    values = source.numbers(text.replace(")", " "), place)
+    values = source.numbers(text.replace(")", " "), offset)
     # Brackets may be left out, but one that closes inside a row shows that the shape is wrong.
     for group in text.split(")"):
         if (count := len(group.split())) % width:
             raise source.error(
-                place + len(group) - len(group.lstrip()),
+                offset + len(group) - len(group.lstrip()),
                 f"Expected {width} numbers in a row of {child!r}, not {count}.",
             )
-        place += len(group) + 1
+        offset += len(group) + 1
     return values
 
 

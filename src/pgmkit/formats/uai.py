@@ -14,8 +14,7 @@ from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import Label, are_numbers_from_zero
 from pgmkit.core.model import Model
 from pgmkit.formats.draft import Draft, rows_as_text, rows_sum_to_one
-from pgmkit.formats.scanner import Scanner
-from pgmkit.formats.source import Source
+from pgmkit.formats.source import Scanner, Source
 
 # The specification has no comments, but solvers write these.
 _COMMENT = r"#[^\n]*+|//[^\n]*+|c(?<!\Sc)(?!\S)[^\n]*+"
@@ -25,7 +24,7 @@ _BYTES_PER_STATE = 256
 
 
 class _Numbers:
-    """The numbers of a file from an offset on. A place is an index into them."""
+    """The numbers of a file from some character on. From then on an offset counts numbers."""
 
     def __init__(self, source: Source, start: int) -> None:
         text = source.text[start:]
@@ -33,22 +32,22 @@ class _Numbers:
             text = re.sub(_COMMENT, "", text)
         first_line = source.line(start)
 
-        def line_of(place: int) -> int:
-            word = next(islice(re.finditer(r"\S+", text), place, None), None)
+        def line_of(offset: int) -> int:
+            word = next(islice(re.finditer(r"\S+", text), offset, None), None)
             return first_line + text.count("\n", 0, word.start() if word else len(text.rstrip()))
 
         self.source = source
         self.text = text
         self.values = source.numbers(text, start)
-        self.place = 0
+        self.offset = 0
         source.line_of = line_of
 
     def take(self, count: int, expected: str) -> Floats:
-        values = self.values[self.place : self.place + count]
-        self.place += len(values)
+        values = self.values[self.offset : self.offset + count]
+        self.offset += len(values)
         if len(values) < count:
             raise self.source.error(
-                self.place, f"Expected {expected}, but found the end of the file."
+                self.offset, f"Expected {expected}, but found the end of the file."
             )
         return values
 
@@ -56,41 +55,41 @@ class _Numbers:
         value = self.take(1, expected).item()
         if not (value.is_integer() and value >= least):
             raise self.source.error(
-                self.place - 1,
+                self.offset - 1,
                 f"Expected {expected}, a whole number from {least} up, but found {value:g}.",
             )
         return int(value)
 
     def expect_end(self) -> None:
-        if self.place < len(self.values):
+        if self.offset < len(self.values):
             raise self.source.error(
-                self.place,
-                f"Expected the end of the file, but found {self.values[self.place]:g}. "
+                self.offset,
+                f"Expected the end of the file, but found {self.values[self.offset]:g}. "
                 "Is a count too low?",
             )
 
 
 def read(source: Source) -> Model:
     scanner = Scanner(source, _COMMENT)
-    start = scanner.place
+    start = scanner.offset
     kind = scanner.take(_KIND, "MARKOV or BAYES").upper()
     numbers = _Numbers(source, start + len(kind))
     draft = Draft(source, directed=kind == "BAYES")
     for node in range(numbers.whole("the number of variables", least=1)):
-        place = numbers.place
+        offset = numbers.offset
         count = numbers.whole(f"the number of states of variable {node}", least=1)
-        source.reserve(_BYTES_PER_STATE * count, place, f"the states of variable {node}")
-        draft.declare(node, range(count), place)
+        source.reserve(_BYTES_PER_STATE * count, offset, f"the states of variable {node}")
+        draft.declare(node, range(count), offset)
     scopes = []
     for _ in range(numbers.whole("the number of tables")):
-        place = numbers.place
+        offset = numbers.offset
         size = numbers.whole("the size of a scope")
         scopes.append([numbers.whole("a variable of a scope") for _ in range(size)])
-        draft.reserve(scopes[-1], place)
+        draft.reserve(scopes[-1], offset)
     for scope in scopes:
-        place = numbers.place
+        offset = numbers.offset
         count = numbers.whole("the size of a table")
-        draft.add(scope, numbers.take(count, f"the {count} entries of a table"), place)
+        draft.add(scope, numbers.take(count, f"the {count} entries of a table"), offset)
     numbers.expect_end()
     if draft.directed:
         _fall_back_to_markov(draft)
@@ -104,7 +103,7 @@ def _fall_back_to_markov(draft: Draft) -> None:
             draft.directed = False
             draft.source.warnings.append(
                 f"The file says BAYES, but the rows of the table on line "
-                f"{draft.source.line(table.place)} are not distributions. "
+                f"{draft.source.line(table.offset)} are not distributions. "
                 "It was loaded as a Markov network."
             )
             return
@@ -115,14 +114,14 @@ def read_observations(source: Source) -> dict[int, int]:
     _refuse_several_samples(numbers)
     # A count and its pairs are an odd number of words, so an even number starts with one more.
     if len(numbers.values) % 2 == 0 and numbers.values[:1].tolist() == [1]:
-        numbers.place = 1
+        numbers.offset = 1
     evidence: dict[int, int] = {}
     for _ in range(numbers.whole("the number of observed variables")):
         node = numbers.whole("an observed variable")
         state = numbers.whole(f"the state of variable {node}")
         if evidence.setdefault(node, state) != state:
             raise source.error(
-                numbers.place - 1,
+                numbers.offset - 1,
                 f"Variable {node} is observed in both state {evidence[node]} and state {state}.",
             )
     numbers.expect_end()

@@ -1,4 +1,4 @@
-"""XML as a small tree that remembers its lines. A place is a line number.
+"""XML as a small tree that remembers its lines. Here an offset counts lines.
 
 This uses expat directly, because ElementTree drops line numbers and comments.
 """
@@ -57,7 +57,7 @@ def parse(source: Source, root_tag: str) -> tuple[Element, str]:
     # XML forbids white space before its declaration, but pasted text often has some.
     content = _CAPITAL_DECLARATION.sub(lambda match: match[0].lower(), data.lstrip())
     skipped_lines = data.count(b"\n", 0, len(data) - len(content))
-    # Each open element, with the children and the pieces of text met so far.
+    # Each open element, with the children and the text met so far.
     top_level: list[Element] = []
     stack: list[tuple[Element, list[Element], list[str]]]
     stack = [(Element(source, "", {}, 1), top_level, [])]
@@ -75,13 +75,13 @@ def parse(source: Source, root_tag: str) -> tuple[Element, str]:
         stack.append((element, [], []))
 
     def end(_: str) -> None:
-        element, children, pieces = stack.pop()
-        element.text, element.children = "".join(pieces), tuple(children)
+        element, children, texts = stack.pop()
+        element.text, element.children = "".join(texts), tuple(children)
 
     def add_text(text: str) -> None:
-        element, _, pieces = stack[-1]
+        element, _, texts = stack[-1]
         source.reserve(len(text), element.line, "this text")
-        pieces.append(text)
+        texts.append(text)
 
     def refuse_entity(*_: object) -> NoReturn:
         raise source.error(line(), "This entity is defined outside the file, so it is not read.")

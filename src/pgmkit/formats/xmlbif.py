@@ -35,9 +35,9 @@ def read(source: Source) -> Model:
     for definition in network.all("DEFINITION") + network.all("PROBABILITY"):
         scope = [*map(_name, definition.all("GIVEN")), _name(definition.one("FOR"))]
         shape = draft.reserve(scope, definition.line)
-        for part in definition.all("ENTRY") + definition.all("DEFAULT"):
+        for entry in definition.all("ENTRY") + definition.all("DEFAULT"):
             raise source.error(
-                part.line, f"Expected one whole <TABLE>, as <{part.tag.upper()}> is not read."
+                entry.line, f"Expected one whole <TABLE>, as <{entry.tag.upper()}> is not read."
             )
         table = definition.one("TABLE")
         values = source.numbers(table.text.replace(",", " "), table.line)

@@ -1,1 +1,1 @@
-"""Independence from the numbers, I-maps and P-maps."""
+"""Independence in distributions and in lists of assertions; I-maps and P-maps."""

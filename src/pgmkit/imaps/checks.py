@@ -1,7 +1,12 @@
-"""Whether a graph is an I-map or a P-map of a target.
+"""Check whether a graph is an I-map or a P-map of a target.
 
 A graph is an I-map if the target has every independence that the graph asserts, and a P-map if it
 has no others. The target is a distribution, a graph without tables, or assertions.
+
+A graph asserts exponentially many independencies, but a few imply the rest. For a DAG it is enough
+that each node is independent of the earlier nodes given its parents. For an undirected graph it is
+enough that each node is independent of the rest given its neighbours, if the target is positive or
+is a graph. With zeros that is not enough, and more statements have to be tried.
 """
 
 from __future__ import annotations
@@ -17,15 +22,29 @@ from pgmkit.core.labels import Label
 from pgmkit.core.versioned import Versioned
 from pgmkit.elimination.orders import cardinality_order, eliminate, find_chordless_cycle
 from pgmkit.errors import InvalidModelError
-from pgmkit.imaps.assertions import are_assertions, number_assertions, read_assertions, variables_of
 from pgmkit.imaps.numeric import MAX_CELLS, RTOL, Distribution
 from pgmkit.imaps.semigraphoid import Semigraphoid
-from pgmkit.imaps.targets import Target, holds, read_target, structure_of
+from pgmkit.imaps.targets import (
+    Target,
+    are_assertions,
+    holds,
+    number_assertions,
+    read_assertions,
+    read_target,
+    structure_of,
+    variables_of,
+)
 from pgmkit.structure.equivalence import on_nodes_of
-from pgmkit.structure.separation import connected_to, find_trail
-from pgmkit.structure.statements import Statement, as_assertion, local_statements, subsets
+from pgmkit.structure.separation import (
+    Statement,
+    as_assertion,
+    connected_to,
+    find_trail,
+    local_statements,
+    subsets,
+)
 
-_FEW = 10  # variables whose joint table is surely small
+_FEW = 10  # variables, whose joint table has about a thousand cells if they are binary
 
 
 @dataclass(frozen=True, repr=False)
@@ -235,23 +254,23 @@ def pmap_check(graph: Graph, target: Target) -> Check:
 def check_all(target: Target, statements: Iterable[Statement]) -> Check:
     """The first of a graph's statements that the target denies."""
     for statement in statements:
-        if part := _failing_part(statement, target):
-            return _denied(part, target, "graph")
+        if failing := _failing_substatement(statement, target):
+            return _denied(failing, target, "graph")
     return Check()
 
 
 def _check_assertions(statements: Iterable[Statement], target: Target) -> Check:
     """Every target obeys the rules, so one that has these has all that they entail."""
     for statement in statements:
-        if part := _failing_part(statement, target):
+        if failing := _failing_substatement(statement, target):
             assertion = as_assertion(structure_of(target), statement)
-            trail, denial = _denial(part, target)
+            trail, denial = _denial(failing, target)
             reason = f"{assertion} is asserted, but in the target {denial}"
             return Check(assertion, "assertions", trail, reason)
     return Check()
 
 
-def _failing_part(statement: Statement, target: Target) -> Statement | None:
+def _failing_substatement(statement: Statement, target: Target) -> Statement | None:
     suspects = [statement]
     if isinstance(target, Distribution):
         # A pair that fails is cheap to find, even where the whole statement's table is not.

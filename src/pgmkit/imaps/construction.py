@@ -1,4 +1,14 @@
-"""Graphs built to fit a target: minimal I-maps, and the P-map if there is one."""
+"""Build a graph to fit a target: a minimal I-map, or the P-map if there is one.
+
+A DAG is an I-map if each node is independent of the earlier nodes given its parents. So a minimal
+one gives each node, in turn, a set of earlier nodes from which none can be dropped. Every
+undirected I-map joins the pairs that are dependent given all else. For a positive distribution
+those edges are enough; otherwise edges are dropped from a known I-map for as long as it stays one.
+
+If a directed P-map exists, its skeleton joins the pairs that no set separates, and the separating
+sets give its immoralities. That graph is built and then checked, since there may be no P-map.
+Reference: Koller and Friedman (2009), sections 3.4 and 4.3.3.
+"""
 
 from collections.abc import Iterable
 from itertools import combinations
@@ -10,11 +20,10 @@ from pgmkit.core.graph import Graph, check_graph_size, check_joined_size, with_e
 from pgmkit.core.labels import find_order
 from pgmkit.elimination.orders import cardinality_order, eliminate, positions_in
 from pgmkit.errors import InvalidDataError
-from pgmkit.imaps.assertions import are_assertions
 from pgmkit.imaps.checks import imap_check, perfect_orientation, pmap_check
 from pgmkit.imaps.numeric import MAX_CELLS, RTOL, Distribution
 from pgmkit.imaps.semigraphoid import Semigraphoid
-from pgmkit.imaps.targets import Target, read_target, structure_of
+from pgmkit.imaps.targets import Target, are_assertions, read_target, structure_of
 from pgmkit.structure.separation import connected_to
 
 _WORK = "A minimal I-map in this order"
@@ -183,6 +192,16 @@ def pmap_candidate(target: Target, directed: bool) -> Graph | None:
     return _learn_dag(target) if directed else _pairwise_graph(target)
 
 
+def with_only(graph: Graph, edges: Iterable[tuple[int, int]], *, directed: bool) -> Graph:
+    """The same nodes, with just these edges."""
+    parents: list[list[int]] = [[] for _ in graph.nodes]
+    for a, b in edges:
+        parents[b].append(a)
+        if not directed:
+            parents[a].append(b)
+    return with_edges(graph, parents, directed=directed)
+
+
 def _check_variables(variables: Any, target: Any) -> None:
     if variables is not None and not are_assertions(target):
         raise InvalidDataError("variables applies only where the target is a list of assertions.")
@@ -231,11 +250,8 @@ def _undirected_imap(target: Target) -> Graph:
     essential = _pairwise_graph(target)
     if target.positive or (isinstance(target, Semigraphoid) and imap_check(essential, target)):
         return essential
-    for a, b in sorted(set(graph.edges()).difference(essential.edges())):
-        neighbors = graph.skeleton()
-        neighbors[a].remove(b)
-        neighbors[b].remove(a)
-        thinner = with_edges(graph, neighbors, directed=False)
+    for edge in sorted(set(graph.edges()).difference(essential.edges())):
+        thinner = with_only(graph, set(graph.edges()) - {edge}, directed=False)
         if imap_check(thinner, target):
             graph = thinner
     return graph
@@ -243,31 +259,23 @@ def _undirected_imap(target: Target) -> Graph:
 
 def _pairwise_graph(target: Distribution | Semigraphoid) -> Graph:
     """Join the pairs that are dependent given everything else."""
-    neighbors = target.graph.moral()
-    everything = set(range(len(neighbors)))
-    for a, others in enumerate(neighbors):
-        for b in sorted(others):
-            if a < b and target.holds(({a}, {b}, everything - {a, b})):
-                neighbors[a].remove(b)
-                neighbors[b].remove(a)
-    return with_edges(target.graph, neighbors, directed=False)
+    everything = set(target.graph.order)
+    pairs = ((a, b) for a, others in enumerate(target.graph.moral()) for b in others if a < b)
+    edges = [(a, b) for a, b in pairs if not target.holds(({a}, {b}, everything - {a, b}))]
+    return with_only(target.graph, edges, directed=False)
 
 
 def _learn_dag(target: Distribution | Semigraphoid) -> Graph | None:
     """The P-map, if one exists: its skeleton and immoralities follow from the separating sets."""
     nodes = range(len(target.graph))
-    separators = {}
-    neighbors: list[set[int]] = [set() for _ in nodes]
-    for a, b in combinations(nodes, 2):
-        found = target.separator(a, b)
-        if found is None:
-            neighbors[a].add(b)
-            neighbors[b].add(a)
-        else:
-            separators[a, b] = found
+    separators = {pair: target.separator(*pair) for pair in combinations(nodes, 2)}
+    inseparable = (pair for pair, given in separators.items() if given is None)
+    neighbors = with_only(target.graph, inseparable, directed=False).skeleton()
+    # A common neighbour that was left out of a pair's separator is a collider between them.
     arrows = {
         (parent, child)
         for (a, b), given in separators.items()
+        if given is not None
         for child in neighbors[a] & neighbors[b] - given
         for parent in (a, b)
     }

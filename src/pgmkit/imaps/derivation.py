@@ -79,9 +79,9 @@ class _Proof:
         cuts = {side for premise in self.premises for side in premise[:2]}
         cuts |= {1 << node for node in members(x | y)}
         for kept, split in ((x, y), (y, x)):
-            parts = {split & cut for cut in cuts} | {split & ~cut for cut in cuts}
-            for part in sorted(parts - {0, split}):
-                yield (kept, part, given), (kept, split ^ part, given | part)
+            subsets = {split & cut for cut in cuts} | {split & ~cut for cut in cuts}
+            for subset in sorted(subsets - {0, split}):
+                yield (kept, subset, given), (kept, split ^ subset, given | subset)
 
     def _prove_pair(self, statement: Masks) -> None:
         # Not by recursion, since a derivation can be deeper than Python's stack.

@@ -18,14 +18,13 @@ from pgmkit.core.graph import Graph
 from pgmkit.core.labels import find_disjoint_sets, listing
 from pgmkit.core.model import Model
 from pgmkit.core.versioned import Versioned
-from pgmkit.imaps import refuting_tables
-from pgmkit.imaps.assertions import number_assertions, read_assertions, read_sides, variables_of
+from pgmkit.imaps import refutations
 from pgmkit.imaps.derivation import derive
 from pgmkit.imaps.numeric import MAX_CELLS
-from pgmkit.imaps.refuting_graphs import refuting_graph
-from pgmkit.imaps.search import Problem
+from pgmkit.imaps.refutations import Problem, refuting_graph
 from pgmkit.imaps.semigraphoid import Masks, Semigraphoid, to_masks, to_sets
-from pgmkit.structure.statements import as_assertion
+from pgmkit.imaps.targets import number_assertions, read_assertions, read_sides, variables_of
+from pgmkit.structure.separation import as_assertion
 
 if TYPE_CHECKING:
     from pgmpy.independencies import IndependenceAssertion
@@ -185,15 +184,15 @@ def _refute(known: Semigraphoid, problem: Problem) -> tuple[Any, str]:
         link = " -> " if graph.directed else " - "
         edges = ", ".join(link.join(map(str, graph.labels(edge))) for edge in graph.edges())
         return build_graph(graph), f"{opening} in the graph with just the edges {edges}."
-    if coins := refuting_tables.parity_set(problem):
-        return _joint_table(nodes, refuting_tables.parity_table(len(nodes), coins)), (
+    if coins := refutations.parity_set(problem):
+        return _joint_table(nodes, refutations.parity_table(len(nodes), coins)), (
             f"{opening} where {names(coins)} are fair coins whose sum is even with probability "
-            f"{refuting_tables.EVEN_SHARE}.{others(coins)}"
+            f"{refutations.EVEN_SHARE}.{others(coins)}"
         )
-    if not known.positive and (columns := refuting_tables.refuting_columns(problem)):
+    if not known.positive and (columns := refutations.refuting_columns(problem)):
         varied = {node: column for node, column in enumerate(columns) if any(column)}
         rows = ", ".join("".join(map(str, row)) for row in zip(*varied.values(), strict=True))
-        return _joint_table(nodes, refuting_tables.table_of(columns)), (
+        return _joint_table(nodes, refutations.table_of(columns)), (
             f"{opening} where ({names(varied)}) is drawn evenly from {rows}.{others(varied)}"
         )
     return (

@@ -24,7 +24,7 @@ from pgmkit.imaps.checks import Check, check_all, imap_check, read_candidate
 from pgmkit.imaps.numeric import MAX_CELLS, RTOL, Distribution
 from pgmkit.imaps.shortcuts import joint_logs
 from pgmkit.inference.evidence import NO_MASS
-from pgmkit.structure.statements import local_statements, pairwise_statements
+from pgmkit.structure.separation import local_statements, pairwise_statements
 
 if TYPE_CHECKING:
     from pgmpy.models import DiscreteMarkovNetwork
@@ -144,9 +144,7 @@ def _factorise(graph: Graph, target: Distribution) -> tuple[Check, Model | None]
     nodes = list(range(len(graph)))
     target.check_room(nodes, "Recovering potentials")
     source = target.model
-    log_joint = joint_logs(
-        source, list(zip(source.scopes, source.tables, strict=True)), target.in_model
-    )
+    log_joint = joint_logs(source, zip(source.scopes, source.tables, strict=True), target.in_model)
     possible = log_joint > -np.inf
     if not possible.any():
         raise InvalidModelError(NO_MASS)
@@ -174,14 +172,13 @@ def _factorise(graph: Graph, target: Distribution) -> tuple[Check, Model | None]
         if error.max() > max(target.rtol * len(cliques), _FIT_ACCURACY):
             reason = f"is off by a relative {error.max():.3g} in the best product of potentials"
             return _at_cell(target, nodes, error == error.max(), reason), None
-    states = tuple(target.model.states[node] for node in target.in_model)
     factors = [
-        (clique, part)
+        (clique, potential)
         for clique, table in zip(cliques, logs, strict=True)
-        for part in _potentials(table)
+        for potential in _potentials(table)
     ]
     scopes, tables = zip(*factors, strict=True)
-    return Check(), Model(tuple(graph.nodes), states, scopes, tables, directed=False)
+    return Check(), Model(tuple(graph.nodes), target.states, scopes, tables, directed=False)
 
 
 def _potentials(logs: Floats) -> list[Floats]:
@@ -191,7 +188,11 @@ def _potentials(logs: Floats) -> list[Floats]:
 
 
 def _canonical_logs(log_joint: Floats, cliques: list[Scope]) -> list[Floats]:
-    """Each clique takes what is left of log P when all other nodes are in their first state."""
+    """Each clique takes what is left of log P when all other nodes are in their first state.
+
+    log P is a sum of terms, each on a subset of some clique and zero when any of its nodes is in
+    its first state. Fixing the nodes outside a clique there leaves just the terms within it.
+    """
     nodes = range(log_joint.ndim)
     rest, logs = log_joint.copy(), []
     for clique in cliques:
@@ -217,14 +218,13 @@ def _fitted_logs(log_joint: Floats, cliques: list[Scope]) -> list[Floats]:
     fit = lsqr(
         design, log_joint[cells], atol=0, btol=0, conlim=0, iter_lim=100 + 10 * design.shape[1]
     )[0]
-    parts = np.split(fit, np.cumsum([math.prod(shape) for shape in shapes])[:-1])
-    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+    tables = np.split(fit, np.cumsum([math.prod(shape) for shape in shapes])[:-1])
+    return [table.reshape(shape) for table, shape in zip(tables, shapes, strict=True)]
 
 
 def _at_cell(target: Distribution, nodes: list[int], where: np.ndarray, fault: str) -> Check:
     codes = dict(zip(nodes, np.argwhere(where)[0].tolist(), strict=True))
     assignment = {
-        target.graph.nodes[node]: target.model.states[target.in_model[node]][code]
-        for node, code in codes.items()
+        target.graph.nodes[node]: target.states[node][code] for node, code in codes.items()
     }
     return Check(assignment, reason=f"{target.describe(codes)} {fault}")

@@ -1,4 +1,9 @@
-"""Lists of the independencies that a graph asserts, or that a distribution has."""
+"""List the independencies that a graph asserts, or that a distribution has.
+
+The local and pairwise lists have a statement for each node or pair. The global list and that of a
+distribution go through every conditioning set, so their steps are counted first, and too many are
+refused before the work begins.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +19,7 @@ from pgmkit.core.graph import Graph, with_edges
 from pgmkit.core.labels import suggestion
 from pgmkit.errors import InvalidDataError, InvalidModelError, TooLargeError
 from pgmkit.imaps.numeric import MAX_CELLS, RTOL, Distribution
-from pgmkit.structure.statements import (
+from pgmkit.structure.separation import (
     Statement,
     as_assertion,
     global_statements,

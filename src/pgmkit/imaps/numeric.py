@@ -1,8 +1,11 @@
-"""Independence in a distribution, as opposed to in a graph.
+"""Test an independence statement on a distribution's numbers.
 
-A model's structure answers first, and strips from a statement the variables that cannot matter.
-Only what is left is tested on the numbers, from its own marginal; where that is large, the
-shortcuts are tried first.
+X and Y are independent given Z if P(x, y, z) = P(x | z) P(y, z) in every cell. The two sides are
+compared in logarithms, to a relative tolerance, so a rare event counts as much as a common one.
+
+The model's graph is asked first, since what it separates is independent whatever the tables hold.
+It also strips from a statement the variables that cannot matter. Only what is left is tested, on
+the marginal of its own variables. Where that marginal is large, ``shortcuts`` are tried first.
 """
 
 import math
@@ -21,14 +24,13 @@ from pgmkit.core.memory import check_memory, memory_limit
 from pgmkit.errors import InvalidDataError, TooLargeError
 from pgmkit.imaps.marginals import LogMarginals, log_sum
 from pgmkit.imaps.shortcuts import coupling, possible_assignments
-from pgmkit.structure.separation import connected_to
-from pgmkit.structure.statements import Statement, subsets
+from pgmkit.structure.separation import Statement, connected_to, subsets
 
 RTOL = 1e-9
 MAX_CELLS = 2_000_000
-# What rounding may do to a logarithm, as a share of its size.
+# What rounding may do to a logarithm, as a fraction of its size.
 _ROUNDING = 16 * np.finfo(float).eps
-_COPIES_OF_A_MARGINAL = 7
+_COPIES_OF_A_MARGINAL = 7  # an allowance for the arrays that _worst_cell holds at once
 _FEW_CELLS = 100_000  # a marginal that costs no more than trying to avoid it
 
 
@@ -108,7 +110,8 @@ class Distribution:
         self.model = read_model(source)
         self.graph = self.model.graph()
         self.in_model = [self.model.index[label] for label in self.graph.nodes]
-        self.cards = [self.model.cards[node] for node in self.in_model]
+        self.states = tuple(self.model.states[node] for node in self.in_model)
+        self.cards = list(map(len, self.states))
         self.limit = memory_limit(max_memory)
         self._marginals = LogMarginals(self.model, self.limit)
         self._lattice: dict[frozenset[int], Floats] = {}
@@ -183,9 +186,10 @@ class Distribution:
             return None
         at, informed, plain = worst
         states = context | dict(zip(nodes, at, strict=True))
-        event = self.describe({node: states[node] for node in sorted(xs)})
-        narrow = self.describe({node: states[node] for node in [*sorted(ys), *sorted(given)]})
-        broad = self.describe({node: states[node] for node in sorted(given)})
+        event, narrow, broad = (
+            self.describe({node: states[node] for node in some})
+            for some in (sorted(xs), sorted(ys) + sorted(given), sorted(given))
+        )
         digits = 4 if abs(informed - plain) > 1e-3 else 12
         return (
             f"P({event} | {narrow}) = {_from_log(informed, digits)}, "
@@ -203,8 +207,7 @@ class Distribution:
 
     def describe(self, codes: dict[int, Any]) -> str:
         return ", ".join(
-            f"{self.graph.nodes[node]}={self.model.states[self.in_model[node]][code]}"
-            for node, code in codes.items()
+            f"{self.graph.nodes[node]}={self.states[node][code]}" for node, code in codes.items()
         )
 
     def log_marginal(self, nodes: list[int], context: dict[int, int] | None = None) -> Floats:

@@ -16,7 +16,7 @@ from pgmkit.core.arguments import whole_number
 from pgmkit.core.graph import Graph, with_edges
 from pgmkit.core.memory import check_memory, memory_limit
 from pgmkit.errors import InvalidDataError, TooLargeError
-from pgmkit.structure.statements import Statement
+from pgmkit.structure.separation import Statement
 
 Masks = tuple[int, int, int]  # a statement, with a mask for each side
 

@@ -1,18 +1,25 @@
-"""Cheap ways to settle an independence whose conditioning set has too many states to list."""
+"""Settle an independence whose conditioning set has too many states to list.
+
+Each answer has a cheap proof. Independence holds if the product of the tables that mention both
+sides splits into a factor for each side. Dependence holds if it shows under any one possible state
+of the conditioning set, so some are drawn and tried. Where neither proof is found, the caller
+computes the whole marginal.
+"""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from pgmkit.core.arrays import Floats, logarithm
+from pgmkit.core.arrays import Floats, Scope, logarithm
 from pgmkit.core.model import Model, spread
 from pgmkit.errors import TooLargeError
 from pgmkit.inference.draws import draw_codes
 from pgmkit.inference.evidence import Evidence
 from pgmkit.inference.solver import Solver
 
+# How many states of the conditioning set are tried. It is a choice, which affects only the cost.
 _CONTEXTS = 200
 
 
@@ -31,7 +38,7 @@ def possible_assignments(solver: Solver) -> list[dict[int, int]]:
         codes = draw_codes(flat, _CONTEXTS, Evidence({}, []), np.random.default_rng(0))
     except TooLargeError:
         return []
-    return [{node: int(own[row]) for node, own in codes.items()} for row in range(_CONTEXTS)]
+    return [{node: int(column[row]) for node, column in codes.items()} for row in range(_CONTEXTS)]
 
 
 def coupling(
@@ -61,9 +68,7 @@ def coupling(
     return logs.reshape(*(math.prod(model.cards[node] for node in side) for side in (xs, ys)), -1)
 
 
-def joint_logs(
-    model: Model, factors: Collection[tuple[tuple[int, ...], Floats]], nodes: list[int]
-) -> Floats:
+def joint_logs(model: Model, factors: Iterable[tuple[Scope, Floats]], nodes: list[int]) -> Floats:
     """On the axes ``nodes``; in logarithms, so that a small entry is not taken for a zero."""
     logs = np.zeros([model.cards[node] for node in nodes])
     for scope, table in factors:

@@ -22,10 +22,11 @@ from pgmkit.core.labels import Label, find_order, listing
 from pgmkit.core.memory import check_memory, memory_limit
 from pgmkit.core.model import Model, spread
 from pgmkit.core.versioned import Versioned
-from pgmkit.elimination.forest import Forest, clique_forest
 from pgmkit.elimination.orders import (
+    CliqueForest,
     Elimination,
     cardinality_order,
+    clique_forest,
     drop_redundant_fill,
     eliminate,
     find_chordless_cycle,
@@ -36,7 +37,8 @@ from pgmkit.errors import InvalidModelError
 if TYPE_CHECKING:
     from pgmpy.models import JunctionTree
 
-# A tree that is asked for by name is taken to be worth this many steps of search an entry.
+# How many steps of search it is worth spending to save one table entry. A caller who asks for a
+# tree is taken to use it many times. This is a choice, which ``effort`` scales.
 _RUNS = 5_000
 
 
@@ -317,7 +319,7 @@ def _cards(graph: Graph, model: Model | None) -> list[int] | None:
 
 
 def _clique_factors(
-    chordal: Chordal, model: Model, forest: Forest, cliques: list[tuple[Label, ...]]
+    chordal: Chordal, model: Model, forest: CliqueForest, cliques: list[tuple[Label, ...]]
 ) -> list[Any]:
     scopes = [[model.index[label] for label in clique] for clique in cliques]
     tables: list[Floats] = [np.ones([model.cards[node] for node in scope]) for scope in scopes]

@@ -18,8 +18,7 @@ from pgmkit.core.graph import Graph, with_edges
 from pgmkit.core.labels import Label, in_canonical_order, listing
 from pgmkit.core.versioned import Versioned
 from pgmkit.errors import InvalidModelError, TooLargeError
-from pgmkit.structure.separation import find_separator, find_trail
-from pgmkit.structure.statements import as_assertion
+from pgmkit.structure.separation import as_assertion, find_separator, find_trail
 
 if TYPE_CHECKING:
     from pgmpy.independencies import IndependenceAssertion
@@ -249,8 +248,8 @@ def on_nodes_of(graph: Graph, other: Graph, names: tuple[str, str]) -> Graph:
         return other
     faults = [
         f"only {name} has {listing(extra)}"
-        for name, own, rest in ((names[0], graph, other), (names[1], other, graph))
-        if (extra := [label for label in own.nodes if label not in rest.index])
+        for name, one, rest in ((names[0], graph, other), (names[1], other, graph))
+        if (extra := [label for label in one.nodes if label not in rest.index])
     ]
     if faults:
         raise InvalidModelError(f"Both must have the same nodes, but {' and '.join(faults)}.")

@@ -14,8 +14,7 @@ from pgmkit.adapters.from_pgmpy import read_dag
 from pgmkit.adapters.to_pgmpy import build_graph, build_pdag
 from pgmkit.core.bulk import collector_paused
 from pgmkit.core.graph import Graph, with_edges
-from pgmkit.elimination.forest import clique_forest
-from pgmkit.elimination.orders import eliminate, positions_in
+from pgmkit.elimination.orders import clique_forest, eliminate, positions_in
 from pgmkit.structure.orientations import count_orientations
 
 if TYPE_CHECKING:
@@ -148,7 +147,12 @@ def equivalent_dags(dag: Any) -> Iterator[DAG]:
 
 
 def _classify_edges(graph: Graph) -> tuple[list[list[int]], list[list[int]]]:
-    """Each node's compelled parents, and its neighbours along the other edges."""
+    """Each node's compelled parents, and its neighbours along the other edges.
+
+    By Chickering's (1995) rule, look at a node's latest parent in a topological order. If another
+    parent is not adjacent to it, or one of its compelled parents is not a parent here, all edges
+    into the node are compelled. Otherwise just those from its compelled parents are.
+    """
     turn = positions_in(graph.order)
     parent_sets = list(map(set, graph.parents))
     compelled: list[list[int]] = [[] for _ in graph.nodes]

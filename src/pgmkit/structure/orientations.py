@@ -18,14 +18,14 @@ from collections import defaultdict
 from fractions import Fraction
 from functools import cache
 
-from pgmkit.elimination.forest import Forest
+from pgmkit.elimination.orders import CliqueForest
 
 Separator = frozenset[int]
 # Nested separators that an order must not start with, each with its own number of allowed orders.
 Prefixes = tuple[tuple[Separator, int], ...]
 
 
-def count_orientations(forest: Forest) -> int:
+def count_orientations(forest: CliqueForest) -> int:
     """The count for the chordal graph with this clique forest."""
     flowers = _Flowers(forest)
     for separator in sorted(flowers.entrances, key=len, reverse=True):
@@ -38,7 +38,7 @@ def count_orientations(forest: Forest) -> int:
 
 
 class _Flowers:
-    def __init__(self, forest: Forest) -> None:
+    def __init__(self, forest: CliqueForest) -> None:
         self.sizes = list(map(len, forest.cliques()))
         self.above = list(map(frozenset, forest.separators))
         self.links: list[list[tuple[Separator, int]]] = [[] for _ in self.sizes]

@@ -6,11 +6,12 @@ blocks the trail unless it, or a descendant, is in Z. A trail that nothing block
 X and Y are d-separated when no trail between them is.
 """
 
-from collections.abc import Container, Iterable
-from itertools import count
+from collections.abc import Container, Iterable, Iterator
+from itertools import combinations, count
 from typing import Any
 
 from pgmkit.adapters.from_pgmpy import read_graph, view_dag
+from pgmkit.adapters.to_pgmpy import build_assertion
 from pgmkit.core.graph import Graph, closure
 from pgmkit.core.labels import Label, find_disjoint_sets, find_nodes
 
@@ -268,3 +269,41 @@ def _walk(
                         return came_from
                     frontier.append(following)
     return came_from
+
+
+Statement = tuple[set[int], set[int], set[int]]
+
+
+def as_assertion(graph: Graph, statement: Statement) -> Any:
+    return build_assertion(*map(graph.labels, statement))
+
+
+def local_statements(graph: Graph) -> Iterator[Statement]:
+    everything = set(range(len(graph)))
+    for node in graph.order:
+        given = set(graph.parents[node])
+        rest = everything - given - (closure(graph.children, [node]) if graph.directed else {node})
+        if rest:
+            yield {node}, rest, given
+
+
+def pairwise_statements(graph: Graph) -> Iterator[Statement]:
+    parents = list(map(set, graph.parents))
+    for first, second in combinations(graph.order, 2):
+        if first not in parents[second]:
+            given = parents[second] if graph.directed else set(graph.order) - {first, second}
+            yield {first}, {second}, given
+
+
+def subsets(nodes: Iterable[int], sizes: Iterable[int]) -> Iterator[set[int]]:
+    pool = sorted(nodes)
+    return (set(subset) for size in sizes for subset in combinations(pool, size))
+
+
+def global_statements(graph: Graph, sizes: range) -> Iterator[Statement]:
+    everything = set(range(len(graph)))
+    for node in graph.order:
+        for given in subsets(everything - {node}, sizes):
+            separated = everything - given - connected_to(graph, {node}, given)
+            if separated:
+                yield {node}, separated, given

@@ -1,4 +1,10 @@
-"""Exact distributions of one parameter, each with the methods of a frozen SciPy distribution."""
+"""What one parameter is compared with: an exact distribution, or reference draws of it.
+
+The tests need a CDF, quantiles, a support, a mean and a standard deviation. SciPy has several kinds
+of distribution object, which name these differently and may stand for a whole array of
+distributions. Each class here stands for one scalar distribution, under the method names of a
+frozen SciPy distribution. Stored reports hold instances of them, so their names and fields stay.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -166,12 +172,12 @@ def read_family(family: Any, given: dict[str, Any]) -> np.ndarray:
     kind = _Entry if isinstance(family, stats.rv_continuous) else _DiscreteEntry
     distributions = np.empty(arrays[0].shape, dtype=object)
     for at in np.ndindex(distributions.shape):
-        own = tuple(float(array[at]) for array in arrays)
-        if isinstance(family, type(stats.beta)) and own[2:] == (0, 1):
-            distributions[at] = ExactBeta(*own[:2])
+        arguments = tuple(float(array[at]) for array in arrays)
+        if isinstance(family, type(stats.beta)) and arguments[2:] == (0, 1):
+            distributions[at] = ExactBeta(*arguments[:2])
         else:
             low, high, mean, sd, lower, upper = (float(fact[at]) for fact in facts)
-            distributions[at] = kind(family, own, (low, high), (mean, sd), (lower, upper))
+            distributions[at] = kind(family, arguments, (low, high), (mean, sd), (lower, upper))
     return distributions
 
 

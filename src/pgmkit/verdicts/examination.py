@@ -1,7 +1,10 @@
-"""Every test of a run, and how they share alpha.
+"""Run every test of a sampler's draws, so that all of them together have the error rate alpha.
 
-Bonferroni's rule holds however the tests depend on each other. The parameters share alpha evenly.
-Where there are joint tests, those take half of it.
+This is Bonferroni's rule with weights. Each test has a *weight*, and fails if its p-value divided
+by its weight is below alpha. Right draws fail it with probability at most weight × alpha, so if the
+weights sum to 1 they fail any test with probability at most alpha, however the tests depend on each
+other. The parameters have equal weights. Where there are joint tests, those take half of the total.
+The p-values that are reported have already been divided by their weights.
 """
 
 from dataclasses import dataclass, replace
@@ -38,33 +41,36 @@ class Examination:
 def examine(run: SamplerRun, exact: Any, var_name: Any, alpha: float) -> Examination:
     pairing = pair_up(run, exact, var_name)
     references = [parameters for parameters in pairing.references if len(parameters) > 1]
-    together = len(pairing.groups) + len(pairing.scopes) + len(references)
-    share, joint_share = (0.5 if together else 1) / len(pairing.parameters), 0.5 / max(together, 1)
+    joint_count = len(pairing.groups) + len(pairing.scopes) + len(references)
+    weight, joint_weight = (
+        (0.5 if joint_count else 1) / len(pairing.parameters),
+        0.5 / max(joint_count, 1),
+    )
     findings: dict[Parameter, Finding] = {}
     joint: list[JointFinding] = []
-    with progress_bar("Checking draws", len(pairing.parameters) + together) as advance:
+    with progress_bar("Checking draws", len(pairing.parameters) + joint_count) as advance:
         for stream, parameter in enumerate(pairing.parameters, start=1):
-            finding = measure(parameter, stream, share)
-            findings[parameter] = finding if together else replace(finding, normal=None)
+            finding = measure(parameter, stream, weight)
+            findings[parameter] = finding if joint_count else replace(finding, normal=None)
             advance()
         # A node that seems to mix may yet follow a slower one, which it has not seen move.
         nodes = [findings[parameter] for parameter in pairing.parameters if is_node(parameter)]
         slowest = min((node.mixing.least_ess for node in nodes), default=np.inf)
-        findings |= {node.parameter: with_frequencies(node, share, slowest) for node in nodes}
-        for parts in pairing.groups:
-            joint += examine_group(parts, findings, joint_share, alpha)
+        findings |= {node.parameter: with_frequencies(node, weight, slowest) for node in nodes}
+        for vectors in pairing.groups:
+            joint += examine_group(vectors, findings, joint_weight, alpha)
             advance()
         for scope in pairing.scopes:
-            joint.append(examine_scope(scope, slowest, joint_share, alpha))
+            joint.append(examine_scope(scope, slowest, joint_weight, alpha))
             advance()
         for parameters in references:
             varying = [findings[p] for p in parameters if findings[p].normal is not None]
             if len(varying) > 1:
-                joint += examine_against_reference(varying, joint_share, alpha)
+                joint += examine_against_reference(varying, joint_weight, alpha)
             advance()
     kept = [replace(finding, normal=None, reference_normal=None) for finding in findings.values()]
     return Examination(
-        run, kept, joint, pairing.reference_runs, pairing.left_out, alpha, alpha * share
+        run, kept, joint, pairing.reference_runs, pairing.left_out, alpha, alpha * weight
     )
 
 

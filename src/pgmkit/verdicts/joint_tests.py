@@ -1,7 +1,9 @@
-"""Tests of how continuous parameters depend on each other.
+"""Test how parameters depend on each other, which no test of one parameter can see.
+
+For the nodes of a network, the frequency of each joint state is tested.
 
 Under a joint distribution the Rosenblatt scores of right draws are independent standard normals.
-Four kinds of statistic test that, and share alpha evenly:
+Four kinds of statistic test that, with equal weights:
 
 - each score alone, which is a parameter given those before it;
 - the correlation of two scores, or of their sizes, as when one is the scale of the other;
@@ -23,7 +25,7 @@ from pgmkit.core.arrays import Floats
 from pgmkit.core.effective_sizes import effective_size
 from pgmkit.verdicts.marginal_tests import Finding
 from pgmkit.verdicts.mixing import measure_mixing
-from pgmkit.verdicts.parameters import Parameter, Part, Scope
+from pgmkit.verdicts.parameters import Parameter, RandomVector, Scope
 from pgmkit.verdicts.significance import (
     TESTS,
     describe_share,
@@ -32,7 +34,7 @@ from pgmkit.verdicts.significance import (
     uniformity_p_values,
     worst_cell,
 )
-from pgmkit.verdicts.transforms import normal_ranks, normal_scores, own_generator, sort
+from pgmkit.verdicts.transforms import fixed_generator, normal_ranks, normal_scores, sort
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,49 +71,54 @@ class JointFinding:
 
 # Pairs are taken within blocks of this many neighbours, so that their number grows linearly.
 BLOCK = 256
+# How many of the statistics that look worst get an effective size. The others count as passed,
+# which can cost power but never raises a false alarm. Both numbers are choices, not measured.
 _MEASURED = 4
 _DRAWS_SHOWN = 2000
 _CELLS_SHOWN = 12
 
 
 class _Score(NamedTuple):
-    part: Part
+    vector: RandomVector
     at: int
     normal: Floats
 
     @property
     def name(self) -> str:
-        return self.part.parameters[self.at].name
+        return self.vector.parameters[self.at].name
 
 
 def examine_group(
-    parts: Sequence[Part], findings: Mapping[Parameter, Finding], share: float, alpha: float
+    vectors: Sequence[RandomVector],
+    findings: Mapping[Parameter, Finding],
+    weight: float,
+    alpha: float,
 ) -> list[JointFinding]:
-    """The clearest case of each kind of statistic, with this ``share`` of alpha for them all."""
-    scores, broken, rng = [], [], own_generator(0, 1)
-    for part in parts:
-        values = np.stack([parameter.values for parameter in part.parameters])
-        margins: list = [findings[parameter].normal for parameter in part.parameters]
-        transformed = part.joint.transform(values, margins, rng)
-        scores += [_Score(part, at, normal) for at, normal in transformed.normal.items()]
+    """The clearest case of each kind of statistic, with this Bonferroni ``weight`` for them all."""
+    scores, broken, rng = [], [], fixed_generator(0, 1)
+    for vector in vectors:
+        values = np.stack([parameter.values for parameter in vector.parameters])
+        margins: list = [findings[parameter].normal for parameter in vector.parameters]
+        transformed = vector.joint.transform(values, margins, rng)
+        scores += [_Score(vector, at, normal) for at, normal in transformed.normal.items()]
         if transformed.fault:
-            broken.append((part, transformed.fault))
+            broken.append((vector, transformed.fault))
     results = []
-    for part, fault in broken[:1]:
-        names = tuple(parameter.name for parameter in part.parameters)
-        pair = _pair_at_fault([(part, 0)], np.inf)
+    for vector, fault in broken[:1]:
+        names = tuple(parameter.name for parameter in vector.parameters)
+        pair = _pair_at_fault([(vector, 0)], np.inf)
         results.append(JointFinding("joint support", names, 0.0, np.nan, fault, pair))
     if len(scores) < 2:
         return results
     # Identical chains count once, though no estimate of autocorrelation can see them.
-    mixing = findings[scores[0].part.parameters[scores[0].at]].mixing
+    mixing = findings[scores[0].vector.parameters[scores[0].at]].mixing
     distinct = 1 - len(mixing.twin_chains) / len(scores[0].normal)
     (alone, worst), (paired, two) = _test_each(scores), _test_pairs(scores, distinct)
     whole = _test_totals(scores)
     for result, suspects in [(alone, [worst]), (paired, two), *((w, [worst, *two]) for w in whole)]:
-        result = replace(result, p_value=min(1.0, 4 * result.p_value / share))
+        result = replace(result, p_value=min(1.0, 4 * result.p_value / weight))
         if result.p_value < alpha:
-            pair = _pair_at_fault([(score.part, score.at) for score in suspects], result.ess)
+            pair = _pair_at_fault([(score.vector, score.at) for score in suspects], result.ess)
             result = replace(result, picture=pair)
         results.append(result)
     return results
@@ -172,6 +179,7 @@ def _test_pairs(scores: Sequence[_Score], distinct: float) -> tuple[JointFinding
         for size, one in enumerate(map(_standardised, with_sizes(first))):
             for other_size, other in enumerate(map(_standardised, with_sizes(second))):
                 r, ess = np.mean(one * other), distinct * effective_size(one * other)
+                # For normal pairs, twice the log likelihood ratio is -n log(1 - r²).
                 p = deviance_p_value(-ess * np.log1p(-min(r**2, 1 - 1e-16)), ess, one.size)
                 tested.append((float(p), -abs(r), ess, first, second, size or other_size))
     p_value, _, ess, first, second, by_size = min(tested)
@@ -185,7 +193,7 @@ def _test_pairs(scores: Sequence[_Score], distinct: float) -> tuple[JointFinding
     return JointFinding("correlation", names, 4 * count * p_value, ess, evidence), two
 
 
-def examine_scope(scope: Scope, most_ess: float, share: float, alpha: float) -> JointFinding:
+def examine_scope(scope: Scope, most_ess: float, weight: float, alpha: float) -> JointFinding:
     shape, probabilities = scope.probabilities.shape, scope.probabilities.ravel()
     names = tuple(parameter.name for parameter in scope.parameters)
     codes: Any = np.ravel_multi_index([p.values.astype(int) for p in scope.parameters], shape)
@@ -199,7 +207,7 @@ def examine_scope(scope: Scope, most_ess: float, share: float, alpha: float) -> 
         result = JointFinding("joint support", names, 0.0, np.nan, evidence)
     else:
         cell = worst_cell(codes, probabilities, name, most_ess)
-        p_value = min(1.0, cell.p_value / share)
+        p_value = min(1.0, cell.p_value / weight)
         result = JointFinding("joint frequency", names, p_value, cell.ess, describe_share(cell))
     if result.p_value >= alpha:
         return result
@@ -210,7 +218,7 @@ def examine_scope(scope: Scope, most_ess: float, share: float, alpha: float) -> 
 
 
 def examine_against_reference(
-    findings: Sequence[Finding], share: float, alpha: float
+    findings: Sequence[Finding], weight: float, alpha: float
 ) -> list[JointFinding]:
     """The correlation that differs most clearly from the reference's."""
     ours: list = [finding.normal for finding in findings]
@@ -233,7 +241,7 @@ def examine_against_reference(
         tested.append((float(deviance_p_value(deviance, ess, ours[0].size)), ess, first, second))
     p_value, ess, first, second = min(tested)
     two = [findings[first].parameter, findings[second].parameter]
-    names, p_value = (two[0].name, two[1].name), min(1.0, count * p_value / share)
+    names, p_value = (two[0].name, two[1].name), min(1.0, count * p_value / weight)
     pair = None
     if p_value < alpha:
         pair = _make_pair(two, np.stack([p.exact.values.ravel() for p in two]), "reference", ess)
@@ -242,7 +250,11 @@ def examine_against_reference(
 
 
 def _correlation_and_error(one: Floats, other: Floats) -> tuple[float, float, float]:
-    """The correlation, and the variance and effective size of its influence function."""
+    """The correlation r, and the variance and effective size of its influence function.
+
+    To first order, a draw (a, b) in standard units moves r by (ab - r (a² + b²) / 2) / n. So r has
+    the variance of that term divided by its effective size, whatever the joint distribution is.
+    """
     one, other = _standardised(one), _standardised(other)
     r = float(np.mean(one * other))
     influence = one * other - r / 2 * (one**2 + other**2)
@@ -256,10 +268,10 @@ def _strongest_pairs(
     found, count = [], 0
     for chunk in np.array_split(np.arange(size), -(-size // BLOCK)):
         block, (rows, columns) = range(chunk[0], chunk[-1] + 1), np.triu_indices(len(chunk), 1)
-        own = strengths(block)[rows, columns]
-        best = np.argsort(own)[-_MEASURED:]
-        found += [(own[at], block[rows[at]], block[columns[at]]) for at in best]
-        count += len(own)
+        of_pairs = strengths(block)[rows, columns]
+        best = np.argsort(of_pairs)[-_MEASURED:]
+        found += [(of_pairs[at], block[rows[at]], block[columns[at]]) for at in best]
+        count += len(of_pairs)
     return [(first, second) for _, first, second in sorted(found)[-_MEASURED:]], count
 
 
@@ -281,19 +293,22 @@ def _normal_sizes(normal: Floats) -> Floats:
 
 
 def _fisher(r: Floats | float) -> Floats:
+    """Fisher's z, whose variance is about 1 / n for any r. It is kept finite at r = ±1."""
     return np.arctanh(0.999 * np.clip(r, -1, 1))
 
 
-def _pair_at_fault(suspects: Sequence[tuple[Part, int]], ess: float) -> Pair:
+def _pair_at_fault(suspects: Sequence[tuple[RandomVector, int]], ess: float) -> Pair:
     """A suspect, and the parameter whose correlation with it is furthest from that of exact draws.
 
     A score mixes a parameter with those before it, so a failed test may not name the pair itself.
     """
-    parts, rng = list(dict.fromkeys(part for part, _ in suspects)), own_generator(0, 2)
-    parameters = [parameter for part in parts for parameter in part.parameters]
+    vectors, rng = list(dict.fromkeys(vector for vector, _ in suspects)), fixed_generator(0, 2)
+    parameters = [parameter for vector in vectors for parameter in vector.parameters]
     count = max(_DRAWS_SHOWN, 100_000 // len(parameters))
-    right = np.concatenate([part.joint.draw(count, rng) for part in parts])
-    anchors = list(dict.fromkeys(parameters.index(part.parameters[at]) for part, at in suspects))
+    right = np.concatenate([vector.joint.draw(count, rng) for vector in vectors])
+    anchors = list(
+        dict.fromkeys(parameters.index(vector.parameters[at]) for vector, at in suspects)
+    )
     gaps = np.zeros((len(anchors), len(parameters)))
     drawn = np.array([parameter.values.ravel() for parameter in parameters])
     for sign, sample in [(1, drawn), (-1, right)]:

@@ -1,4 +1,11 @@
-"""All that is measured of each parameter alone."""
+"""Test each parameter alone against its exact distribution, or against reference draws.
+
+The draws are turned into scores that are uniform if the draws are right, and the scores are tested
+for location, spread and shape. A discrete parameter also has a test of how often each value was
+drawn. Two more tests need no effective sample size, because one draw is enough to fail them: that
+each draw is possible, and that none is too far out in a tail. A ``Finding`` holds the p-values, and
+the diagnostics of the parameter's chains.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -24,16 +31,17 @@ from pgmkit.verdicts.transforms import (
     UniformScores,
     continuous_scores,
     discrete_scores,
+    fixed_generator,
     normal_quantiles,
     normal_scores,
-    own_generator,
     reference_scores,
     sort,
 )
 
-# Wild draws have a chance near zero, so their test needs only a sliver of alpha.
-_TAIL_SHARE = 0.01
+# Wild draws have a chance near zero, so their test needs only a hundredth more of alpha.
+_TAIL_WEIGHT = 0.01
 # A discrete chain may rightly stay in one state, if it is expected elsewhere fewer times than this.
+# Independent draws would then all stay with probability at least exp(-20), or 2e-9.
 _DRAWS_ELSEWHERE = 20
 
 
@@ -60,11 +68,11 @@ class Finding:
         return min(self.p_values.values(), default=1.0)
 
 
-def measure(parameter: Parameter, stream: int, share: float) -> Finding:
-    """Test one parameter, with this ``share`` of alpha."""
+def measure(parameter: Parameter, stream: int, weight: float) -> Finding:
+    """Test one parameter, with this ``weight`` in Bonferroni's rule. ``stream`` seeds its ties."""
     values, exact = parameter.values, parameter.exact
     if isinstance(exact, Reference):
-        return _against_reference(parameter, stream, share)
+        return _against_reference(parameter, stream, weight)
     draws = sort(values)
     if exact is None:
         return Finding(parameter, _diagnose(draws), None, {}, intervals=[draws.quantiles(INTERVAL)])
@@ -72,7 +80,7 @@ def measure(parameter: Parameter, stream: int, share: float) -> Finding:
     if not isinstance(exact, Discrete):
         scores = continuous_scores(draws, exact, stream)
         mixing = measure_mixing(draws, scores.uniform)
-        return _tested(Finding(parameter, mixing, None, {}, intervals=intervals), scores, share)
+        return _tested(Finding(parameter, mixing, None, {}, intervals=intervals), scores, weight)
     scores, mixing = discrete_scores(values, exact, stream), _diagnose(draws, exact)
     finding = Finding(parameter, mixing, None, {}, intervals=intervals)
     if is_node(parameter):
@@ -83,22 +91,22 @@ def measure(parameter: Parameter, stream: int, share: float) -> Finding:
         worst_value(values, exact, mixing.least_ess),
         measure_mixing(draws, scores.uniform),
     )
-    return _tested(replace(finding, cell=cell, score_mixing=spread), scores, share)
+    return _tested(replace(finding, cell=cell, score_mixing=spread), scores, weight)
 
 
 def is_node(parameter: Parameter) -> bool:
     return isinstance(parameter.exact, Categorical) and parameter.exact.states is not None
 
 
-def with_frequencies(node: Finding, share: float, most_ess: float) -> Finding:
+def with_frequencies(node: Finding, weight: float, most_ess: float) -> Finding:
     """Test a node's states, once the effective size of its whole network is known."""
     cell = worst_value(node.parameter.values, node.parameter.exact, most_ess)
     assert cell is not None
-    tests = node.p_values | {"frequency": min(1.0, cell.p_value / share)}
+    tests = node.p_values | {"frequency": min(1.0, cell.p_value / weight)}
     return replace(node, p_values=tests, cell=cell)
 
 
-def _against_reference(parameter: Parameter, stream: int, share: float) -> Finding:
+def _against_reference(parameter: Parameter, stream: int, weight: float) -> Finding:
     draws, reference = map(sort, without_rounding(parameter.values, parameter.exact.values))
     mixing, theirs = _diagnose(draws), _diagnose(reference)
     intervals = [draws.quantiles(INTERVAL), reference.quantiles(INTERVAL)]
@@ -113,17 +121,17 @@ def _against_reference(parameter: Parameter, stream: int, share: float) -> Findi
         finding = replace(finding, cell=cell, score_mixing=measure_mixing(draws, scores.uniform))
     ranks = reference.doubled_ranks()
     if reference.has_ties():  # They are spread as they are in the scores of the draws.
-        ranks = sort(ranks + own_generator(stream, 1).random(ranks.shape)).doubled_ranks()
-    return _tested(replace(finding, reference_normal=normal_quantiles(ranks)), scores, share)
+        ranks = sort(ranks + fixed_generator(stream, 1).random(ranks.shape)).doubled_ranks()
+    return _tested(replace(finding, reference_normal=normal_quantiles(ranks)), scores, weight)
 
 
-def _tested(finding: Finding, scores: UniformScores, share: float) -> Finding:
+def _tested(finding: Finding, scores: UniformScores, weight: float) -> Finding:
     normal, mixing = normal_scores(scores.uniform), finding.score_mixing or finding.mixing
     raw = uniformity_p_values(scores.uniform, normal, mixing, finding.reference_mixing)
     raw |= {} if finding.cell is None else {"frequency": finding.cell.p_value}
     tests = {"support": float(not scores.impossible)}
-    tests |= {name: min(1.0, len(raw) * p / share) for name, p in raw.items()}
-    tests["tail"] = min(1.0, scores.tail_p_value / (share * _TAIL_SHARE))
+    tests |= {name: min(1.0, len(raw) * p / weight) for name, p in raw.items()}
+    tests["tail"] = min(1.0, scores.tail_p_value / (weight * _TAIL_WEIGHT))
     return replace(
         finding,
         scores=scores.uniform,

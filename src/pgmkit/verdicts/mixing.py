@@ -1,4 +1,10 @@
-"""How well chains mix: effective sample sizes, and the rank-normalised split R-hat.
+"""Measure how well a parameter's chains mix: effective sample sizes, and R-hat.
+
+Correlated draws say less than independent ones, by an amount that differs from one statistic to the
+next. So there is an effective size for the mean of the normal ranks (location), for their square
+(spread), and for the share of draws below each of seven quantiles (shape). R-hat compares the
+variance between half-chains with that within them, for the ranks of the draws and for the ranks of
+their distances from the median. Ranks make all of these valid under heavy tails.
 
 Reference, also for the thresholds: Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021).
 """
@@ -9,7 +15,7 @@ import numpy as np
 
 from pgmkit.core.arrays import Floats, Ints
 from pgmkit.core.effective_sizes import effective_sizes, split_chains
-from pgmkit.verdicts.transforms import Sorted, normal_quantiles, sort
+from pgmkit.verdicts.transforms import Sorted, normal_quantiles, normal_ranks, sort
 
 LEVELS = np.array([0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95])
 MOST_R_HAT = 1.01
@@ -38,7 +44,8 @@ def measure_mixing(draws: Sorted, scores: Floats | None = None) -> Mixing:
     """Of a (chain, draw) array. ``scores`` break its ties."""
     values, ranks, has_ties = draws.values, draws.doubled_ranks(), draws.has_ties()
     normal = normal_quantiles(ranks)
-    r_hat = _r_hat(np.array([normal, draws.from_the_median().normal_ranks()]))
+    median = draws.rising[[(values.size - 1) // 2, values.size // 2]].mean(dtype=float)
+    r_hat = _r_hat(np.array([normal, normal_ranks(np.abs(values - median))]))
     if has_ties and scores is not None:
         ranks = sort(ranks + scores / 2).doubled_ranks()
         normal = normal_quantiles(ranks)
@@ -61,20 +68,21 @@ def constant_mixing(size: int) -> Mixing:
 
 
 def _twins(values: np.ndarray, moves: Ints) -> list[tuple[int, int]]:
-    if len(set(values[:, -1].tolist())) == len(values):
-        return []
     firsts: dict[bytes, int] = {}
-    pairs = [(firsts.setdefault(own.tobytes(), chain), chain) for chain, own in enumerate(values)]
+    pairs = [(firsts.setdefault(row.tobytes(), chain), chain) for chain, row in enumerate(values)]
     return [(a, b) for a, b in pairs if a != b and moves[b] >= _MOVES_OF_A_TWIN]
 
 
 def _r_hat(series: Floats) -> float:
-    """The largest split R-hat. A lone chain is compared half against half."""
+    """The largest split R-hat. A lone chain is compared half against half.
+
+    With W the mean variance within halves of length n, and B the variance of their means, the
+    pooled variance is W (n - 1) / n + B, and R-hat is the square root of its ratio to W.
+    """
     halves = split_chains(series if series.shape[1] > 1 else split_chains(series))
     length = halves.shape[-1]
     means = halves.mean(axis=-1)
-    centred = halves - means[..., None]
-    within = np.vecdot(centred, centred).mean(axis=-1) / (length - 1)
+    within = halves.var(axis=-1, ddof=1).mean(axis=-1)
     with np.errstate(all="ignore"):
         ratios = means.var(axis=-1, ddof=1) / np.where(within > 1e-20, within, 0)
     return float(np.sqrt(np.fmax.reduce(ratios) + (length - 1) / length))

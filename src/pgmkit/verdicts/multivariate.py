@@ -1,7 +1,9 @@
-"""Joint distributions: their margins, their Rosenblatt transforms, and exact draws.
+"""The joint distributions that draws can be tested against: margins, transforms and exact draws.
 
-The Rosenblatt transform scores each parameter by its CDF given the parameters before it. For right
-draws those scores are independent, whatever the distribution. Reference: Rosenblatt (1952).
+The Rosenblatt transform replaces each parameter by its CDF given the parameters before it. For
+right draws that value is uniform whatever the earlier ones were, so the values are independent,
+whatever the distribution. One set of tests of independence then serves for all of them. Each class
+here knows its own conditional distributions. Reference: Rosenblatt (1952).
 """
 
 from collections.abc import Sequence
@@ -69,6 +71,8 @@ class Elliptical:
         errors = np.abs(standard[rank:] - factor[rank:] @ white)
         off = np.count_nonzero((errors > 1e-3 + 100 * rounding.max()).any(axis=0))
         if np.isfinite(self.freedom):
+            # Given the k whitened entries before it, whose squares sum to q, the next is Student's
+            # t with ν + k degrees of freedom and the squared scale (ν + q) / (ν + k).
             freedom = self.freedom + np.arange(rank)[:, None]
             before = np.cumsum(np.vstack([np.zeros_like(white[:1]), white[:-1] ** 2]), axis=0)
             white *= np.sqrt(freedom / (self.freedom + before))
@@ -108,7 +112,7 @@ class Dirichlet:
     def transform(
         self, values: np.ndarray, margins: Sequence[Floats], rng: np.random.Generator
     ) -> Transformed:
-        """Stick breaking: each entry's share of what the smaller ones left is a Beta of its own."""
+        """Stick breaking: each entry's share of what earlier ones left is its own Beta."""
         order, eps = np.argsort(self.alpha, kind="stable"), float(np.finfo(values.dtype).eps)
         alpha, entries = self.alpha[order], values[order].astype(np.float64).clip(0)
         rests, rest_alpha = np.cumsum(entries[::-1], axis=0)[::-1], np.cumsum(alpha[::-1])[::-1]
@@ -154,6 +158,8 @@ class NormalInverseGamma:
     b: float
 
     def margins(self) -> Sequence[Any]:
+        # Given the variance v the mean is normal with variance v / precision. Averaged over the
+        # inverse gamma of v, that is Student's t.
         scale = np.sqrt(self.b / (self.a * self.precision))
         return [
             read_family(stats.t, {"df": 2 * self.a, "loc": self.mu, "scale": scale}).item(),

@@ -1,6 +1,12 @@
-"""Which draws are judged against what: every kind of ``exact`` becomes a pairing."""
+"""Decide which draws are compared with what.
 
-from collections.abc import Iterable, Mapping
+``compare`` takes many kinds of ``exact``: a distribution, a posterior, a network, reference draws,
+or a dict of them. Each kind is turned here into one ``Pairing``, so that the tests need not know
+where a parameter's distribution came from. Variables are paired by name wherever both sides have
+names, and by position only where one side has none.
+"""
+
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,11 +22,10 @@ from pgmkit.core.labels import (
     Label,
     find_node,
     find_nodes,
-    is_collection,
     listing,
 )
 from pgmkit.core.model import Model
-from pgmkit.errors import InvalidDataError, InvalidModelError, UnknownVariableError
+from pgmkit.errors import InvalidDataError, InvalidModelError
 from pgmkit.verdicts.distributions import Reference, read_exact
 from pgmkit.verdicts.multivariate import read_joint
 from pgmkit.verdicts.networks import add_states, add_tables
@@ -46,7 +51,7 @@ def pair_up(run: SamplerRun, exact: Any, var_name: Any) -> Pairing:
         add_tables(pairing, exact, _tables_by_own_names(variables, exact, var_name))
     elif _is_network(exact):
         model = read_model(exact)
-        nodes = _chosen(model.nodes, var_name, variables)
+        nodes = _chosen(list(model.nodes), var_name, variables)
         variables = _named(_by_column(variables), nodes, "node")
         add_states(pairing, model, {node: (str(node), variables[node]) for node in nodes})
     else:
@@ -94,7 +99,7 @@ def _add_mapping(pairing: Pairing, variables: Variables, exact: Mapping, var_nam
         # A variable of a joint distribution brings the others with it.
         index = {n: at for at, key in enumerate(keys) if isinstance(key, tuple) for n in key}
         index |= {key: at for at, key in enumerate(keys)}
-        keys = [keys[at] for at in dict.fromkeys(find_nodes(index, var_name))]
+        keys = _picked(keys, index, var_name)
     variables = _named(variables, keys, "variable")
     references: dict[Any, Any] = {}
     tables: dict[NetworkPosterior, dict] = {}
@@ -154,7 +159,7 @@ def _add_reference_run(
     pairing: Pairing, variables: Variables, run: SamplerRun, var_name: Any
 ) -> None:
     theirs = _by_column(run.variables)
-    names = _chosen(theirs, var_name, variables)
+    names = _chosen(list(theirs), var_name, variables)
     variables = _named(variables, names, "variable")
     if var_name is None:
         names = [name for name in variables if name in theirs]
@@ -174,16 +179,16 @@ def _add_references(pairing: Pairing, variables: Variables, references: Mapping)
         label = f"the reference's {name}"
         values, coords = read_draws(str(name), variables[name])
         theirs, their_coords = read_draws(label, reference)
-        is_unlabelled = all(own == list(range(len(own))) for own in their_coords.values())
+        is_unlabelled = all(labels == list(range(len(labels))) for labels in their_coords.values())
         if is_unlabelled and coords:
             theirs = match_axes(label, theirs, their_coords, coords)
         elif their_coords:
             values, coords = match_axes(str(name), values, coords, their_coords), their_coords
         if values.shape[2:] != theirs.shape[2:]:
             raise wrong_shape(str(name), values, theirs.shape[2:])
-        own = split_entries(entry_names(str(name), values.shape[2:], coords), values)
+        entries = split_entries(entry_names(str(name), values.shape[2:], coords), values)
         others = split_entries(entry_names(label, values.shape[2:], coords), theirs)
-        paired = pairing.add(own, [Reference(other.values) for other in others])
+        paired = pairing.add(entries, [Reference(other.values) for other in others])
         by_lengths.setdefault((values.shape[:2], theirs.shape[:2]), []).extend(paired)
     pairing.references += by_lengths.values()
 
@@ -194,10 +199,10 @@ def _tables_by_own_names(
     require_closed_form(fit, "Testing draws against a posterior")
     names, nodes = name_dimensions(fit.states, fit.parents), list(fit.states)
     if var_name is not None:
-        nodes = [nodes[at] for at in dict.fromkeys(find_nodes(_table_index(fit), var_name))]
+        nodes = _picked(nodes, _table_index(fit), var_name)
     variables = _named(variables, [names.variable(node) for node in nodes], "CPD")
-    own = {node: names.variable(node) for node in nodes if len(fit.states[node]) > 1}
-    return {node: (name, variables[name]) for node, name in own.items()}
+    wanted = {node: names.variable(node) for node in nodes if len(fit.states[node]) > 1}
+    return {node: (name, variables[name]) for node, name in wanted.items()}
 
 
 def _tables_by_users_names(
@@ -232,19 +237,18 @@ def _nodes_in_order(names: list[Any], nodes: list[Label], index: Mapping[Any, in
     return nodes
 
 
-def _chosen(names: Iterable[Any], var_name: Any, variables: Variables) -> list[Any]:
+def _picked(items: list[Any], index: Mapping[Any, int], var_name: Any) -> list[Any]:
+    return [items[at] for at in dict.fromkeys(find_nodes(index, var_name))]
+
+
+def _chosen(names: list[Any], var_name: Any, variables: Variables) -> list[Any]:
     """Those of the names that ``var_name`` picks."""
-    names = list(names)
     if var_name is None:
         return names
-    try:
-        picked = find_nodes({name: at for at, name in enumerate(names)}, var_name)
-    except UnknownVariableError:
-        for name in var_name if is_collection(var_name) else [var_name]:
-            if isinstance(name, str) and name in variables.groups:
-                variables[name]  # raises the error that names its group
-        raise
-    return [names[at] for at in dict.fromkeys(picked)]
+    for name in var_name if isinstance(var_name, list | tuple | set) else [var_name]:
+        if isinstance(name, str) and name in variables.groups and name not in names:
+            variables[name]  # raises the error that names its group
+    return _picked(names, {name: at for at, name in enumerate(names)}, var_name)
 
 
 def _named(variables: Variables, names: list[Any], kind: str) -> Variables:

@@ -1,4 +1,11 @@
-"""One variable's draws: read, checked, and put in the order of the exact distribution's axes."""
+"""Read a variable's draws, and split them into scalar parameters.
+
+Every test works on one number per draw, in an array with the axes (chain, draw). This module gets
+there from whatever a sampler gave. It matches labelled axes and their labels by name, and refuses
+arrays whose axes look swapped, since those would be tested without complaint and give a wrong
+verdict. A ``Pairing`` collects the parameters, each with its exact distribution, and says which of
+them are tested together.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -50,9 +57,10 @@ def check_axes(name: str, values: np.ndarray, *, labelled: bool) -> None:
     else:
         return
     advice = " If they are (draw, walker), as from emcee, pass array.swapaxes(0, 1)."
+    advice = advice if chains >= _LEAST_DRAWS else ""
     raise InvalidDataError(
         f"The draws of {name!r} have the shape {values.shape}: {chains:,} chains of {draws:,} "
-        f"draws. The axes must be (chain, draw){cause}.{advice * (chains >= _LEAST_DRAWS)}"
+        f"draws. The axes must be (chain, draw){cause}.{advice}"
     )
 
 
@@ -63,6 +71,7 @@ def _runs_down_the_rows(values: np.ndarray) -> bool:
     for at in list(np.ndindex(values.shape[2:]))[:8]:
         ranks = sort(values[(..., *at)]).doubled_ranks().astype(float)
         # The mean squared step is twice the variance, times one less the lag-1 correlation.
+        # Between independent chains that correlation has a standard error of 1 / √moves.
         down, across = (np.mean(np.diff(ranks, axis=axis) ** 2) for axis in (0, 1))
         moves = np.count_nonzero(np.diff(ranks))
         if 0 < down < across and down < 2 * ranks.var() * (1 - max(0.05, 6 / np.sqrt(moves))):
@@ -71,24 +80,24 @@ def _runs_down_the_rows(values: np.ndarray) -> bool:
 
 
 def match_axes(
-    name: str, values: np.ndarray, own: Mapping[str, list], wanted: Mapping[str, Sequence]
+    name: str, values: np.ndarray, found: Mapping[str, list], wanted: Mapping[str, Sequence]
 ) -> np.ndarray:
     """Put axes and their labels in the wanted order. What has no match goes by position."""
-    if len(own) != len(wanted):
+    if len(found) != len(wanted):
         return values
-    spare = (dim for dim in own if dim not in wanted)
-    dims = [dim if dim in own else next(spare) for dim in wanted]
-    values = values.transpose(0, 1, *(2 + list(own).index(dim) for dim in dims))
+    spare = (dim for dim in found if dim not in wanted)
+    dims = [dim if dim in found else next(spare) for dim in wanted]
+    values = values.transpose(0, 1, *(2 + list(found).index(dim) for dim in dims))
     for axis, (dim, states) in enumerate(zip(dims, map(list, wanted.values()), strict=True), 2):
-        labels = own[dim] if set(own[dim]) == set(states) else as_coordinates(own[dim])
+        labels = found[dim] if set(found[dim]) == set(states) else as_coordinates(found[dim])
         if labels == states:
             continue
         if set(labels) == set(states):
-            places = {label: at for at, label in enumerate(labels)}
-            values = values.take([places[state] for state in states], axis)
-        elif dim in wanted and own[dim] != list(range(len(own[dim]))):
+            position_of = {label: at for at, label in enumerate(labels)}
+            values = values.take([position_of[state] for state in states], axis)
+        elif dim in wanted and found[dim] != list(range(len(found[dim]))):
             raise InvalidDataError(
-                f"The draws of {name!r} give {dim!r} the states {listing(own[dim])}, "
+                f"The draws of {name!r} give {dim!r} the states {listing(found[dim])}, "
                 f"but are compared with {listing(states)}."
             )
     return values
@@ -128,10 +137,7 @@ def split_entries(names: Sequence[str], values: np.ndarray) -> list[Parameter]:
             f"Draw {draw} of chain {chain} of {names[entry]} is {flat[chain, draw, entry]}, "
             "but draws must be finite."
         )
-    # A few entries at a time, which keeps the transposition within the cache.
-    blocks = (flat[..., start : start + 32].copy() for start in range(0, len(names), 32))
-    entries = (own for block in blocks for own in np.moveaxis(block, -1, 0).copy())
-    return [Parameter(name, own, None) for name, own in zip(names, entries, strict=True)]
+    return [Parameter(name, flat[..., at].copy(), None) for at, name in enumerate(names)]
 
 
 def check_same_length(parameters: Sequence[Parameter]) -> None:
@@ -146,8 +152,8 @@ def check_same_length(parameters: Sequence[Parameter]) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
-    """Parameters with a joint distribution, which is independent of the other parts of a group."""
+class RandomVector:
+    """Parameters with a joint distribution, independent of the other vectors in their group."""
 
     parameters: list[Parameter]
     joint: Joint
@@ -163,8 +169,10 @@ class Scope:
 
 @dataclass(eq=False)
 class Pairing:
+    """What is to be tested: each parameter alone, and which of them together."""
+
     parameters: list[Parameter] = field(default_factory=list)
-    groups: list[list[Part]] = field(default_factory=list)
+    groups: list[list[RandomVector]] = field(default_factory=list)
     scopes: list[Scope] = field(default_factory=list)
     references: list[list[Parameter]] = field(default_factory=list)  # those of one reference run
     reference_runs: list[SamplerRun] = field(default_factory=list)
@@ -177,5 +185,5 @@ class Pairing:
         self.parameters += paired
         return paired
 
-    def add_part(self, parameters: list[Parameter], joint: Joint) -> Part:
-        return Part(self.add(parameters, joint.margins()), joint)
+    def add_part(self, parameters: list[Parameter], joint: Joint) -> RandomVector:
+        return RandomVector(self.add(parameters, joint.margins()), joint)

@@ -1,4 +1,11 @@
-"""Failed tests in words: what is wrong, where, and what to try next."""
+"""Say in words why a run does not agree: what is wrong, where, and what to try next.
+
+There are two kinds of reason. A *difference* is a test that failed, and makes the verdict
+"disagree". One fault tends to fail several tests, so those that only follow from another are left
+out, and each kind names its clearest case. An *alarm* is a sign that the chains have not explored
+their target, whatever that is. It makes the verdict "inconclusive", because tests that pass on such
+a run had little power.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -109,12 +116,12 @@ def joint_faults(examined: Examination) -> list[list[JointFinding]]:
     for finding in sorted(examined.joint, key=lambda finding: finding.p_value):
         pair = finding.picture if isinstance(finding.picture, Pair) else None
         # A wrong margin changes every joint statistic, but not a correlation of ranks.
-        is_own = wrong.isdisjoint(finding.names + (pair.names if pair else ()))
-        is_own = is_own or finding.test == "joint support" or bool(pair and pair.differs)
-        if finding.p_value < examined.alpha and is_own:
+        is_telling = wrong.isdisjoint(finding.names + (pair.names if pair else ()))
+        is_telling = is_telling or finding.test == "joint support" or bool(pair and pair.differs)
+        if finding.p_value < examined.alpha and is_telling:
             kind = _kind(finding)
             kinds.setdefault(kind, {}).setdefault(pair.names if pair else finding.names, finding)
-    return [list(own.values()) for own in kinds.values()]
+    return [list(of_a_kind.values()) for of_a_kind in kinds.values()]
 
 
 def _kind(finding: JointFinding) -> str:
@@ -146,8 +153,8 @@ def _faults(finding: Finding, alpha: float) -> list[str]:
     if "support" in failed:
         return ["support"]
     for telling in [("location", "spread"), ("frequency",)]:
-        if own := [test for test in failed if test in telling]:
-            return own
+        if found := [test for test in failed if test in telling]:
+            return found
     return failed
 
 
@@ -171,9 +178,9 @@ def _missed_mode(finding: Finding, alpha: float) -> str:
         inner = low + 0.5 / steps * (low > 0), high - 0.5 / steps * (high < 1)
         share = np.mean((scores >= inner[0]) & (scores <= inner[1]))
         if len(troughs) and share < (inner[1] - inner[0]) / 5:
-            place = float(exact.ppf((low + high) / 2))
+            middle = float(exact.ppf((low + high) / 2))
             return (
-                f"about {high - low:.0%} of the draws should lie around {place:.3g}, and "
+                f"about {high - low:.0%} of the draws should lie around {middle:.3g}, and "
                 f"{share:.1%} do"
             )
     return ""
@@ -296,6 +303,7 @@ def _sampler_alarms(run: SamplerRun) -> list[str]:
             "extreme prior."
         )
     if run.energy is not None and run.energy.shape[1] > 1:
+        # The mean squared change of energy, over its variance (Betancourt, 2016).
         with np.errstate(all="ignore"):
             bfmi = np.mean(np.diff(run.energy, axis=1) ** 2, axis=1) / run.energy.var(1, ddof=1)
         if (bfmi < LEAST_BFMI).any():
@@ -332,5 +340,5 @@ def _too_few_draws(scarce: Sequence[Finding], for_sampler: _Advice) -> str:
 
 def _has_settled(parameter: Parameter) -> bool:
     """Whether each chain mixes well by itself, in location and in spread."""
-    own = np.array([normal_ranks(chain) for chain in parameter.values])
-    return min(map(effective_size_within_chains, (own, own**2))) > 25 * len(own)
+    ranks = np.array([normal_ranks(chain) for chain in parameter.values])
+    return min(map(effective_size_within_chains, (ranks, ranks**2))) > 25 * len(ranks)

@@ -1,12 +1,22 @@
-"""Tests that scores are uniform.
+"""The p-values: of scores that should be uniform, and of the counts of discrete values.
 
-If they are, their normal scores s = Φ⁻¹(u) are standard normal, whatever the exact distribution. So
-location is tested by the mean of s, spread by its variance, and shape by the share of scores below
-each of several levels. Each is a likelihood-ratio test, with the effective sample size of that very
-statistic in place of the number of draws. One size for all would not do: a chain that hops from
-side to side has a precise mean, and knows little of its spread.
+If scores u are uniform, s = Φ⁻¹(u) is standard normal, whatever the exact distribution. So location
+is tested by the mean m of s, spread by its variance v, and shape by the share of scores below each
+of several levels. Each is a likelihood-ratio test. Twice the log likelihood ratio, the *deviance*,
+of n independent draws is:
 
-Against reference draws each becomes its two-sample form, with the reference's own effective sizes.
+- for location, n m² / v, in which a variance below 1 is taken as 1;
+- for spread, n (v - 1 - log v), from the normal likelihood at variance v and at 1;
+- for a share f that should be p, 2n (f log(f / p) + (1 - f) log((1 - f) / (1 - p))).
+
+For n, each takes the effective sample size of that very statistic. One size for all would not do: a
+chain that hops from side to side has a precise mean, and knows little of its spread. Against
+reference draws each test has its two-sample form, with the reference's effective sizes.
+
+A *cell* is a value of one variable, or a joint state of several. A chi-squared test of their counts
+would raise false alarms on rare cells, and knows nothing of autocorrelation. So each cell has a
+binomial test of its own, on its effective count. The false-alarm rates of all these tests are
+measured by examples/benchmarks/calibration.py.
 """
 
 from collections.abc import Callable
@@ -21,7 +31,7 @@ from pgmkit.core.effective_sizes import effective_size
 from pgmkit.verdicts.distributions import Categorical, Discrete
 from pgmkit.verdicts.mixing import LEVELS, Mixing
 
-# Location, spread and shape. A draw outside the support needs no share of alpha.
+# Location, spread and shape. A draw outside the support needs no weight.
 TESTS = 3
 
 
@@ -36,6 +46,7 @@ def uniformity_p_values(
     spread = spread_ess * (variance - 1 - np.log(variance))
     if reference is not None:
         location_ess = _of_a_difference(location_ess, reference.location_ess)
+        # The pooled variance is (n v + n') / (n + n'), as the reference's own variance is 1.
         total = spread_ess + reference.spread_ess
         spread = total * np.log1p(spread_ess / total * (variance - 1))
         spread -= spread_ess * np.log(variance)
@@ -79,6 +90,7 @@ def deviance_p_value(deviance: Any, ess: Any, size: int) -> Floats:
 
 
 def _of_a_difference(ess: Any, other: Any) -> Any:
+    """The effective size of a difference of two means, whose variances add."""
     return 1 / (1 / ess + 1 / other)
 
 
@@ -141,7 +153,8 @@ def _binomial_p_value(
         # Of all the hits in both runs, each is this run's with a known chance.
         misses, chance = reference_ess * probability, ess / (ess + reference_ess)
     elif share > probability:
-        bound = 100 * probability / share  # Markov's inequality, with a sliver of alpha
+        bound = 100 * probability / share  # Markov's inequality, with a hundredth of alpha
+    # The two tails of a binomial, as incomplete beta functions, which allow fractional counts.
     too_many = special.betainc(hits, misses + 1, chance) if hits else 1.0
     too_few = special.betainc(misses, hits + 1, 1 - chance) if misses else 1.0
     # The length of a visit, and so the effective size, is known only as well as visits are many.

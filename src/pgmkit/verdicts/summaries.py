@@ -1,4 +1,8 @@
-"""Findings as a table, and that table as text or HTML."""
+"""The tables of a verdict, and those tables as text, HTML and JSON.
+
+There is a row for each parameter, and one for each joint test. A run may have thousands of
+parameters, so what is printed is sorted with the worst first, and cut short.
+"""
 
 import textwrap
 from collections.abc import Sequence
@@ -93,7 +97,7 @@ def joint_as_html(joint: pd.DataFrame) -> str:
     formats = {"p_value": "{:.2g}".format, "ess": "{:,.0f}".format}
     shown = joint[:_ROWS_IN_HTML].to_html(border=0, index=False, formatters=formats, na_rep="n/a")
     note = f"<p>These are the worst {_ROWS_IN_HTML} of the {len(joint):,} tests in .joint.</p>"
-    return shown.replace("p_value", "p value", 1) + note * (len(joint) > _ROWS_IN_HTML)
+    return shown.replace("p_value", "p value", 1) + (note if len(joint) > _ROWS_IN_HTML else "")
 
 
 def _worst_rows(table: pd.DataFrame, most: int) -> tuple[pd.DataFrame, str]:

@@ -1,4 +1,13 @@
-"""Draws in order. Sorting is the largest cost of a parameter, so it is done once."""
+"""Turn draws into ranks, and into scores that are uniform if the draws are right.
+
+If x has the continuous CDF F, then F(x) is uniform on (0, 1): this is the probability integral
+transform, and its value is called the draw's *score* here. Where one value has real mass, as in a
+discrete distribution or through rounding, F jumps there. Equal draws are then spread over the jump
+at random, which makes the score uniform again. Against reference draws, F is their empirical CDF.
+
+Ranks need no F, so the diagnostics of mixing use them. Sorting is the largest cost of a parameter,
+and ``Sorted`` keeps its result for both uses.
+"""
 
 import functools
 import math
@@ -26,35 +35,19 @@ class Sorted:
         return flat.reshape(self.values.shape)
 
     def quantiles(self, levels: Any) -> Floats:
-        places = np.multiply(levels, self.values.size - 1)
-        below, above = (
-            self.rising[f(places).astype(int)].astype(float) for f in (np.floor, np.ceil)
-        )
-        return below + (above - below) * (places % 1)
+        positions = np.multiply(levels, self.values.size - 1)
+        return np.interp(positions, np.arange(self.values.size), self.rising)
 
     def doubled_ranks(self) -> Ints:
         """Twice each value's rank from 0, which is whole even where ties share their mean rank."""
-        ranks = np.arange(0, 2 * self.values.size, 2)
-        # A run of ties from place a to place b shares the doubled rank a + b.
-        if len(ties := np.flatnonzero(self.rising[1:] == self.rising[:-1])):
-            ends = np.flatnonzero(np.concatenate([ties[1:] - ties[:-1] > 1, [True]]))
-            starts = np.concatenate([[0], ends[:-1] + 1])
-            shared = (ties[starts] + ties[ends] + 1).repeat(ends - starts + 1)
-            ranks[ties] = ranks[ties + 1] = shared
-        return self.put_back(ranks)
-
-    def normal_ranks(self) -> Floats:
-        return normal_quantiles(self.doubled_ranks())
+        if not self.has_ties():
+            return self.put_back(np.arange(0, 2 * self.values.size, 2))
+        # The ties from position a to position a + n - 1 have the mean rank a + (n - 1) / 2.
+        _, first, count = np.unique(self.rising, return_index=True, return_counts=True)
+        return self.put_back((2 * first + count - 1).repeat(count))
 
     def has_ties(self) -> bool:
         return bool((self.rising[1:] == self.rising[:-1]).any())
-
-    def from_the_median(self) -> "Sorted":
-        """The same draws, ranked by their distance from the median."""
-        rising, size = self.rising.astype(np.float64), self.values.size
-        distances = np.abs(rising - (rising[size // 2] + rising[(size - 1) // 2]) / 2)
-        outwards = np.argsort(distances, kind="stable")  # two sorted runs, which this only merges
-        return Sorted(self.values, self.order[outwards], distances[outwards])
 
 
 def sort(values: np.ndarray) -> Sorted:
@@ -64,7 +57,7 @@ def sort(values: np.ndarray) -> Sorted:
 
 def normal_ranks(values: np.ndarray) -> Floats:
     """The standard normal quantile of each value's rank."""
-    return sort(values).normal_ranks()
+    return normal_quantiles(sort(values).doubled_ranks())
 
 
 def normal_quantiles(doubled_ranks: Ints) -> Floats:
@@ -73,6 +66,7 @@ def normal_quantiles(doubled_ranks: Ints) -> Floats:
 
 @functools.lru_cache(maxsize=4)
 def _blom_scores(size: int) -> Floats:
+    """Φ⁻¹((r - 3/8) / (n + 1/4)) for each whole or half rank r from 1 to n, as in ArviZ."""
     return special.ndtri((np.arange(2 * size - 1) / 2 + 5 / 8) / (size + 1 / 4))
 
 
@@ -106,7 +100,7 @@ class UniformScores:
     hidden_mass: float = 0.0  # the most that rounding hides in any one draw
 
 
-def own_generator(*stream: int) -> np.random.Generator:
+def fixed_generator(*stream: int) -> np.random.Generator:
     """The same numbers on every call, and independent ones for each stream."""
     return np.random.default_rng([_SEED, *stream])
 
@@ -130,11 +124,12 @@ def continuous_scores(draws: Sorted, exact: Any, stream: int) -> UniformScores:
     else:
         masses = exact.cdf(np.concatenate([edges, rising]))  # SciPy takes long to start a call
     low, high = masses[:3], masses[3:6]
+    # Of n draws, one lies beyond a tail of mass m with probability at most n m, on either side.
     tail = 2 * values.size * float(min(high[0], 1 - low[-1]))
     if (high - low).max() < 1e-5:
         return UniformScores(draws.put_back(masses[6:]), outside, tail)
     low, high = map(exact.cdf, _before_rounding(values, exact))
-    spread = low + (high - low) * own_generator(stream).random(values.shape)
+    spread = low + (high - low) * fixed_generator(stream).random(values.shape)
     return UniformScores(
         np.where(high - low < 1e-5, low, spread), outside, tail, (high - low).max()
     )
@@ -161,7 +156,7 @@ def discrete_scores(values: np.ndarray, exact: Any, stream: int) -> UniformScore
     with np.errstate(all="ignore"):
         log_masses = exact.logpmf(distinct)
     masses, high = np.exp(log_masses), np.nan_to_num(exact.cdf(distinct))
-    uniform = high[codes] - masses[codes] * own_generator(stream).random(values.shape)
+    uniform = high[codes] - masses[codes] * fixed_generator(stream).random(values.shape)
     impossible = int(np.count_nonzero(log_masses[codes] == -np.inf))
     tail = 2 * values.size * float(min(high[0], max(1 - high[-1], 0) + masses[-1]))
     return UniformScores(np.clip(uniform, 0, 1), impossible, tail)
@@ -172,6 +167,6 @@ def reference_scores(draws: Sorted, reference: Sorted, stream: int) -> UniformSc
     low = high = np.searchsorted(reference.rising, draws.rising)
     if (reference.rising.take(low, mode="clip") == draws.rising).any():
         high = np.searchsorted(reference.rising, draws.rising, "right")
-    noise = own_generator(stream).random(draws.values.shape)
-    places = draws.put_back(low) + draws.put_back(high + 1 - low) * noise
-    return UniformScores(places / (reference.values.size + 1))
+    noise = fixed_generator(stream).random(draws.values.shape)
+    gaps = draws.put_back(low) + draws.put_back(high + 1 - low) * noise
+    return UniformScores(gaps / (reference.values.size + 1))

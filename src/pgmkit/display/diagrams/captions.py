@@ -89,14 +89,14 @@ def wrap_members(members: Iterable[str]) -> str:
     return _wrap([*(f"{member}, " for member in others), last])
 
 
-def _wrap(pieces: list[str]) -> str:
+def _wrap(words: list[str]) -> str:
     """Short lines, which grow with a long text so that it forms a block and not a column."""
-    length = max(_LINE_LENGTH, 2 * sum(map(len, pieces)) ** 0.5)
-    lines = [pieces[0]]
-    for piece in pieces[1:]:
-        if len(lines[-1] + piece.rstrip()) > length:
+    length = max(_LINE_LENGTH, 2 * sum(map(len, words)) ** 0.5)
+    lines = [words[0]]
+    for word in words[1:]:
+        if len(lines[-1] + word.rstrip()) > length:
             lines.append("")
-        lines[-1] += piece
+        lines[-1] += word
     return "\n".join(line.rstrip() for line in lines)
 
 

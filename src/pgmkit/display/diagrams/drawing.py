@@ -90,8 +90,8 @@ class Picture:
 
     def bounds(self) -> tuple[Floats, Floats]:
         boxes = [box for _, box in self.boxes] + [box for _, box, _ in self.captions]
-        places = np.array([(box.center, box.size) for box in boxes] or np.zeros((1, 2, 2)))
-        return Arrangement(places[:, 0], places[:, 1], [line for _, line, _ in self.lines]).bounds()
+        frames = np.array([(box.center, box.size) for box in boxes] or np.zeros((1, 2, 2)))
+        return Arrangement(frames[:, 0], frames[:, 1], [line for _, line, _ in self.lines]).bounds()
 
     def add_legend(self, marks: Iterable[Pen | Fill]) -> None:
         """A key, under the graph, to those of the marks that appear.
@@ -176,7 +176,7 @@ def _draw_text(ax: Axes, caption: Caption, box: Box, align: str) -> _Lettering:
 def _draw_boxes(picture: Picture) -> list[_Stroke]:
     strokes: list[_Stroke] = []
     for fill in dict.fromkeys(fill for fill, _ in picture.boxes):
-        shapes = [box.outline() for own, box in picture.boxes if own == fill]
+        shapes = [box.outline() for kind, box in picture.boxes if kind == fill]
         boxes = PolyCollection(shapes, fc=fill.color, ec=fill.border, linestyles=fill.dashes)
         # Snapping to pixels would make a short bar vanish.
         boxes.set(zorder=fill.zorder, gid=fill.name, snap=False if fill.border == "none" else None)
@@ -187,15 +187,18 @@ def _draw_boxes(picture: Picture) -> list[_Stroke]:
 def _draw_lines(picture: Picture) -> list[_Stroke]:
     strokes: list[_Stroke] = []
     for pen in dict.fromkeys(pen for pen, _, _ in picture.lines):
-        own = [
+        drawn = [
             _arrow(line) if head else (line, None) for p, line, head in picture.lines if p == pen
         ]
         lines = LineCollection(
-            [shaft for shaft, _ in own], colors=pen.color, linestyles=pen.dashes, zorder=pen.zorder
+            [shaft for shaft, _ in drawn],
+            colors=pen.color,
+            linestyles=pen.dashes,
+            zorder=pen.zorder,
         )
         lines.set(gid=pen.name, capstyle="round" if pen.dashes == "solid" else "butt")
         strokes.append((lines, pen.width))
-        if heads := [head for _, head in own if head is not None]:
+        if heads := [head for _, head in drawn if head is not None]:
             strokes.append((PolyCollection(heads, fc=pen.color, zorder=3, gid="arrowheads"), 0))
     return strokes
 
@@ -262,11 +265,11 @@ def _fit(text: Text, size: float, box: Floats, renderer: Any) -> bool:
 def _letter_shapes(text: Text, size: float, axis_signs: Floats) -> Iterator[Path]:
     """A caption as outlines in data units, for matplotlib sets no type below one point."""
     lines = text.get_text().split("\n")
-    share_before = {"left": 0, "center": 0.5, "right": 1}[text.get_horizontalalignment()]
+    fraction_before = {"left": 0, "center": 0.5, "right": 1}[text.get_horizontalalignment()]
     for i, line in enumerate(lines):
         if line.strip():
             path = TextPath((0, 0), line if text.get_parse_math() else plain_text(line), size)
             points = np.array(path.vertices)
             drop = size * (1.2 * (i - (len(lines) - 1) / 2) + 0.25)
-            points -= [share_before * points[:, 0].max(initial=0), drop]
+            points -= [fraction_before * points[:, 0].max(initial=0), drop]
             yield Path(text.get_position() + axis_signs * points, path.codes)

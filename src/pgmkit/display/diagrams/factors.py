@@ -28,8 +28,8 @@ def read_factor_graph(source: Any) -> tuple[Graph, range]:
     order = sorted(range(len(scopes)), key=scopes.__getitem__)
     nodes = list(variables.nodes)
     for i in order:
-        own = unclaimed[frozenset(source.factors[i].variables)]
-        nodes.append(own.pop(0) if own else ("factor", i))
+        candidates = unclaimed[frozenset(source.factors[i].variables)]
+        nodes.append(candidates.pop(0) if candidates else ("factor", i))
     members = [*([] for _ in variables.nodes), *(scopes[i] for i in order)]
     neighbors = [a + b for a, b in zip(members, reverse(members), strict=True)]
     index = {label: node for node, label in enumerate(nodes)}

@@ -1,4 +1,9 @@
-"""Pictures of graphs and clique trees: what to draw, and how to mark it."""
+"""Draw graphs and clique trees, with marks on their nodes and edges.
+
+A picture is made in three steps. The captions are measured, which gives each node's box. The boxes
+are arranged, and the edges routed between them. Then boxes, captions and lines are collected in a
+``Picture``, which ``drawing`` puts on matplotlib's axes.
+"""
 
 from __future__ import annotations
 

@@ -28,11 +28,11 @@ class Layering(NamedTuple):
 
     def effort(self) -> Attributes:
         """dot's settings, which search less the larger the graph is."""
-        share = _FULL_EFFORT_WORK / self.work
+        fraction = _FULL_EFFORT_WORK / self.work
         return {
             **_RANKING,
-            "mclimit": round(min(4, share), 3),
-            "nslimit": round(min(50, 10 * share**2), 3),
+            "mclimit": round(min(4, fraction), 3),
+            "nslimit": round(min(50, 10 * fraction**2), 3),
             "splines": "spline" if self.work <= _MOST_ROUTED_WORK else "none",
         }
 
@@ -88,7 +88,7 @@ def _orient(size: int, edges: Edges, from_middle: bool) -> tuple[list[Edge], lis
 def _component_of(size: int, edges: Iterable[Edge]) -> dict[int, int]:
     graph = nx.empty_graph(size)
     graph.add_edges_from(edges)
-    return {node: i for i, part in enumerate(nx.connected_components(graph)) for node in part}
+    return {node: i for i, nodes in enumerate(nx.connected_components(graph)) for node in nodes}
 
 
 def _root(links: nx.Graph, start: int, from_middle: bool, children: Callable[[int], int]) -> int:

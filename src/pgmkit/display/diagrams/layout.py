@@ -1,4 +1,11 @@
-"""Ask Graphviz for a few layouts of a graph, and keep the one that suits the page."""
+"""Ask Graphviz for a few layouts of a graph, and keep the one that suits the page.
+
+dot puts a graph in layers, which may run down or across, with its components side by side or
+packed. neato treats the edges as springs, which suits small undirected graphs with cycles. Each
+layout is scored by how far it would have to shrink to fit the page, times a *handicap* that favours
+the usual kinds, and the lowest score wins. The gaps and handicaps are matters of taste, and the
+limits on size only choose cheaper layouts.
+"""
 
 import math
 from collections import Counter

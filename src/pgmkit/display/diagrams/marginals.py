@@ -201,10 +201,10 @@ class _Chart:
             number = Caption(text, font_size=_ROW_FONT_SIZE)
             picture.add_caption(state, _cell(left + _PADDING, top, name_width, height), "left")
             picture.add_caption(number, _cell(number_left, top, number_width, height), "right")
-            for fill, share in ((_TRACK, 1), (bar, p)):
+            for fill, fraction in ((_TRACK, 1), (bar, p)):
                 bar_top, length = top - (height - _BAR_HEIGHT) / 2, number_left - track_left
                 picture.boxes.append(
-                    (fill, _cell(track_left, bar_top, share * length, _BAR_HEIGHT))
+                    (fill, _cell(track_left, bar_top, fraction * length, _BAR_HEIGHT))
                 )
             top -= height
 
