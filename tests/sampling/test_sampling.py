@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
+from processes import python
 from scipy import special, stats
 from verdicts.runs import assert_agrees_but_for_chance
 
@@ -328,3 +329,14 @@ def test_a_generator_that_cannot_spawn_is_a_seed_too():
     coin = pk.beta_posterior(heads=3, tails=4)
     first, second = (pk.sample(coin, draws=10, tune=10, seed=s).posterior["p"] for s in seeds)
     assert first.equals(second)
+
+
+@pytest.mark.slow
+def test_draws_are_in_double_precision_whatever_pytensors_is():
+    script = """
+import pgmkit as pk, pytensor
+p = pk.sample(pk.beta_posterior(heads=7, tails=3), draws=200, tune=100, seed=0).posterior["p"]
+print(p.dtype, pytensor.config.floatX, abs(float(p.mean()) - 2 / 3) < 0.05)
+"""
+    done = python("-c", script, PYTENSOR_FLAGS="floatX=float32")
+    assert done.stdout.split() == ["float64", "float32", "True"]

@@ -43,7 +43,9 @@ def sample(
 ) -> Any:
     """Sample prior times likelihood by MCMC, and return an ArviZ result as ``pm.sample`` does.
 
-    Each chain starts near the mode and discards its first ``tune`` iterations.
+    Each chain starts near a mode and discards its first ``tune`` iterations. Where gaps or hidden
+    nodes give a network several modes, chains start at different ones and jump between those that
+    differ by a node's labels. There is a warning if states swap meanings, or chains disagree.
 
     Parameters
     ----------
@@ -115,11 +117,7 @@ def sample(
         )
     if is_coin and method == "gibbs":
         raise InvalidDataError("method='gibbs' is for networks. A coin has nothing to complete.")
-    entries = (
-        1
-        if isinstance(posterior, BetaPosterior)
-        else sum(t.size for t in posterior.pseudo_counts.values())
-    )
+    entries = 1 if isinstance(posterior, BetaPosterior) else posterior.conjugate.tables.size
     # Each draw has some twenty statistics, and a few copies of the tables.
     needed = 8 * settings.chains * settings.draws * (40 + 4 * entries)
     check_memory(needed, memory_limit(max_memory), "Sampling", ", or ask for fewer draws")
