@@ -19,7 +19,7 @@ from pgmkit.core.graph import closure
 from pgmkit.fitting.ascent import Ascent, Stopping
 from pgmkit.fitting.counting import Observed
 from pgmkit.fitting.em import EM
-from pgmkit.fitting.hidden import LatentNode, latent_nodes, put_in_order
+from pgmkit.fitting.hidden import LatentNode, latent_nodes
 from pgmkit.fitting.starts import Effort, find_peaks
 
 # A mode with a thousandth of the mass of the largest moves a mean by about a default run's error.
@@ -59,8 +59,7 @@ def heavy_peaks(
     conjugate: ConjugatePosterior, data: OpenRows, observed: Observed, seed: int
 ) -> list[Ascent]:
     """The peaks whose mass is not negligible, the heaviest first."""
-    effort = Effort(None, np.random.default_rng(seed), _TOLERANCE, _MAX_ITERATIONS)
-    peaks = find_peaks(_EMForAllPeaks(data.space, data.expectation), observed, effort).best
+    peaks = _search(_EMForAllPeaks(data.space, data.expectation), observed, seed)
     log_masses = np.array(
         [
             peak.log_likelihood
@@ -73,20 +72,19 @@ def heavy_peaks(
     return [peaks[at] for at in np.argsort(-log_masses, kind="stable") if log_masses[at] >= least]
 
 
-def numbered_as_a_fit(
-    peak: Floats, conjugate: ConjugatePosterior, data: OpenRows, nodes: list[LatentNode]
+def best_fit(
+    conjugate: ConjugatePosterior, data: OpenRows, observed: Observed, seed: int
 ) -> Floats:
-    """The peak, with its exchangeable states in the order that ``fit_network`` gives them.
+    """The tables of ``fit_network``, with the hidden states in its order.
 
-    A fit has no prior by default, and a prior can change which of two states is the commoner. So
-    the order is taken from the peak of the likelihood alone that lies next to this one.
+    A fit has no prior by default. A prior can change which peak is the highest and which of two
+    states is the commoner, so the posterior's own peak would not always be numbered alike.
     """
-    peak = peak.copy()
-    if nodes:
-        method = EM(replace(data.space, pseudo_counts=conjugate.counts), data.expectation)
-        stopping = Stopping(_TOLERANCE, _MAX_ITERATIONS, data.total_weight, lambda: None)
-        fit = method.maximise(peak, stopping)
-        put_in_order(data.space, nodes, fit.entries, fit.counts + conjugate.counts)
-        for node in nodes:
-            node.relabel(peak, node.nearest_orders(peak[None], fit.entries, node.groups)[0])
-    return peak
+    # The counted rows weigh on the objective as pseudo-counts do.
+    method = EM(replace(data.space, pseudo_counts=conjugate.counts), data.expectation)
+    return _search(method, observed, seed)[0].entries
+
+
+def _search(method: EM, observed: Observed, seed: int) -> list[Ascent]:
+    effort = Effort(None, np.random.default_rng(seed), _TOLERANCE, _MAX_ITERATIONS)
+    return find_peaks(method, observed, effort).best

@@ -27,12 +27,12 @@ from pgmkit.fitting.counting import state_layout
 from pgmkit.fitting.hidden import LatentNode
 
 _COPIES_OF_THE_DRAWS = 3
-# Eight chains leave room for four lesser peaks. A run that reaches LEAST_ESS takes at most ten
-# sweeps for an independent draw, so its warm-up is ten times that.
+# Eight chains leave room for four lesser peaks. Chains start near their peaks, so the warm-up is
+# short: ten independent draws' worth, in a run that reaches LEAST_ESS without thinning.
 _CHAINS, _DRAWS, _WARM_UP = 8, 500, 100
 # In the engine's units, which are about nanoseconds: the longest run, and NumPy's part in a sweep.
 _MOST_COST, _COST_AROUND_A_SWEEP = 3e10, 3e5
-_MOST_GROWTH = 8  # of the thinning, from one run to the next
+_PATIENT_THIN = 8  # chains that are still stuck apart then would need at least 25 times as long
 _MOST_SWAPPED = 0.05  # the share of the draws
 _LARGEST_R_HAT, _FEWEST_DRAWS_FOR_R_HAT = 1.1, 100
 # A sweep puts a row in an empty entry with a chance of about its pseudo-count. Below this, the
@@ -68,9 +68,13 @@ class Sampler:
 
     @cached
     def pivot(self) -> Floats:
-        """The tables whose numbering of the states the draws are to follow."""
-        best = self.peaks[0][0]
-        return modes.numbered_as_a_fit(best, self.conjugate, self.data, self.exchangeable)
+        """The heaviest peak, with its exchangeable states in the order of a fit's."""
+        peak = self.peaks[0][0].copy()
+        if self.exchangeable:
+            fit = modes.best_fit(self.conjugate, self.data, self.observed, self.seed)
+            for node in self.exchangeable:
+                node.relabel(peak, node.nearest_orders(peak[None], fit, node.groups)[0])
+        return peak
 
     def starts(self, chains: int, rng: np.random.Generator) -> Floats:
         """Logs, as (chain, entry). Every other chain takes a lesser peak, while they last."""
@@ -97,26 +101,24 @@ class Sampler:
 
     @cached
     def default_draws(self) -> tuple[Floats, Floats]:
-        """Seeded draws and each entry's ESS, from a run that is thinned until it mixes.
+        """Seeded draws and each entry's ESS, from a run that is doubled until it mixes.
 
-        Each run goes on from the last, which is its warm-up. The last is the longest affordable,
-        or one in which chains stay so far apart that no affordable run would mix them.
+        It also ends if a longer one is not affordable, or if the chains are so far apart that none
+        would mix them: then each is worth no more than a draw or two.
         """
         rng, target = np.random.default_rng(self.seed), self._target(_CHAINS, _DRAWS)
-        most = _MOST_COST // (_DRAWS * (target.likelihood.cost + _COST_AROUND_A_SWEEP))
-        step, state = partial(gibbs.step, target, rng=rng), self.starts(_CHAINS, rng)
-        tune, thin = _WARM_UP, 1
+        most_thin = _MOST_COST / (_DRAWS * (target.likelihood.cost + _COST_AROUND_A_SWEEP))
+        step, thin = partial(gibbs.step, target, rng=rng), 1
+        state, draws = gibbs.run_chains(step, self.starts(_CHAINS, rng), _WARM_UP, _DRAWS, thin)
         while True:
-            state, draws = gibbs.run_chains(step, state, tune, _DRAWS, thin)
             swapping = self.align(draws)
             sizes = effective_sizes_of(np.moveaxis(draws, -1, 0))
-            least = sizes.min()
-            is_stuck = thin >= _MOST_GROWTH and least < 2 * _CHAINS
-            if least >= LEAST_ESS or 2 * thin > most or is_stuck:
+            least, thin = sizes.min(), 2 * thin
+            is_stuck = thin > _PATIENT_THIN and least < 2 * _CHAINS
+            if least >= LEAST_ESS or thin > most_thin or is_stuck:
                 break
-            # The ESS grows as the thinning does. Half as much again allows for its own error.
-            growth = np.clip(1.5 * LEAST_ESS / least, 2, _MOST_GROWTH)
-            tune, thin = 0, int(min(most, math.ceil(thin * growth)))
+            state, more = gibbs.run_chains(step, state, 0, _DRAWS // 2, thin)
+            draws = np.hstack([draws[:, 1::2], more])
         self.warn_of_modes(draws, swapping)
         if least < LEAST_ESS:
             warn(
