@@ -79,7 +79,7 @@ def test_an_uneven_prior_weighs_the_labellings(data):
     assert abs(line["mean"] - 0.51) < 0.005 + 5 * line["mcse"] < 0.08
 
 
-@pytest.mark.parametrize("prior", [1e-5, 1e-3, 0.02])
+@pytest.mark.parametrize("prior", [1e-5, 0.1])
 def test_tiny_pseudo_counts_are_right_or_warn(prior):
     rows = [{"a": 0, "b": 0}] * 2 + [{"b": 1}] * 2
     options = {"prior": prior, "states": {"a": [0, 1]}, "marginalize": True}
@@ -88,7 +88,7 @@ def test_tiny_pseudo_counts_are_right_or_warn(prior):
     priors = {"a": np.full(2, prior), "b": np.full((2, 2), prior)}
     means = exact_means({"a": "a", "b": "ab"}, {"a": 2, "b": 2}, rows, priors)
     assert means["a"][1] == pytest.approx(1 / 6, abs=2 * prior)
-    assert "pseudo-count of only" in warned if prior < 0.005 else largest_error(summary, means) < 5
+    assert "pseudo-count of only" in warned if prior < 0.1 else largest_error(summary, means) < 5
 
 
 def test_peaks_that_tell_different_stories_are_reported():

@@ -35,9 +35,10 @@ _MOST_COST, _COST_AROUND_A_SWEEP = 3e10, 3e5
 _PATIENT_THIN = 8  # chains that are still stuck apart then would need at least 25 times as long
 _MOST_SWAPPED = 0.05  # the share of the draws
 _LARGEST_R_HAT, _FEWEST_DRAWS_FOR_R_HAT = 1.1, 100
-# A sweep puts a row in an empty entry with a chance of about its pseudo-count. Below this, the
-# 4,000 sweeps of a default run do so too seldom for the effective sample size to show a fault.
-_SMALLEST_SAFE_PRIOR, _SAFE_COUNT = 0.005, 10
+# A sweep puts a row in an empty entry with a chance of about its pseudo-count, and a way to another
+# mode may need several such steps. On enumerated posteriors of 11 rows, means were up to 44 stated
+# errors off at a pseudo-count of 0.01, 7 at 0.05, and 3 at 0.1. Many rows never all leave an entry.
+_SMALLEST_SAFE_PRIOR, _SAFE_COUNT = 0.1, 10
 
 
 class Sampler:
@@ -170,8 +171,8 @@ class Sampler:
         if (sticky := self._sticky_entries()).size:
             warn(
                 f"{families.entry_name(sticky[0])} has a pseudo-count of only "
-                f"{self.alpha[sticky[0]]:.2g}. That splits the posterior into modes that the "
-                "chains cannot cross, so means may be far off whatever their mcse. Use "
+                f"{self.alpha[sticky[0]]:.2g}. That can split the posterior into modes that the "
+                "chains never cross, so means may be further off than their mcse. Use "
                 "pseudo-counts of 0.1 or more, or of 0 to rule an entry out."
             )
 
