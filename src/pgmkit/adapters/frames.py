@@ -247,14 +247,16 @@ def _pandas_column(series: pd.Series, name: Label) -> tuple[Codes, list[Label], 
     if getattr(value_type, "extension_name", "").startswith("pandas."):
         # Intervals and periods, which only pandas can restore.
         chunks = series.array.__arrow_array__().chunks
-        plain = [own if value_type is arrow_type else own.dictionary_decode() for own in chunks]
-        series = pd.concat([own.to_pandas() for own in plain] or [pd.Series([])])
+        plain = [
+            chunk if value_type is arrow_type else chunk.dictionary_decode() for chunk in chunks
+        ]
+        series = pd.concat([chunk.to_pandas() for chunk in plain] or [pd.Series([])])
     elif hasattr(arrow_type, "index_type"):
         import pyarrow
 
         # An Arrow dictionary is only a way to store values, unless it says that it is ordered.
         stored = series.array.__arrow_array__()
-        if arrow_type.ordered and not any(own.dictionary.null_count for own in stored.chunks):
+        if arrow_type.ordered and not any(chunk.dictionary.null_count for chunk in stored.chunks):
             return _pandas_column(stored.to_pandas(), name)
         if str(value_type) == "string_view":  # which Arrow cannot take out of a dictionary
             value_type = pyarrow.large_string()

@@ -1,4 +1,9 @@
-"""Tables that carry their own labels, as those of pandas, xarray and polars do, and dicts."""
+"""Tables that carry their own labels, as those of pandas, xarray and polars do, and dicts.
+
+NumPy would read such a table by position, and give a wrong model if its axes or its states were in
+another order. So the labels are taken off first. An axis that is named after a node then moves to
+that node's place, and once the states are known each axis is put in their order.
+"""
 
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
@@ -36,21 +41,21 @@ class LabelledTable(NamedTuple):
 
     def aligned(self, states: Sequence[StateIndex]) -> Floats:
         values = self.values
-        for at, (axis, own) in enumerate(zip(self.axes, states, strict=True)):
-            if axis.labels is None or axis.labels == list(own.states):
+        for at, (axis, index) in enumerate(zip(self.axes, states, strict=True)):
+            if axis.labels is None or axis.labels == list(index.states):
                 continue
             if axis.is_default:
-                by_name = set(axis.labels) == set(own.states)
-                if own.order_of(axis.labels) not in (None, axis.labels):
+                by_name = set(axis.labels) == set(index.states)
+                if index.order_of(axis.labels) not in (None, axis.labels):
                     warn(
-                        f"A table has the default labels 0, 1, ..., and the states of {own.node!r} "
-                        f"are {listing(own.states)}. They were matched by "
+                        f"A table has the default labels 0, 1, ..., and the states of "
+                        f"{index.node!r} are {listing(index.states)}. They were matched by "
                         f"{'name' if by_name else 'position'}. To be sure, pass a dict, or a plain "
                         "array in the states' order."
                     )
                 if not by_name:
                     continue
-            values = own.align(values, at, axis.labels)
+            values = index.align(values, at, axis.labels)
         return values
 
 
@@ -109,10 +114,12 @@ def _stack(
     """The parts may have labels too, each in its own order."""
     if len(scope) < 2 or not parts:
         return parts, [axis]
-    tables, axes = zip(*(_take_off_labels(own, scope[1:], directed) for own in parts), strict=True)
-    if all(own == axes[0] for own in axes):
+    tables, axes = zip(
+        *(_take_off_labels(part, scope[1:], directed) for part in parts), strict=True
+    )
+    if all(part_axes == axes[0] for part_axes in axes):
         return tables, [axis, *axes[0]]
-    named = [[None if a.is_default else a.labels for a in own] for own in axes]
+    named = [[None if a.is_default else a.labels for a in part_axes] for part_axes in axes]
     if not all(map(any, named)):
         if any(map(any, named)):
             warn(
@@ -121,9 +128,9 @@ def _stack(
             )
         return tables, [axis]
     aligned = []
-    for table, own in zip(tables, named, strict=True):
+    for table, part_axes in zip(tables, named, strict=True):
         table = as_table(table, scope, directed)
-        for at, (first, mine) in enumerate(zip_longest(named[0], own)):
+        for at, (first, mine) in enumerate(zip_longest(named[0], part_axes)):
             if first == mine:
                 continue
             order = StateIndex(None, first or ()).order_of(mine or ())

@@ -1,4 +1,8 @@
-"""Labels and state numbers as pandas indexes and columns."""
+"""Labels and state numbers as pandas indexes and columns.
+
+Left to itself, pandas would make levels of a tuple, floats of mixed numbers, and a sorted order of
+whatever it is given. These functions keep each label as it is, and in its place.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache

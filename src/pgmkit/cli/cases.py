@@ -87,7 +87,7 @@ def _read(
     model: Model, arguments: Namespace, hidden: Collection[Label]
 ) -> tuple[Cases, pd.DataFrame]:
     """The table, and the states in those of its columns that are nodes."""
-    states = {str(own.node): own for own in model.state_index}
+    states = {str(index.node): index for index in model.state_index}
     cases = Cases(arguments, states)
     absent = [
         name for name in states if name not in cases.texts and states[name].node not in hidden

@@ -67,8 +67,8 @@ class Cases:
             if mark in everywhere and states.find(text.strip()) is not None:
                 strangers = [
                     other
-                    for other, own in self._states.items()
-                    if own.find(text.strip()) is None and text in set(self.texts.get(other, ()))
+                    for other, index in self._states.items()
+                    if index.find(text.strip()) is None and text in set(self.texts.get(other, ()))
                 ]
                 options = [_missing(f"{other}={text.strip()}") for other in strangers or [name]]
                 warn(
@@ -98,7 +98,7 @@ class Cases:
     def advice_on_missing(self, name: str, text: str) -> str:
         """For the one column, where the text may be a state of another or look like an option."""
         mark = text.strip()
-        is_a_state = any(own.locate([mark]) != [None] for own in self._states.values())
+        is_a_state = any(index.locate([mark]) != [None] for index in self._states.values())
         is_ambiguous = is_a_state or re.match(r"-\D", mark) or (mark.isdigit() and not self._states)
         value = f"{name}={mark}" if is_ambiguous else mark
         return f"Pass {_missing(value)} if it marks an empty cell."

@@ -1,4 +1,8 @@
-"""Checks on the plain arguments of public calls: numbers, choices and seeds."""
+"""Checks on the plain arguments of public calls: numbers, choices and seeds.
+
+Each takes the value and the argument's name, and raises an error that gives the name and what it
+may be. Most return the value as a plain Python type, whatever NumPy type it came as.
+"""
 
 import math
 from numbers import Integral, Real

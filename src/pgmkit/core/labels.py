@@ -1,4 +1,8 @@
-"""Users' names for nodes and states: any hashable values, of mixed types."""
+"""Users' names for nodes and states: any hashable values, of mixed types.
+
+The algorithms see only positions. This module finds a name's position, words the error when there
+is none, and sorts names that Python cannot compare, so that no result depends on the hash seed.
+"""
 
 import difflib
 from collections.abc import Collection, Hashable, Iterable, Mapping

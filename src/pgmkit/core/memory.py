@@ -65,6 +65,7 @@ class _DefaultThreads(int):
 
 
 def check_memory(needed: float, limit: float, work: str, advice: str = "") -> None:
+    """``work`` is the subject of the error's first sentence, and ``advice`` ends its second."""
     if needed > limit:
         raise TooLargeError(
             f"{work} needs {format_bytes(needed)}, but the limit is {format_bytes(limit)}. "

@@ -1,4 +1,9 @@
-"""Evidence, from users' labels to state numbers and likelihood vectors."""
+"""Evidence, from users' labels to state numbers and likelihood vectors.
+
+An observed node is fixed at one state. Any other finding is a likelihood, a number for each state,
+by which the joint distribution is multiplied. "One of these states" is the likelihood that is 1 on
+them and 0 elsewhere, and virtual evidence gives the numbers outright.
+"""
 
 from collections.abc import Iterable, Mapping, Set
 from numbers import Real
