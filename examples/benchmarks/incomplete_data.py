@@ -68,6 +68,66 @@ def beside_stepmix():
     row("StepMix", f"{theirs:.1f}", f"{peer.score(frame - 1) * len(frame):.4f}", 1)
 
 
+def four_classes(rng, labels, rows=500, items=8):
+    """Binary items, and the class of the first few rows."""
+    shares, chances = rng.dirichlet([5] * 4), rng.uniform(0.1, 0.9, (4, items))
+    classes = rng.choice(4, rows, p=shares)
+    frame = pd.DataFrame((rng.random((rows, items)) < chances[classes]).astype(int))
+    return frame.assign(label=np.where(np.arange(rows) < labels, classes, np.nan))
+
+
+def best_of_plain_em(frame, rng, starts=200):
+    """By EM in NumPy. All the starts take 150 steps, and the best tenth of them 1,500 more."""
+    counted = frame.fillna(-1).value_counts().reset_index().to_numpy()
+    ones, labels, weights = counted[:, :-2], counted[:, -2], counted[:, -1]
+    answers = np.hstack([ones, 1 - ones])
+    is_allowed = (labels < 0) | (labels == np.arange(4)[:, None])
+    beliefs = rng.dirichlet([0.3] * 4, (starts, len(weights))).swapaxes(1, 2)
+    for steps in (150, 1500):
+        for _ in range(steps):
+            counts = beliefs * weights + 1e-100
+            totals = counts.sum(axis=2, keepdims=True)
+            logs = np.log(counts @ answers / totals) @ answers.T + np.log(totals / len(frame))
+            joint = np.exp(logs) * is_allowed
+            masses = joint.sum(axis=1, keepdims=True)
+            beliefs = joint / masses
+        log_likelihoods = np.log(masses[:, 0]) @ weights
+        beliefs = beliefs[np.argsort(-log_likelihoods)[: starts // 10]]
+    return log_likelihoods.max()
+
+
+def few_labels(data_sets=100):
+    header("Labels", f"Of {data_sets} fits, as good as the best of 200 starts", "Better", "Seconds")
+    for labels in (1, 3, 10, 30):
+        leads, seconds = [], 0
+        for seed in range(data_sets):
+            rng = np.random.default_rng([labels, seed])
+            frame = four_classes(rng, labels)
+            dag = nx.DiGraph(("label", item) for item in frame.columns[:-1])
+            with warnings.catch_warnings(action="ignore"):
+                spent, fit = timed(pk.fit_network, dag, frame, states={"label": range(4)})
+            leads.append(fit.log_likelihood - best_of_plain_em(frame, rng))
+            seconds += spent / data_sets
+        leads = np.array(leads)
+        row(labels, (leads > -1e-3).sum(), (leads > 1e-3).sum(), f"{seconds:.1f}")
+
+
+def coverage(data_sets=400, rows=2000):
+    tables = {"z": [0.6, 0.4]} | {x: [[0.8, 0.2], [0.25, 0.75]] for x in "abcde"}
+    model = pk.bayesian_network(tables, parents={x: ["z"] for x in "abcde"})
+    engine, covered = pk.CliqueTreeInference(model), []
+    for seed in range(data_sets):
+        frame = engine.sample(rows, seed=seed).drop(columns="z")
+        frame = frame.mask(np.random.default_rng([1, seed]).random(frame.shape) < 0.1)
+        lines = pk.fit_network(model, frame, hidden=["z"], restarts=1).summary(0.9)
+        cells = zip(lines["variable"], lines["given"], lines["state"], strict=True)
+        truth = [np.array(tables[node])[(*given, state)] for node, given, state in cells]
+        covered.append((lines["lower"] <= truth) & (lines["upper"] >= truth))
+    shares = np.mean(covered, axis=0)
+    header("90% intervals that cover", "All entries", "Lowest entry", "Highest entry")
+    row(f"{data_sets} data sets", *(f"{s:.1%}" for s in (shares.mean(), min(shares), max(shares))))
+
+
 def large_inputs():
     header("A fifth missing", "Rows", "Seconds", "Iterations", "ms each", "Peak MiB")
     for name, rows in [("link", 1000), ("munin1", 1000), ("alarm", 100_000), ("alarm", 1_000_000)]:
@@ -124,4 +184,4 @@ def markov_networks():
 
 
 if __name__ == "__main__":
-    run(beside_pyagrum, beside_stepmix, large_inputs, markov_networks)
+    run(beside_pyagrum, beside_stepmix, few_labels, coverage, large_inputs, markov_networks)

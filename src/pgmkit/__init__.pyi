@@ -22,8 +22,8 @@ from .errors import PgmkitWarning as PgmkitWarning
 from .errors import TooLargeError as TooLargeError
 from .errors import UnknownStateError as UnknownStateError
 from .errors import UnknownVariableError as UnknownVariableError
-from .fitting.fit import NetworkFit as NetworkFit
 from .fitting.fit import fit_network as fit_network
+from .fitting.result import NetworkFit as NetworkFit
 from .formats.files import load as load
 from .formats.files import load_evidence as load_evidence
 from .formats.files import save as save

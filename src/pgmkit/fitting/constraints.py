@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pgmkit.core.arrays import Bools, Floats
+from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import find_nodes, is_collection, listing
 from pgmkit.core.model import checked_table
 from pgmkit.core.states import StateIndex
@@ -15,7 +15,7 @@ from pgmkit.core.tables import Tables
 from pgmkit.errors import InvalidDataError, InvalidModelError, warn
 from pgmkit.fitting.counting import Observed
 from pgmkit.fitting.priors import Prior
-from pgmkit.fitting.space import ParameterSpace
+from pgmkit.fitting.space import ParameterSpace, entries_of
 from pgmkit.fitting.structure import States, Structure
 from pgmkit.fitting.ties import one_for_each_table, tied_pseudo_counts
 
@@ -36,7 +36,7 @@ def read_space(
     ]
     supplied = one_for_each_table(tables, arrays, kept, "fixed tables")
     pseudo_counts = tied_pseudo_counts(prior, tables, structure.scopes, states, max_memory)
-    is_free = ~_entries_of(tables, kept)
+    is_free = ~entries_of(tables, kept)
     support = np.where(is_free, (pseudo_counts > 0) | (prior.network is None), supplied > 0)
     if keep_zeros:
         named = {factor: structure.name(factor) for factor in structure.tables}
@@ -75,8 +75,8 @@ def conditioned(
             f"Given nodes depend on {listing(free)}, so the log-likelihood is a partial one, and "
             "not conditional on them. Give their parents too to make it so."
         )
-    is_aside = _entries_of(space.tables, aside)
-    if (is_aside & _entries_of(space.tables, space.counted_factors)).any():
+    is_aside = space.is_given
+    if space.directed and (entries_of(space.tables, aside) != is_aside).any():
         raise InvalidModelError("A given node's table cannot be tied to one that is not given.")
     counted = space.normalised(observed.counts + space.pseudo_counts)
     values = counted if space.directed else np.nan_to_num(space.supplied, nan=1)
@@ -87,13 +87,6 @@ def conditioned(
         support=space.support | is_aside,
         pseudo_counts=space.pseudo_counts * ~is_aside,
     )
-
-
-def _entries_of(tables: Tables, factors: Collection[int]) -> Bools:
-    is_read = np.zeros(tables.size, bool)
-    for factor in factors:
-        is_read[tables.positions[factor]] = True
-    return is_read
 
 
 def _fixed_factors(structure: Structure, fixed: Any) -> list[int]:

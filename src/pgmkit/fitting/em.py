@@ -18,6 +18,7 @@ import numpy as np
 from pgmkit.core.arrays import Floats
 from pgmkit.fitting.ascent import Ascent, Stopping, quasi_newton
 from pgmkit.fitting.expectation import Differentiable
+from pgmkit.fitting.information import gains_of
 from pgmkit.fitting.space import ParameterSpace
 
 # Without pseudo-counts an entry may head for zero for ever, and drag its rows into logarithms. A
@@ -42,15 +43,15 @@ class _Point(NamedTuple):
 
 class EM:
     def __init__(self, space: ParameterSpace, data: Differentiable) -> None:
-        self.space, self.data = space, data
+        self.space, self.data, self.cost = space, data, data.cost
         self.passes, self.negligible = 0, _NEGLIGIBLE
 
     def maximise(self, start: Floats, stopping: Stopping) -> Ascent:
         """Rounds of two steps and a leap along them, which is kept if it is no worse."""
-        point = self.evaluate(self.space.normalised(start))
+        point = self._evaluate(self.space.normalised(start))
         if point.log_likelihood == -math.inf:
             # A start's zeros are not constraints, and these contradict the data.
-            point = self.evaluate(self.space.normalised(point.entries + 0.01 * self.space.uniform))
+            point = self._evaluate(self.space.normalised(point.entries + 0.01 * self.space.uniform))
         history, longest, converged, self.passes = [point.objective], 4.0, False, 0
         next_turn = _PASSES_OF_EM
         while not converged and self.passes < stopping.max_iterations:
@@ -87,7 +88,13 @@ class EM:
             point.entries, point.counts, point.log_likelihood, history, self.passes, converged
         )
 
-    def evaluate(self, entries: Floats) -> _Point:
+    def slopes(self, entries: Floats) -> tuple[Floats, Floats]:
+        """Each entry's gain and price, as ``information`` defines them."""
+        point = self._evaluate(entries.copy())
+        gains = np.where(self.space.is_movable, point.slopes, 0)
+        return gains + gains_of(self.space.pseudo_counts, entries), self._row_counts(point)
+
+    def _evaluate(self, entries: Floats) -> _Point:
         """The E-step."""
         self.passes += 1
         entries[self.space.is_free & (entries > 0) & (entries < _SMALLEST_ENTRY)] = _SMALLEST_ENTRY
@@ -101,7 +108,7 @@ class EM:
         return self.space.normalised(np.where(is_kept, point.counts, 0) + self.space.pseudo_counts)
 
     def _step(self, point: _Point) -> _Point:
-        after = self.evaluate(self._m_step(point))
+        after = self._evaluate(self._m_step(point))
         if after.log_likelihood == -math.inf and self.negligible:
             # Some row is so light that what it needs seemed negligible.
             self.negligible = 0
@@ -120,7 +127,7 @@ class EM:
         length = math.sqrt((change**2).sum() / max((bend**2).sum(), 1e-300))
         length = min(max(length, 1.0), longest)
         landing = np.where(c > 0, (a + 2 * length * change + length**2 * bend) ** 2, 0)
-        return length, self.evaluate(self.space.normalised(landing))
+        return length, self._evaluate(self.space.normalised(landing))
 
     def _row_counts(self, point: _Point) -> Floats:
         return self.space.tables.row_totals(point.counts + self.space.pseudo_counts)
@@ -139,7 +146,7 @@ class EM:
             nonlocal best
             squares = point.entries.copy()
             squares[moving] = (position / scales) ** 2
-            trial = self.evaluate(self.space.normalised(squares))
+            trial = self._evaluate(self.space.normalised(squares))
             best = trial if trial.objective > best.objective else best
             counts = trial.counts + self.space.pseudo_counts
             surplus = (counts - trial.entries * self._row_counts(trial))[moving]
@@ -160,7 +167,7 @@ class EM:
         is_stuck = self.space.is_movable & (point.entries < _REVIVED[-1])
         is_stuck &= (point.slopes > 1.001 * totals) & (totals > 0)
         for size in _REVIVED if is_stuck.any() else ():
-            trial = self.evaluate(self.space.normalised(point.entries + size * is_stuck))
+            trial = self._evaluate(self.space.normalised(point.entries + size * is_stuck))
             if trial.objective > point.objective + margin:
                 return trial
         return None

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,21 +17,21 @@ from pgmkit.adapters.to_pgmpy import build_model
 from pgmkit.core.arguments import is_number, number_below, random_generator, whole_number
 from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import find_nodes
-from pgmkit.core.memory import MAX_WORK, read_budget
+from pgmkit.core.memory import MAX_WORK, Budget, read_budget
 from pgmkit.core.model import Model
-from pgmkit.core.rows import Rows, blank_codes, stack_rows
+from pgmkit.core.rows import Rows, stack_rows
 from pgmkit.core.tables import Tables
-from pgmkit.core.versioned import Versioned
-from pgmkit.errors import InvalidDataError, InvalidModelError, warn
-from pgmkit.fitting import starts
+from pgmkit.errors import InvalidDataError, InvalidModelError
+from pgmkit.fitting import doubts, starts
 from pgmkit.fitting.ascent import Ascent
 from pgmkit.fitting.constraints import conditioned, read_space
 from pgmkit.fitting.counting import Observed, observe, table_shapes
 from pgmkit.fitting.data import Piece, Reading, read_data
 from pgmkit.fitting.em import EM
-from pgmkit.fitting.expectation import Expectation, in_one_partition
-from pgmkit.fitting.markov import Potentials, dimension
+from pgmkit.fitting.expectation import Expectation, row_planner
 from pgmkit.fitting.priors import read_prior
+from pgmkit.fitting.problem import MOST_CELLS_KEPT, SolvedProblem, method_for, only_given
+from pgmkit.fitting.result import NetworkFit
 from pgmkit.fitting.space import ParameterSpace
 from pgmkit.fitting.structure import declared_states, read_structure, unnamed_nodes, with_latents
 from pgmkit.fitting.ties import paired_states, read_ties
@@ -40,65 +40,7 @@ from pgmkit.inference.evidence import evidence_of
 
 # Most of these are the steps that L-BFGS remembers.
 _COPIES_FOR_EM, _COPIES_FOR_LBFGS = 60, 90
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class NetworkFit(Versioned):
-    """What ``fit_network`` found. It is false if the fit did not converge.
-
-    Attributes
-    ----------
-    network : DiscreteBayesianNetwork or DiscreteMarkovNetwork
-        With the fitted tables. The hidden nodes are its ``latents``.
-    log_likelihood : float
-        The natural log of the probability of what was observed.
-    parameters : int
-        How many free parameters the model has.
-    rows : float
-        The total weight of the rows.
-    deviance : float or None
-        Twice the gap in log-likelihood to the saturated model, which gives each distinct row its
-        own share. None if some cells are empty.
-    converged : bool
-    iterations : int
-        Of the start that was kept.
-    starts : DataFrame
-        A line for each start: log_likelihood, objective, iterations and converged.
-    history : array
-        The objective as the kept start climbed: the log-likelihood, plus any prior's term.
-    """
-
-    network: Any
-    log_likelihood: float
-    parameters: int
-    rows: float
-    deviance: float | None
-    converged: bool
-    iterations: int
-    starts: pd.DataFrame
-    history: Floats
-
-    @property
-    def bic(self) -> float:
-        """−2 × log-likelihood + parameters × ln(rows). Lower is better."""
-        return -2 * self.log_likelihood + self.parameters * math.log(self.rows)
-
-    def __bool__(self) -> bool:
-        return self.converged
-
-    def __repr__(self) -> str:
-        kind = "Bayesian" if self.network.is_directed() else "Markov"
-        deviance = "" if self.deviance is None else f", deviance {self.deviance:,.3f}"
-        ending = f"{'converged' if self else 'NOT converged'} in {self.iterations:,} iteration"
-        ending += "s" * (self.iterations != 1)
-        if len(self.starts) > 1:
-            reached = np.count_nonzero(self.starts["objective"] > self.history[-1] - 1e-3)
-            ending += f"; {reached} of {len(self.starts)} starts reached this fit"
-        return (
-            f"{kind} network of {len(self.network):,} nodes and {self.parameters:,} parameters, "
-            f"fitted to {self.rows:,.15g} rows\n"
-            f"log-likelihood {self.log_likelihood:,.4f}, BIC {self.bic:,.2f}{deviance}\n{ending}"
-        )
+_MOST_CELLS_COUNTED = 10**6  # past this, no data could fill the table, and its zeros do not matter
 
 
 def fit_network(
@@ -191,13 +133,16 @@ def fit_network(
     )
     graph = read_structure(structure)
     nodes, index = graph.nodes, {node: at for at, node in enumerate(graph.nodes)}
-    conditions = set(find_nodes(index, given))
+    given = frozenset(find_nodes(index, given))
     is_uniform = is_number(prior) and prior == 0 and not isinstance(equivalent_sample_size, Mapping)
     if not (graph.directed or is_uniform):
         raise InvalidModelError(
             "Potentials overlap, so they cannot each have pseudo-counts. Pass a number as "
             "equivalent_sample_size to add that many rows spread evenly over all states."
         )
+    if not graph.directed and given and equivalent_sample_size is not None:
+        raise InvalidModelError("A Markov network takes given or equivalent_sample_size, not both.")
+    doubts.warn_of_arrows(structure)
     belief = read_prior(prior, equivalent_sample_size, graph, default=0)
     scopes, ties = read_ties(graph, tied)
     graph = graph._replace(scopes=scopes)
@@ -213,7 +158,7 @@ def fit_network(
         scopes, states, budget.memory, _COPIES_FOR_EM if graph.directed else _COPIES_FOR_LBFGS
     )
     tables = Tables([len(states[node]) for node in nodes], graph.in_numbers(scopes), ties)
-    partitions = data.pieces.transformed(partial(_informative_rows, conditions))
+    partitions = data.pieces.transformed(partial(_informative_rows, given))
     observed = observe(partitions, tables)
     if not observed.weight:
         raise InvalidDataError(
@@ -221,52 +166,77 @@ def fit_network(
         )
     space = read_space(graph, tables, states, belief, fixed, keep_zeros, budget.memory)
     space = replace(space, numbered={index[node] for node in unnamed})
-    if conditions:
-        space = conditioned(space, graph, conditions, observed)
+    if given:
+        space = conditioned(space, graph, given, observed)
+    is_empty = zip(nodes, observed.gaps == observed.rows, strict=True)
+    doubts.warn_of_odd_data(
+        observed, [n for n, empty in is_empty if empty and n not in data.hidden]
+    )
 
     def model_with(entries: Floats) -> Model:
         arrays = tuple(tables.by_factor(entries))
         return Model(tuple(nodes), tuple(states.values()), tables.scopes, arrays, graph.directed)
 
-    if graph.directed and not observed.gaps.any() and not observed.counts[~space.support].any():
-        peaks = _count_once(space, observed)
+    is_complete = not (observed.gaps % observed.rows).any()  # but for the hidden nodes
+    is_closed = graph.directed and not (
+        observed.gaps.any() or observed.counts[~space.support].any()
+    )
+    is_kept = is_complete or observed.rows * len(nodes) <= MOST_CELLS_KEPT
+    rows = _gathered(partitions, lambda rows: rows.distinct().rows) if is_kept else None
+    conditions = _gathered(partitions, partial(only_given, given=given))
+    if is_closed:
+        peaks, parameters = _count_once(space, observed), space.cpd_parameters
     else:
-        rows = Expectation(partitions, space, budget)
+        expectation = Expectation(partitions, space, budget)
         loosest = space.uniform if graph.directed else space.support.astype(float)
-        if not space.support.all() and (row := rows.impossible_row(loosest)):
+        if not space.support.all() and (row := expectation.impossible_row(loosest)):
             where = f"Row {row[0]} is ruled out by zeros in the model or the prior. "
             raise impossible(model_with(loosest), evidence_of(row[1]), budget, where)
-        method: EM | Potentials = EM(space, rows)
-        if not graph.directed:
-            blank = Rows(blank_codes(1, tables.cards), np.array([observed.weight]))
-            normaliser = Expectation(in_one_partition(blank), space, budget, "for its log Z")
-            method = Potentials(space, rows, normaliser, observed.weight, belief.weight)
+        method = method_for(space, expectation, conditions, belief.weight, budget)
         peaks = starts.find_peaks(method, observed, effort)
-    best = peaks.best[0]
-    if not best.converged:
-        warn(
-            f"The fit had not converged after {best.iterations:,} iterations. Raise max_iterations."
+        parameters = (
+            space.cpd_parameters if isinstance(method, EM) else method.count_parameters(budget)
         )
-    network = build_model(model_with(best.entries))
+
+    best = peaks.best[0]
+    model, deviance = model_with(best.entries), None
+    network = build_model(model)
     if data.hidden:
         network.latents = (
             set(data.hidden) if graph.directed else [n for n in network if n in data.hidden]
         )
+    if rows and is_complete:
+        # The saturated model gives each distinct row its share of the rows with its conditions.
+        within, across = (xlogy(w, w / observed.weight).sum() for w in (rows[1], conditions[1]))
+        deviance = max(0.0, 2 * float(within - across - best.log_likelihood))
+    known = space.is_free, space.support, space.pseudo_counts, belief.weight, given
     columns = ["log_likelihood", "objective", "iterations", "converged"]
-    return NetworkFit(
+    fit = NetworkFit(
         network,
         float(best.log_likelihood),
-        _count_parameters(space),
+        parameters,
         observed.weight,
-        _deviance(partitions, observed, best.log_likelihood),
+        deviance,
         bool(best.converged),
         best.iterations,
         pd.DataFrame(peaks.starts, columns=columns).rename_axis("start"),
         np.array(best.history),
+        _free_cells(space, observed, conditions, budget) - parameters,
+        SolvedProblem(
+            model, ties, *known, observed.counts, None if is_closed else rows, is_closed, budget
+        ),
     )
+    doubts.warn_of_the_result(fit, peaks.is_unique)
+    return fit
 
 
-def _informative_rows(given: set[int], partition: Piece) -> Piece:
+def _gathered(partitions: Partitions, distinct: Callable[[Rows], Rows]) -> Rows:
+    """Here, the distinct rows that a function leaves of all the partitions."""
+    parts = list(partitions.collect(lambda partition: distinct(partition.rows)))
+    return parts[0] if len(parts) == 1 else stack_rows(parts).distinct().rows
+
+
+def _informative_rows(given: frozenset[int], partition: Piece) -> Piece:
     """Without the rows that observe nothing but what is given, whose likelihood is always 1."""
     is_informative = np.zeros(len(partition.index), bool)
     for variable, column in enumerate(partition.rows.codes.T):
@@ -280,26 +250,23 @@ def _informative_rows(given: set[int], partition: Piece) -> Piece:
 def _count_once(space: ParameterSpace, observed: Observed) -> starts.Peaks:
     """A Bayesian network on complete rows needs one M-step."""
     entries = space.normalised(observed.counts + space.pseudo_counts)
-    terms = space.tables.split(xlogy(observed.counts, entries))
-    counted = {space.tables.table_of[factor] for factor in space.counted_factors}
-    log_likelihood = math.fsum(terms[table].sum() for table in counted)
+    log_likelihood = xlogy(observed.counts, entries)[~space.is_given].sum()
     objective = log_likelihood + space.log_prior(entries)
     ascent = Ascent(entries, observed.counts, log_likelihood, [objective], 1, True)
     return starts.Peaks([ascent], [(log_likelihood, objective, 1, True)])
 
 
-def _count_parameters(space: ParameterSpace) -> int:
-    tables = space.tables
-    if space.directed:
-        masks = tables.split(space.is_movable)
-        return sum(int(mask.sum() - mask.any(axis=-1).sum()) for mask in masks)
-    free = zip(tables.scopes, tables.by_factor(space.is_free), strict=True)
-    return dimension([scope for scope, mask in free if mask.any()], tables.cards)
-
-
-def _deviance(partitions: Partitions, observed: Observed, log_likelihood: float) -> float | None:
-    if (observed.gaps % observed.rows).any():
-        return None
-    counts = stack_rows(list(partitions.collect(lambda part: part.rows.distinct().rows)))
-    weights = counts.distinct().rows.weights
-    return max(0.0, 2 * float(xlogy(weights, weights / observed.weight).sum() - log_likelihood))
+def _free_cells(space: ParameterSpace, observed: Observed, conditions: Rows, budget: Budget) -> int:
+    """The parameters of the saturated model: for each set of conditions, its cells less one."""
+    cards, is_seen, sets = (
+        space.tables.cards,
+        observed.gaps < observed.rows,
+        len(conditions.weights),
+    )
+    cells = sets * math.prod(cards[v] for v in np.flatnonzero(is_seen) if v not in space.given)
+    if is_seen.all() and not space.support.all() and cells <= _MOST_CELLS_COUNTED:
+        # With a one for each entry that may occur, a row's mass is its number of possible cells.
+        likelihood = row_planner(replace(space, directed=False), budget).lay(*conditions)
+        ones = np.concatenate(space.tables.by_factor(space.support * 1.0), axis=None)
+        cells = round(np.exp(likelihood.scores(ones).log_masses).sum())
+    return cells - sets

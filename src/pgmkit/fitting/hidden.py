@@ -66,6 +66,15 @@ class LatentNode:
         overlaps[:, groups[:, None] != groups] = -np.inf
         return np.array([linear_sum_assignment(overlap, maximize=True)[1] for overlap in overlaps])
 
+    def has_twins(self, entries: Floats, directed: bool) -> bool:
+        """Whether two states act alike on the other nodes, so that no ascent could part them."""
+        effects = [
+            np.moveaxis(entries[positions], axes[0], 0).reshape(len(self.groups), -1)
+            for positions, axes in self.places
+            if positions.ndim > 1 + (axes[0] if directed else 0)
+        ]
+        return len(np.unique(np.hstack(effects), axis=0)) < len(self.groups)
+
     def find_exchangeable(self, known: Floats, unseen: Sequence[int]) -> None:
         """Set ``groups``: among the unseen states, those whose swap leaves ``known`` as it is."""
         firsts: list[int] = []
@@ -100,7 +109,8 @@ def latent_nodes(space: ParameterSpace, observed: Observed) -> list[LatentNode]:
             links[other].append(first)
     known = np.where(space.is_movable, space.pseudo_counts + 1, np.nan_to_num(-space.supplied))
     known[~space.support] = 0
-    influential = {v for s in tables.scopes for v in (s[:-1] if space.directed else s)}
+    joint = (scope for scope in tables.scopes if len(scope) > 1)
+    influential = {v for scope in joint for v in (scope[:-1] if space.directed else scope)}
     nodes, done = [], set()
     for variable in sorted(influential):
         if variable in done or seen[variable].sum() >= _SHARE_SEEN * observed.weight:

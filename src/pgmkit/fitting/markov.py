@@ -16,8 +16,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmkit.core.arrays import Floats, Scope
+from pgmkit.core.memory import Budget
+from pgmkit.errors import TooLargeError, warn
 from pgmkit.fitting.ascent import Ascent, Stopping, quasi_newton
 from pgmkit.fitting.expectation import Differentiable
+from pgmkit.fitting.information import gains_of, measure_precision
 from pgmkit.fitting.space import ParameterSpace
 
 _LOWEST_LOG = -300.0  # of an entry beside its table's largest; its reciprocal must stay finite
@@ -48,6 +51,7 @@ class Potentials:
     ) -> None:
         self.space, self.data, self.normaliser = space, data, normaliser
         self.weight, self.prior_share = weight, pseudo_rows / weight
+        self.cost = data.cost + normaliser.cost
         self.sizes = list(map(math.prod, space.tables.shapes))
         possible = space.support.astype(float)
         self.pseudo_counts = self.prior_share * possible * normaliser.gradient(possible).values
@@ -83,6 +87,35 @@ class Potentials:
         counts = np.bincount(self.moving, point.counts, len(start)).astype(float)
         return Ascent(point.entries, counts, point.log_likelihood, history, iterations, converged)
 
+    def slopes(self, entries: Floats) -> tuple[Floats, Floats]:
+        """Each entry's gain and price, as ``information`` defines them."""
+        gains = self.data.gradient(entries).values + gains_of(self.pseudo_counts, entries)
+        return gains, (1 + self.prior_share) * self.normaliser.gradient(entries).values
+
+    def rank_at(self, entries: Floats, budget: Budget) -> int:
+        """How many parameters complete rows would determine, had they these expected counts."""
+        counts = entries * self.normaliser.gradient(entries).values
+
+        def slopes(moved: Floats) -> tuple[Floats, Floats]:
+            return gains_of(counts, moved), self.normaliser.gradient(moved).values
+
+        return measure_precision(self.space, entries, slopes, self.normaliser.cost, budget).rank
+
+    def count_parameters(self, budget: Budget) -> int:
+        space, tables = self.space, self.space.tables
+        by_factor = zip(tables.scopes, tables.by_factor(space.is_free), strict=True)
+        scopes = [scope for scope, is_free in by_factor if is_free.any()]
+        # What concerns given nodes alone cancels against Z.
+        cancelled = [tuple(v for v in scope if v in space.given) for scope in scopes]
+        count = _dimension(scopes, tables.cards) - _dimension(cancelled, tables.cards)
+        if len(tables.shapes) == len(tables.scopes) and space.support[space.is_free].all():
+            return count
+        try:  # ties and zeros leave no formula
+            return self.rank_at(space.support.astype(float), budget)
+        except TooLargeError as error:
+            warn(f"parameters, and so aic and bic, are only upper bounds. {error}")
+            return min(count, int(space.is_movable.sum()))
+
     def _scaled(self, scales: Floats, position: Floats) -> tuple[float, Floats]:
         point = self._evaluate(position / scales)
         return point.objective, (point.counts - point.expected) / scales
@@ -109,7 +142,7 @@ class Potentials:
         return _Point(entries, log_likelihood, objective, counts + pseudo_counts, expected)
 
 
-def dimension(scopes: Sequence[Scope], cards: Sequence[int]) -> int:
+def _dimension(scopes: Sequence[Scope], cards: Sequence[int]) -> int:
     """The free parameters of a log-linear model, where overlapping potentials share some.
 
     Each set of nodes that lies within a scope adds the product of its states less one.

@@ -14,6 +14,15 @@ from pgmkit.core.labels import Label
 from pgmkit.core.tables import Tables
 
 
+def entries_of(tables: Tables, factors: Collection[int]) -> Bools:
+    """Whether each entry is read by one of the factors."""
+    is_read = np.zeros(tables.size, bool)
+    views = tables.by_factor(is_read)
+    for factor in factors:
+        views[factor][...] = True
+    return is_read
+
+
 @dataclass(frozen=True, eq=False)
 class ParameterSpace:
     """What is known of the entries before any row is seen. Each array has a value an entry."""
@@ -46,8 +55,19 @@ class ParameterSpace:
         ]
 
     @cached
+    def is_given(self) -> Bools:
+        """Whether an entry is in a table that no counted factor reads."""
+        return ~entries_of(self.tables, self.counted_factors)
+
+    @cached
     def is_movable(self) -> Bools:
         return self.support & self.is_free
+
+    @property
+    def cpd_parameters(self) -> int:
+        """In each row that may move, the possible entries less one."""
+        masks = self.tables.split(self.is_movable)
+        return sum(int(mask.sum() - mask.any(axis=-1).sum()) for mask in masks)
 
     @cached
     def uniform(self) -> Floats:

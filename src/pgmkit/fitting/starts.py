@@ -42,6 +42,7 @@ class Effort(NamedTuple):
 class Peaks(NamedTuple):
     best: list[Ascent]  # a few that differ, the highest first, with their hidden states in order
     starts: list[tuple[float, float, int, bool]]  # log-likelihood, objective, iterations, converged
+    is_unique: bool = True  # False if, with latent nodes, other tables proved to be as good
 
 
 def find_peaks(method: EM | Potentials, observed: Observed, effort: Effort) -> Peaks:
@@ -57,9 +58,11 @@ def find_peaks(method: EM | Potentials, observed: Observed, effort: Effort) -> P
             advance()
             if effort.restarts is None and number >= _ENOUGH_STARTS and search.is_settled():
                 break
-        while search.peaks[0].converged and search.swap_states(stopping):
+        while most > 1 and search.peaks[0].converged and search.swap_states(stopping):
             pass
-    return Peaks(search.peaks, search.lines)
+    best, *others = search.peaks
+    has_twin = any(math.isclose(peak.objective, best.objective, rel_tol=1e-9) for peak in others)
+    return Peaks(search.peaks, search.lines, not (has_twin and search.is_ambiguous))
 
 
 class _Search:
@@ -79,7 +82,7 @@ class _Search:
         # Complete rows give a concave likelihood.
         if not self.observed.gaps.any() or self.effort.max_iterations < _FEWEST_ITERATIONS:
             return 1
-        cost = self.method.data.cost + _COST_AROUND_A_PASS
+        cost = self.method.cost + _COST_AROUND_A_PASS
         if self.is_ambiguous:
             return int(np.clip(_COST_OF_A_SEARCH / cost, _FEWEST_STARTS, _MOST_STARTS))
         return int(np.clip(_COST_OF_A_CHECK / cost, 1, _FEWEST_STARTS))
@@ -92,7 +95,9 @@ class _Search:
         counted = space.normalised(self.observed.counts + space.pseudo_counts + noise)
         guess = counted if space.directed else noise
         if not np.isnan(space.supplied[space.is_free]).all():
-            yield np.where(np.isnan(space.supplied), guess, space.supplied)
+            supplied = np.where(np.isnan(space.supplied), guess, space.supplied)
+            is_saddle = any(node.has_twins(supplied, space.directed) for node in self.nodes)
+            yield supplied * (1 + noise) if is_saddle else supplied
         yield guess
         agreeing = np.add(*agreements(space, self.nodes))
         while True:

@@ -1,0 +1,180 @@
+"""What ``fit_network`` returns."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pgmkit.adapters.to_pandas import bytes_of_entry_table, entry_labels
+from pgmkit.core.arguments import probability
+from pgmkit.core.arrays import Floats
+from pgmkit.core.memory import check_memory
+from pgmkit.core.model import Model
+from pgmkit.core.versioned import Versioned
+from pgmkit.errors import InvalidDataError
+from pgmkit.fitting.problem import SolvedProblem
+
+_MOST_ENTRIES_SHOWN = 10_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NetworkFit(Versioned):
+    """What ``fit_network`` found. It is false if the fit did not converge.
+
+    Attributes
+    ----------
+    network : DiscreteBayesianNetwork or DiscreteMarkovNetwork
+        With the fitted tables. The hidden nodes are its ``latents``.
+    log_likelihood : float
+        The natural log of the probability of what was observed.
+    parameters : int
+        How many free parameters the model has.
+    rows : float
+        The total weight of the rows that observe something.
+    degrees_of_freedom : int
+        The free cells of the observed nodes' joint table, less the parameters.
+    deviance : float or None
+        Twice the gap in log-likelihood to the saturated model, which gives each distinct row its
+        own share. None if some cells are empty.
+    converged : bool
+    iterations : int
+        Of the start that was kept.
+    starts : DataFrame
+        A line for each start: log_likelihood, objective, iterations and converged. One that was
+        dropped as hopeless has not converged.
+    history : array
+        The objective as the kept start rose: the log-likelihood, plus any prior's term.
+    """
+
+    network: Any
+    log_likelihood: float
+    parameters: int
+    rows: float
+    deviance: float | None
+    converged: bool
+    iterations: int
+    starts: pd.DataFrame
+    history: Floats
+    degrees_of_freedom: int
+    _problem: SolvedProblem | None
+
+    @staticmethod
+    def _upgrade(state: dict[str, Any], version: int) -> dict[str, Any]:
+        if "_problem" in state:
+            return state
+        network = state["network"]
+        cards = [int(n) for v, n in network.get_cardinality().items() if v not in network.latents]
+        left = math.prod(cards) - 1 - state["parameters"]
+        return state | {"degrees_of_freedom": left, "_problem": None}
+
+    @property
+    def aic(self) -> float:
+        """−2 × log-likelihood + 2 × parameters. Lower is better."""
+        return -2 * self.log_likelihood + 2 * self.parameters
+
+    @property
+    def bic(self) -> float:
+        """−2 × log-likelihood + parameters × ln(rows). Lower is better."""
+        return -2 * self.log_likelihood + self.parameters * math.log(self.rows)
+
+    @property
+    def is_identified(self) -> bool:
+        """Whether the data determine every parameter, so that no nearby tables fit as well.
+
+        It is judged by the rank of the observed information, at the cost of ``summary``.
+        """
+        return self.degrees_of_freedom >= 0 and not self._solved.of_the_data.is_singular
+
+    def summary(self, prob: float = 0.94) -> pd.DataFrame:
+        """A line for each entry, with its estimate, standard error and confidence interval.
+
+        Parameters
+        ----------
+        prob : float
+            The confidence level.
+
+        Returns
+        -------
+        DataFrame
+            Labelled as a posterior's summary, with the columns estimate, se, lower, upper and
+            on_boundary. An entry that the data do not determine has NaN for its error and interval.
+            One at 0 or 1 is on the boundary, where only its interval means anything.
+
+        Raises
+        ------
+        TooLargeError
+            Past the fit's ``max_work`` or ``max_memory``: by default, about 2,000 parameters. A
+            Bayesian network on complete rows has a closed form, and no such limit.
+
+        Examples
+        --------
+        >>> import networkx as nx, pandas as pd, pgmkit as pk
+        >>> frame = pd.DataFrame({"rain": [0, 0, 0, 1] * 25, "wet": [0, 0, 1, 1] * 25})
+        >>> fit = pk.fit_network(nx.DiGraph([("rain", "wet")]), frame)
+        >>> fit.summary().loc["P(rain=1)", ["estimate", "se"]].astype(float).round(3).tolist()
+        [0.25, 0.043]
+
+        Cost: two passes over the distinct rows for each parameter, once for each fit. Reference:
+        Efron and Hinkley (1978).
+        """
+        prob, problem = probability(prob, "prob"), self._solved
+        check_memory(bytes_of_entry_table(problem.model), problem.budget.memory, "The summary")
+        numbers, labels = problem.intervals(prob), _labels(problem.model)
+        return labels.assign(**{name: numbers[name].to_numpy() for name in numbers})
+
+    def __bool__(self) -> bool:
+        return self.converged
+
+    def __repr__(self) -> str:
+        kind = "Bayesian" if self.network.is_directed() else "Markov"
+        deviance = "" if self.deviance is None else f", deviance {self.deviance:,.3f}"
+        steps = "1 iteration" if self.iterations == 1 else f"{self.iterations:,} iterations"
+        ending = f"{'converged' if self else 'NOT converged'} in {steps}"
+        if len(self.starts) > 1:
+            reached = np.count_nonzero(self.starts["objective"] > self.history[-1] - 1e-3)
+            ending += f"; {reached} of {len(self.starts)} starts reached this fit"
+        return (
+            f"{kind} network of {len(self.network):,} nodes and {self.parameters:,} parameters, "
+            f"fitted to {self.rows:,.15g} rows\n"
+            f"log-likelihood {self.log_likelihood:,.4f}, BIC {self.bic:,.2f}{deviance}\n{ending}"
+        )
+
+    def _repr_html_(self) -> str:
+        """The figures and the estimates, but not the errors, which may take long."""
+        names = "log_likelihood parameters rows aic bic deviance degrees_of_freedom converged"
+        figures = pd.DataFrame(
+            [{name: getattr(self, name) for name in names.split()}], dtype=object
+        )
+        page = figures.to_html(index=False)
+        if self._problem and len(self._problem.counts) <= _MOST_ENTRIES_SHOWN:
+            model = self._problem.model
+            estimates = _labels(model).assign(estimate=np.concatenate(model.tables, axis=None))
+            page += estimates[["estimate"]].round(4).to_html(max_rows=60)
+        return page
+
+    @property
+    def _solved(self) -> SolvedProblem:
+        if self._problem is None:
+            raise InvalidDataError(
+                "This fit was saved by an earlier pgmkit, which did not keep the rows that errors "
+                "need. Call fit_network(fit.network, frame) to fit again from its tables."
+            )
+        return self._problem
+
+
+def _labels(model: Model) -> pd.DataFrame:
+    """A potential's entry is named like "φ(a=0, b=1)". Its variable and its state are tuples."""
+    if model.directed:
+        return entry_labels(model)
+    lines = [
+        (tuple(model.labels(scope)), cell, ())
+        for scope in model.scopes
+        for cell in product(*(model.states[node] for node in scope))
+    ]
+    names = [f"φ({', '.join(map('{}={}'.format, nodes, cell))})" for nodes, cell, _ in lines]
+    return pd.DataFrame(lines, names, ["variable", "state", "given"], dtype=object)
