@@ -13,6 +13,7 @@ from .display.posterior import plot_posterior as plot_posterior
 from .display.report import Report as Report
 from .display.report import report as report
 from .display.sensitivity import plot_sensitivity as plot_sensitivity
+from .display.tables import plot_tables as plot_tables
 from .errors import FormatError as FormatError
 from .errors import ImpossibleEvidenceError as ImpossibleEvidenceError
 from .errors import InvalidDataError as InvalidDataError

@@ -41,6 +41,7 @@ class Ascent(NamedTuple):
     history: list[float]  # the objective at each point that was kept
     iterations: int
     converged: bool
+    start: int = 0  # its number among the starts of a search
 
     @property
     def objective(self) -> float:

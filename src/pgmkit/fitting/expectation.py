@@ -84,7 +84,7 @@ class Expectation:
     def gradient(self, entries: Floats) -> Gradient:
         untied = entries[self.positions]
         total, values = _added(list(self.batches.collect(partial(_gradient, untied))), len(untied))
-        return Gradient(total, np.bincount(self.positions, values))
+        return Gradient(total, np.bincount(self.positions, values).astype(float))
 
     def impossible_row(self, entries: Floats) -> tuple[str, Codes] | None:
         """The name and the codes of the first row that has no mass."""

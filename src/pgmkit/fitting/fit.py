@@ -89,12 +89,21 @@ def fit_network(
         Markov network takes only a number as ``equivalent_sample_size``.
     fixed : nodes, or a Markov network's scopes
         Those whose tables in the model stay as they are.
+    tied : list of groups
+        Each group's nodes, or scopes, share one table. Parents pair up in their CPDs' order; where
+        a bare graph leaves that open, write a member as ``(parents..., node)``.
+    given : nodes
+        Filled columns to condition on. Their own tables count in neither the likelihood nor the
+        parameters.
+    keep_zeros : bool
+        If true, the zeros of the model's tables stay zero, and are not parameters.
     restarts : int, optional
-        How many starts to climb from. By default one, or from 10 to 50 with hidden nodes.
+        How many starts to ascend from. By default the search decides: from 1 to 10 where the gaps
+        are few, and from 10 to 200 where some node is seldom or never observed.
     seed : int or Generator
         Of the random starts.
     tolerance : float
-        A climb ends when it gains less than this share of the objective.
+        An ascent ends when it gains less than this share of the objective.
     max_iterations : int
         For each start.
     max_memory, max_work, threads : optional
@@ -109,7 +118,7 @@ def fit_network(
     InvalidDataError, UnknownVariableError, UnknownStateError
         If the data do not match the structure, or a weight is negative or NaN.
     ImpossibleEvidenceError
-        If zeros in a fixed table or a prior network rule out a row.
+        If kept zeros, or those of a fixed table or a prior network, rule out a row.
     TooLargeError
         Before starting, if the structure is too wide for its gaps.
 
@@ -209,7 +218,7 @@ def fit_network(
         # The saturated model gives each distinct row its share of the rows with its conditions.
         within, across = (xlogy(w, w / observed.weight).sum() for w in (rows[1], conditions[1]))
         deviance = max(0.0, 2 * float(within - across - best.log_likelihood))
-    known = space.is_free, space.support, space.pseudo_counts, belief.weight, given
+    limits = space.is_free, space.support, space.pseudo_counts, belief.weight, given
     columns = ["log_likelihood", "objective", "iterations", "converged"]
     fit = NetworkFit(
         network,
@@ -223,7 +232,7 @@ def fit_network(
         np.array(best.history),
         _free_cells(space, observed, conditions, budget) - parameters,
         SolvedProblem(
-            model, ties, *known, observed.counts, None if is_closed else rows, is_closed, budget
+            model, ties, *limits, observed.counts, None if is_closed else rows, is_closed, budget
         ),
     )
     doubts.warn_of_the_result(fit, peaks.is_unique)

@@ -55,15 +55,15 @@ def measure_precision(
     # what the others leave, and in a potential it stays at 1.
     rows = space.tables
     if not space.directed:
-        sizes = list(map(math.prod, rows.shapes))
-        rows = Tables(sizes, [(table,) for table in range(len(sizes))])
+        lengths = list(map(math.prod, rows.shapes))
+        rows = Tables(lengths, [(table,) for table in range(len(lengths))])
     ranked = np.lexsort((-entries, np.arange(len(rows.row_starts)).repeat(rows.row_lengths)))
     largest = ranked[rows.row_starts].repeat(rows.row_lengths)
 
     gains, prices = slopes(entries)
     counts = entries * np.where(space.is_free & (entries > 0), gains, 0)
     totals, least = rows.row_totals(counts), _NO_COUNT * min(1.0, counts.max())
-    can_vary = space.is_movable & (rows.row_totals(space.is_movable * 1.0) > 1)
+    can_vary = space.is_movable & (rows.row_totals(space.is_movable.astype(float)) > 1)
     is_unreached = can_vary & ((totals <= least) | (prices <= 0))
     is_zero = can_vary & ~is_unreached & (counts <= least)
     is_held = is_zero & ((gains < 0.999 * prices) | (space.pseudo_counts > 0))

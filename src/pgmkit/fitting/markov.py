@@ -108,7 +108,7 @@ class Potentials:
         # What concerns given nodes alone cancels against Z.
         cancelled = [tuple(v for v in scope if v in space.given) for scope in scopes]
         count = _dimension(scopes, tables.cards) - _dimension(cancelled, tables.cards)
-        if len(tables.shapes) == len(tables.scopes) and space.support[space.is_free].all():
+        if len(tables.shapes) == len(tables.scopes) and space.support.all():
             return count
         try:  # ties and zeros leave no formula
             return self.rank_at(space.support.astype(float), budget)

@@ -4,7 +4,7 @@ An ascent finds only the peak above its start. The less the rows observe, the mo
 and of two kinds. Some are different stories about the data, which only different starts can find.
 Others tell one story with a latent node's states in another order, which a few labelled rows or an
 uneven prior make slightly better or worse. A node of k states has k! of those, so they are not left
-to chance: the best peak's states are swapped, pair by pair, for as long as that leads higher.
+to chance: the best peaks' states are swapped, pair by pair, for as long as that leads higher.
 """
 
 import math
@@ -14,12 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmkit.core.arrays import Floats
+from pgmkit.core.arrays import Floats, Ints
 from pgmkit.core.progress import progress_bar
 from pgmkit.fitting.ascent import Ascent, Stopping
 from pgmkit.fitting.counting import Observed
 from pgmkit.fitting.em import EM
-from pgmkit.fitting.hidden import agreements, latent_nodes, put_in_order
+from pgmkit.fitting.hidden import LatentNode, agreements, latent_nodes, put_in_order
 from pgmkit.fitting.markov import Potentials
 
 TOLERANCE, MAX_ITERATIONS = 1e-11, 10_000
@@ -29,7 +29,7 @@ _ENOUGH_ARRIVALS = 8
 # to a pass. They are in the engine's units, which are about nanoseconds.
 _COST_OF_A_SEARCH, _COST_OF_A_CHECK, _COST_AROUND_A_PASS = 2e8, 3e6, 2e5
 _FEWEST_ITERATIONS = 10  # a caller who allows fewer wants those very steps, and not a search
-_PEAKS_KEPT, _SWAPS_TRIED = 8, 6
+_PEAKS_KEPT, _PEAKS_SWAPPED, _SWAPS_TRIED = 8, 3, 6  # six are all the swaps of four states
 
 
 class Effort(NamedTuple):
@@ -58,8 +58,8 @@ def find_peaks(method: EM | Potentials, observed: Observed, effort: Effort) -> P
             advance()
             if effort.restarts is None and number >= _ENOUGH_STARTS and search.is_settled():
                 break
-        while most > 1 and search.peaks[0].converged and search.swap_states(stopping):
-            pass
+        if most > 1:
+            search.swap_states(stopping)
     best, *others = search.peaks
     has_twin = any(math.isclose(peak.objective, best.objective, rel_tol=1e-9) for peak in others)
     return Peaks(search.peaks, search.lines, not (has_twin and search.is_ambiguous))
@@ -76,7 +76,6 @@ class _Search:
         )
         self.peaks: list[Ascent] = []
         self.lines: list[tuple[float, float, int, bool]] = []
-        self.best_start = 0
 
     def affordable_starts(self) -> int:
         # Complete rows give a concave likelihood.
@@ -110,10 +109,9 @@ class _Search:
     def ascend(self, start: Floats, stopping: Stopping) -> None:
         if len(self.lines) >= _FEWEST_STARTS:
             stopping = stopping._replace(rival=self.peaks[0].objective)
-        ascent = self.method.maximise(start, stopping)
-        if self._keep(ascent, stopping):
-            self.best_start = len(self.lines)
+        ascent = self.method.maximise(start, stopping)._replace(start=len(self.lines))
         self.lines.append(_line(ascent))
+        self._keep(ascent, stopping)
 
     def is_settled(self) -> bool:
         """Whether so many starts reached the best peak that a better one is likely to be rare."""
@@ -121,36 +119,44 @@ class _Search:
         arrivals = sum(math.isclose(line[1], best, rel_tol=1e-8) for line in self.lines)
         return arrivals >= _ENOUGH_ARRIVALS
 
-    def swap_states(self, stopping: Stopping) -> bool:
-        """Ascend from the best peak's most promising relabellings. True if one ends higher."""
-        best, scored = self.peaks[0], []
+    def swap_states(self, stopping: Stopping) -> None:
+        """Ascend from the most promising swaps of the best few peaks, until no new one is found."""
+        swaps = [
+            (node, node.swap(first, second))
+            for node in self.nodes
+            for first, second in combinations(range(len(node.groups)), 2)
+            if node.groups[first] != node.groups[second]
+        ]
+        tried: list[float] = []
 
-        def swapped(node: int, first: int, second: int) -> Floats:
-            entries = best.entries.copy()
-            self.nodes[node].relabel(entries, self.nodes[node].swap(first, second))
-            # A zero may contradict a labelled row now, which would hide how good the rest is.
-            return self.space.normalised(entries + 1e-3) if self.space.directed else entries + 1e-3
+        def ascend(peak: Ascent, swap: tuple[LatentNode, Ints], iterations: int) -> Ascent:
+            # Lifted, since a zero that contradicts a labelled row would hide how good the rest is.
+            entries, (node, order) = peak.entries + 1e-3, swap
+            node.relabel(entries, order)
+            return self.method.maximise(entries, stopping._replace(max_iterations=iterations))
 
-        once = stopping._replace(max_iterations=0)
-        for at, node in enumerate(self.nodes):
-            for first, second in combinations(range(len(node.groups)), 2):
-                if node.groups[first] != node.groups[second]:
-                    swap = at, first, second
-                    scored.append((self.method.maximise(swapped(*swap), once).objective, swap))
-        for _, swap in sorted(scored, reverse=True)[:_SWAPS_TRIED]:
-            ascent = self.method.maximise(swapped(*swap), stopping)
-            # It goes on from the best start, whose history must not show the dip in between.
-            ascent = ascent._replace(
-                history=[*best.history, ascent.objective],
-                iterations=best.iterations + ascent.iterations,
-            )
-            if self._keep(ascent, stopping):
-                self.lines[self.best_start] = _line(ascent)
-                return True
-        return False
+        while waiting := [
+            peak
+            for peak in self.peaks[:_PEAKS_SWAPPED]
+            if peak.converged and not np.isclose(peak.objective, tried, rtol=1e-8).any()
+        ]:
+            peak = waiting[0]
+            tried.append(peak.objective)
+            swaps.sort(key=lambda swap: -ascend(peak, swap, 0).objective)
+            for swap in swaps[:_SWAPS_TRIED]:
+                ascent = ascend(peak, swap, stopping.max_iterations)
+                # It goes on from the peak's start, whose history leaves out the dip in between.
+                history = [value for value in peak.history if value < ascent.objective]
+                ascent = ascent._replace(
+                    history=[*history, ascent.objective],
+                    iterations=peak.iterations + ascent.iterations,
+                    start=peak.start,
+                )
+                self._keep(ascent, stopping)
+        self.lines[self.peaks[0].start] = _line(self.peaks[0])
 
-    def _keep(self, ascent: Ascent, stopping: Stopping) -> bool:
-        """Add an ascent to the peaks, unless it ended at one of them. True if it is the best."""
+    def _keep(self, ascent: Ascent, stopping: Stopping) -> None:
+        """Add an ascent to the peaks, unless it ended at one of them."""
         # An earlier peak keeps its place against a gain that may be rounding.
         lowered = ascent.objective - 100 * stopping.margin(ascent.objective)
         rank = sum(peak.objective >= lowered for peak in self.peaks)
@@ -159,7 +165,6 @@ class _Search:
             if all(self._differ(ascent, peak) for peak in self.peaks[:rank]):
                 lower = [peak for peak in self.peaks[rank:] if self._differ(ascent, peak)]
                 self.peaks = [*self.peaks[:rank], ascent, *lower][:_PEAKS_KEPT]
-        return rank == 0
 
     def _differ(self, first: Ascent, second: Ascent) -> bool:
         """Whether some entry's expected count differs by a hundredth of the rows."""
