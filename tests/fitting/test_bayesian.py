@@ -52,9 +52,11 @@ def test_one_step_equals_brute_force(model, rng):
 def test_the_objective_never_falls_and_weights_are_repeated_rows(model, rng):
     (_, _, frame, weights), prior = some_data(rng, model), rng.choice([0, 0.5])
     weights[0] = 0
-    fit = pk.fit_network(model, frame, weights=weights, prior=prior)
+    fit = pk.fit_network(model, frame, weights=weights, prior=prior, restarts=2)
     assert fit.converged and (np.diff(fit.history) >= -1e-10).all()
-    repeated = pk.fit_network(model, frame.loc[frame.index.repeat(weights)], prior=prior)
+    repeated = pk.fit_network(
+        model, frame.loc[frame.index.repeat(weights)], prior=prior, restarts=2
+    )
     assert (repeated.rows, repeated.bic) == (fit.rows, pytest.approx(fit.bic))
     assert_same_distribution(repeated.network, fit.network)
 
@@ -241,10 +243,12 @@ def test_soybean(data):
 def test_a_node_never_seen_with_its_neighbours_does_not_stay_on_the_saddle(kind):
     rows = [[0, None, None, None], [1, None, None, None], [None, 0, 0, 0], [None, 1, 1, 1]]
     frame = pd.DataFrame(rows, columns=list("abcd"))
-    fit = pk.fit_network(kind(["ab", "ac", "ad"]), frame, weights=[50] * 4)
+    with pytest.warns(pk.PgmkitWarning, match="equally good starts"):
+        fit = pk.fit_network(kind(["ab", "ac", "ad"]), frame, weights=[50] * 4)
     assert fit.log_likelihood == pytest.approx(200 * math.log(0.5), abs=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:The weights of")
 def test_the_scale_of_the_weights_does_not_matter():
     model, frame = two_classes()
     plain, light = (
@@ -257,7 +261,8 @@ def test_the_scale_of_the_weights_does_not_matter():
 def test_a_class_too_many_still_converges():
     """Its likelihood has a ridge, along which EM alone creeps for thousands of steps."""
     model, frame = two_classes()
-    fit = pk.fit_network(nx.DiGraph(model.edges), frame, hidden={"z": 3}, restarts=5)
+    with pytest.warns(pk.PgmkitWarning, match="not identified"):
+        fit = pk.fit_network(nx.DiGraph(model.edges), frame, hidden={"z": 3}, restarts=5)
     assert fit.starts["converged"].all() and fit.starts["iterations"].max() < 2000
     assert (np.diff(fit.history) >= -1e-9).all()
 

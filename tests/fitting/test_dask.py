@@ -56,3 +56,15 @@ def test_a_posterior_is_the_one_in_memory(frame):
         pk.network_posterior(DAG, parts, weights=np.ones(600))
     with pytest.raises(pk.UnknownStateError, match=r"Row \d+, column 'G'"):
         pk.network_posterior(DAG, parts, states={"G": [0, 1]})
+
+
+@pytest.mark.usefixtures("cluster")
+def test_ties_conditions_and_errors_are_those_in_memory(frame):
+    frame = frame.mask((np.arange(600) % 5 == 0)[:, None] & (frame.columns == "S"))
+    dag, options = nx.DiGraph(["IS", "DL"]), {"tied": [["S", "L"]], "given": "I", "restarts": 1}
+    here, there = (
+        pk.fit_network(dag, rows, **options)
+        for rows in (frame, dd.from_pandas(frame, npartitions=4))
+    )
+    assert (there.parameters, there.degrees_of_freedom) == (3, here.degrees_of_freedom)
+    np.testing.assert_allclose(there.summary()["se"], here.summary()["se"], rtol=1e-5)

@@ -3,7 +3,6 @@
 from itertools import combinations
 from typing import Any
 
-from pgmkit.adapters.from_pgmpy import is_a
 from pgmkit.core.labels import Label, listing
 from pgmkit.errors import warn
 from pgmkit.fitting.counting import Observed
@@ -12,8 +11,7 @@ from pgmkit.fitting.result import NetworkFit
 
 def warn_of_arrows(structure: Any) -> None:
     """Without an immorality, arrows and links give the same model, and a mistake is harmless."""
-    is_list = isinstance(structure, list | tuple | set) or is_a(structure, "OutEdgeView")
-    if not is_list or is_a(structure, "EdgeView"):
+    if not isinstance(structure, list | tuple | set):
         return
     if all(isinstance(pair, tuple) and len(pair) == 2 for pair in structure):
         parents: dict[Label, set[Label]] = {node: set() for pair in structure for node in pair}

@@ -172,8 +172,8 @@ def put_in_order(
                 np.moveaxis(counts[positions], axes[-1], 0).reshape(len(node.groups), -1).sum(1)
                 for positions, axes in node.places
             )
-            keys = np.vstack([entries[node.profiles.T[::-1]], totals / (np.sum(totals) or 1)])
-            # Rounded, so that a tie in size is settled by the entries and not by noise.
+            keys = np.vstack([counts[node.profiles.T[::-1]], totals]) / (np.sum(totals) or 1)
+            # Rounded, so that a tie in size is settled by the other counts and not by noise.
             ranked, order = np.lexsort(-keys.round(5)), np.arange(len(node.groups))
             for group in set(node.groups.tolist()):
                 order[node.groups == group] = ranked[node.groups[ranked] == group]
