@@ -1,3 +1,4 @@
+import math
 import os
 from pathlib import Path
 
@@ -5,10 +6,9 @@ import hypothesis
 import pytest
 from studies import four_cycle_network, student_network
 
+from pgmkit.circuit import rows
 from pgmkit.core import jit
-
-if os.environ.get("NUMBA_BOUNDSCHECK"):
-    jit.UNCOMPILED_ALLOWANCE = 0  # it is the compiled code whose indexes are to be checked
+from pgmkit.inference import solver
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 
@@ -42,12 +42,15 @@ def four_cycle():
     return four_cycle_network()
 
 
-@pytest.fixture(scope="class", params=["compiled", "uncompiled"])
+@pytest.fixture(scope="class", params=["plain", "listed", "parts"])
 def either_way(request):
-    """Runs a test on the compiled kernels, and again on the same source as plain Python."""
+    """Runs a test of public calls in NumPy, and again on each of the kernels' routes."""
+
+    def forced(costs, *_):
+        return request.param if request.param in costs else next(iter(costs))
+
     with pytest.MonkeyPatch.context() as patch:
-        if request.param == "compiled":
-            patch.setattr(jit, "UNCOMPILED_ALLOWANCE", 0)
-        else:
-            patch.setattr(jit.Entry, "choose", lambda entry, *_: entry._uncompiled)
+        patch.setattr(rows, "cheapest_route", forced)
+        patch.setattr(jit, "WORTH_LOADING", math.inf if request.param == "plain" else 0)
+        patch.setattr(solver, "_PLANS_BEFORE_SHARING", 0)
         yield

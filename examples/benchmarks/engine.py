@@ -104,6 +104,7 @@ def complete_rows():
 
 def threads():
     from pgmkit.circuit.layout import end_to_end
+
     from pgmkit.circuit.rows import RowPlanner
     from pgmkit.core.memory import Budget
 

@@ -12,12 +12,16 @@ from collections.abc import Container
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from pgmkit.adapters.from_pgmpy import has_tables, read_dag, read_graph, read_model
 from pgmkit.adapters.to_pgmpy import build_bare_network, build_model
+from pgmkit.circuit.passes import propagate
 from pgmkit.circuit.plan import Goal, Plan
+from pgmkit.circuit.potentials import Potential, from_table
 from pgmkit.core.graph import closure, make_graph, with_edges
 from pgmkit.core.labels import Label, find_nodes, find_order
-from pgmkit.core.memory import Budget, memory_limit
+from pgmkit.core.memory import memory_limit
 from pgmkit.core.model import Model
 from pgmkit.elimination.orders import eliminate
 from pgmkit.errors import InvalidModelError
@@ -184,17 +188,19 @@ def _factorise(chordal: Chordal, model: Model, limit: float) -> Model:
     plan = Plan(model.cards, model.scopes, goal, order=old[::-1])
     # The new tables are held once more, as pgmpy's.
     plan.memory += 8 * sum(math.prod(model.cards[node] for node in s) for s in goal.reported)
-    mass, beliefs, _ = (
-        plan.compile(Budget(limit), " or choose another order").bind(model.tables).run_row()
-    )
-    if mass == -math.inf:
+    plan.within(limit, " or choose another order")
+    probes = [from_table(np.ones(shape)) for shape in plan.shapes[: len(families)]]
+    log_masses, _, joints = propagate(plan, [*probes, *map(from_table, model.tables)])
+    if log_masses[0] == -math.inf:
         raise InvalidModelError(NO_MASS)
-    tables, start = [], 0
-    for family in families:
-        shape = [model.cards[old[node]] for node in family]
-        table = beliefs[start : start + math.prod(shape)].reshape(shape)
+    tables = []
+    for probe, family in enumerate(goal.reported):
+        # A probe of ones has its family's joint as its derivative. Each row is normalised alone,
+        # so that parents' states too rare for a float still get their own distribution.
+        joint, shape = joints.pop(probe), [model.cards[node] for node in family]
+        rows = Potential(joint.values.reshape(-1, shape[-1]).T, 0.0, joint.least, joint.most)
+        table = rows.normalised()[0].T.reshape(shape)
         table[~table.any(axis=-1)] = 1 / shape[-1]
         tables.append(table)
-        start += table.size
     states = tuple(model.states[node] for node in old)
     return Model(tuple(model.labels(old)), states, tuple(families), tuple(tables), directed=True)

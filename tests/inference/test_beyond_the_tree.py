@@ -16,7 +16,7 @@ from strategies import models, randoms, shuffled, some_evidence
 import pgmkit as pk
 from pgmkit.adapters import toulbar2
 from pgmkit.circuit.plan import Plan
-from pgmkit.inference import planner, solver
+from pgmkit.inference import all_marginals, planner, solver
 
 needs_toulbar2 = pytest.mark.skipif(
     not importlib.util.find_spec("pytoulbar2"), reason="the toulbar2 extra is not installed"
@@ -30,12 +30,11 @@ def forced(request):
         cutset = frozenset(sorted(goal.maximised or set(plan.variables) - set(goal.keep))[::2])
         reported = tuple(scope for scope in goal.reported if scope[0] not in cutset)
         own = goal._replace(sliced=cutset, reported=reported, maximised=goal.maximised - cutset)
-        circuit = Plan(plan.cards, plan.scopes, own).compile(self.budget)
-        return planner.Computation(circuit, problem, goal, tuple(sorted(cutset)))
+        return planner.Computation(Plan(plan.cards, plan.scopes, own), problem, goal, self.budget)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(planner.Planner, "easy", lambda *_: None)
-        patch.setattr(solver, "_MOST_SHARED_WORK", -1)
+        patch.setattr(all_marginals, "_MOST_WORK", -1)
         patch.setattr(toulbar2, "is_installed", lambda: False)
         if request.param == "sliced":
             patch.setattr(planner.Planner, "prepare_plan", sliced)
@@ -201,7 +200,12 @@ def test_without_toulbar2_the_error_names_the_extra():
         pk.CliqueTreeInference(pk.markov_network(spin_glass())).map_query()
 
 
-def test_changing_evidence_moves_queries_to_the_shared_plan(student):
+def test_changing_evidence_moves_queries_to_the_shared_plan(student, monkeypatch):
+    single, asked = solver.Solver.beliefs_if_possible, []
+    monkeypatch.setattr(solver, "have_earned_kernels", lambda _: True)
+    monkeypatch.setattr(
+        solver.Solver, "beliefs_if_possible", lambda *a: asked.append(a) or single(*a)
+    )
     engine, joint = pk.CliqueTreeInference(student), Joint(student)
     patterns = [
         dict.fromkeys(own, 0) for k in (1, 2, 3) for own in itertools.combinations("DISL", k)
@@ -209,7 +213,7 @@ def test_changing_evidence_moves_queries_to_the_shared_plan(student):
     for evidence in patterns * 2:
         expected = list(map(float, joint.marginal(["G"], evidence).values()))
         assert engine.query(["G"], evidence).values == pytest.approx(expected)
-    assert engine._solver.planner.questions < len(patterns)
+    assert 0 < len(asked) < len(patterns)
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Plan, bind and run, in integers, against sums of exact fractions."""
+"""Rows on each route, in integers, against sums of exact fractions."""
 
 import itertools
 import math
@@ -8,17 +8,29 @@ import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from oracles import log
+from scipy.special import logsumexp
 from strategies import randoms, some_values
 
-from pgmkit.circuit import imputation
-from pgmkit.circuit import rows as row_planning
-from pgmkit.circuit.kernels.arithmetic import Lanes
-from pgmkit.circuit.layout import end_to_end, taken_apart
+from pgmkit.circuit import one_tree
+from pgmkit.circuit.parts import RowsInParts
 from pgmkit.circuit.plan import Goal, Plan
-from pgmkit.circuit.rows import RowPlanner
+from pgmkit.circuit.rows import Cost, RowPlanner, cheapest_route
 from pgmkit.core.memory import Budget
+from pgmkit.core.tables import Tables
 
+each_route = pytest.mark.parametrize("route", ["plain", "listed", "parts"])
+each_route_that_draws = pytest.mark.parametrize("route", ["plain", "parts"])
 BUDGET = Budget(2**30)
+
+
+def end_to_end(tables):
+    return np.concatenate(tables, axis=None)
+
+
+def planner_of(cards, scopes, route, support=None, **options):
+    support = None if support is None else end_to_end(support)
+    options.setdefault("differentiated", range(len(scopes)))
+    return RowPlanner(Tables(cards, scopes), BUDGET, support=support, route=route, **options)
 
 
 def mass(cards, scopes, tables, row):
@@ -66,28 +78,18 @@ def some_problem(rng, orders):
     return cards, scopes, tables, kinds[rng.integers(6, size=rng.integers(1, 40))]
 
 
-@pytest.fixture(scope="class", params=["parts", "one tree"])
-def either_route(request):
-    with pytest.MonkeyPatch.context() as patch:
-        if request.param == "parts":
-            patch.setattr(row_planning, "PLANNING_PER_FACTOR", math.inf)
-        else:
-            patch.setattr(RowPlanner, "_take_apart", lambda *_: None)
-        yield
-
-
-@pytest.mark.usefixtures("either_way", "either_route")
+@each_route
 @pytest.mark.parametrize("orders", [0, 60, 300])
 @settings(max_examples=25)
 @given(randoms)
-def test_log_masses_and_gradients(orders, rng):
+def test_log_masses_and_gradients(route, orders, rng):
     cards, scopes, tables, rows = some_problem(rng, orders)
     logs = np.array([log(mass(cards, scopes, exact(tables), row)) for row in rows])
     entries, weights = end_to_end(tables), rng.choice([0.5, 1, 7], len(rows))
     declared = (
         [(t > 0) | (rng.random(t.shape) < 0.5) for t in tables] if rng.random() < 0.5 else None
     )
-    planner = RowPlanner(cards, scopes, BUDGET, differentiated=range(len(scopes)), support=declared)
+    planner = planner_of(cards, scopes, route, declared)
     assert planner.lay(rows, weights).scores(entries).log_masses == pytest.approx(logs, abs=1e-9)
     rows, weights, logs = (own[logs > -math.inf] for own in (rows, weights, logs))
     if not len(rows):
@@ -102,14 +104,16 @@ def test_log_masses_and_gradients(orders, rng):
         assert found == pytest.approx(float(slope) if slope < 1e308 else math.inf, 1e-9, 1e-300)
 
 
-@pytest.mark.usefixtures("either_way", "either_route")
+@each_route
 @pytest.mark.parametrize("orders", [0, 300])
 @settings(max_examples=25)
 @given(randoms)
-def test_beliefs(orders, rng):
+def test_beliefs(route, orders, rng):
     cards, scopes, tables, rows = some_problem(rng, orders)
     targets = tuple(rng.permutation(len(cards))[:2].tolist())
-    planner = RowPlanner(cards, scopes, BUDGET, reported=targets, support=[t > 0 for t in tables])
+    planner = planner_of(
+        cards, scopes, route, [t > 0 for t in tables], reported=targets, differentiated=()
+    )
     logs, beliefs = planner.lay(rows, np.ones(len(rows))).scores(end_to_end(tables))
     tables = exact(tables)
     for row, found_log, found in zip(rows, logs, beliefs, strict=True):
@@ -122,79 +126,67 @@ def test_beliefs(orders, rng):
             assert belief == pytest.approx(expected, rel=1e-9, abs=1e-300)
 
 
-@pytest.mark.usefixtures("either_way")
-@pytest.mark.parametrize("lane", range(16))
-def test_a_row_that_needs_logarithms_leaves_the_other_lanes_alone(lane):
+@each_route
+@pytest.mark.parametrize("lane", [0, 7, 15])
+def test_one_row_that_needs_logarithms_among_others(route, lane):
     """Given a = 1, three factors favour one state of b by 1e360, and three the other."""
     low, high = np.array([[2, 1], [1, 1e-120]]), np.array([[1, 3], [1e-120, 1]])
     cards, scopes, tables = [2, 2], [(0, 1)] * 6, [low, low, low, high, high, high]
     rows = np.array([[int(at == lane), -1] for at in range(16)], np.int32)
-    goal = Goal(differentiated=frozenset(range(6)), sliced=frozenset([0]))
-    circuit, weights = Plan(cards, scopes, goal).compile(BUDGET), np.arange(1.0, 17)
-    schedule = circuit.schedule_rows(weights)
-    results = circuit.bind(tables).run(rows, schedule)
-    assert [share.kind for share in schedule.shares] == [Lanes]
-    assert np.flatnonzero(results.spilled).tolist() == [lane]
-    assert results.log_masses == pytest.approx(
+    weights, entries = np.arange(1.0, 17), end_to_end(tables)
+    likelihood = planner_of(cards, scopes, route).lay(rows, weights)
+    assert likelihood.scores(entries).log_masses == pytest.approx(
         [log(mass(cards, scopes, exact(tables), r)) for r in rows]
     )
     expected = differences(cards, scopes, tables, rows, weights)
-    assert results.gradient == pytest.approx(list(map(float, expected)), rel=1e-9)
+    assert likelihood.gradient(entries).values == pytest.approx(
+        list(map(float, expected)), rel=1e-9
+    )
 
 
-@pytest.fixture(scope="class", params=[0, 100, 2**22], ids=["walked", "mixed", "unrolled"])
-def unrolled_or_not(request):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(imputation, "_MOST_UNROLLED", request.param)
-        yield
-
-
-@pytest.mark.usefixtures("either_way", "either_route", "unrolled_or_not")
+@each_route_that_draws
 @pytest.mark.parametrize("orders", [0, 100])
 @settings(max_examples=25)
 @given(randoms)
-def test_imputed_counts_of_heavy_rows_are_the_expected_counts(orders, rng):
+def test_imputed_counts_of_heavy_rows_are_the_expected_counts(route, orders, rng):
     cards, scopes, tables, rows = some_problem(rng, orders)
     tables = [table / max(1, table.max()) for table in tables]
     rows = rows[[mass(cards, scopes, exact(tables), row) > 0 for row in rows]]
     assume(len(rows))
     weights, entries = 1e12 * rng.integers(1, 4, len(rows)), end_to_end(tables)
-    every = range(len(scopes))
-    planner = RowPlanner(cards, scopes, BUDGET, differentiated=every, in_lanes=False)
-    counts = imputation.Imputer(planner.lay(rows, weights)).counts(entries, rng)
+    counts = planner_of(cards, scopes, route).lay(rows, weights).draw_counts(entries, rng)
     slopes = differences(cards, scopes, tables, rows, weights)
     expected = [float(Fraction(e) * slope) for e, slope in zip(entries, slopes, strict=True)]
     assert counts == pytest.approx(expected, abs=4 * math.sqrt(weights.sum()))  # eight sd
     assert not counts[entries == 0].any()
-    for own in taken_apart(counts, [table.shape for table in tables]):
-        assert own.sum() == weights.sum()
+    for table in Tables(cards, scopes).split(counts):
+        assert table.sum() == weights.sum()
 
 
-@pytest.mark.usefixtures("either_route")
+@each_route_that_draws
 @pytest.mark.parametrize("scale", [1, 1e-200])
-def test_imputing_through_steps_too_large_to_list(scale):
+def test_imputing_through_large_steps(route, scale):
     rng, scopes = np.random.default_rng(0), [(0, 1), (1, 2), (2, 0)]
     tables = [scale * rng.random((20, 20)) for _ in scopes]
-    planner = RowPlanner([20] * 3, scopes, BUDGET, differentiated=range(3), in_lanes=False)
-    imputer = imputation.Imputer(planner.lay(np.full((1, 3), -1), np.array([1e15])))
-    assert len(imputer.large.rows) == 1
-    counts = imputer.counts(end_to_end(tables), rng).reshape(3, 20, 20)
+    likelihood = planner_of([20] * 3, scopes, route).lay(np.full((1, 3), -1), np.array([1e15]))
+    counts = likelihood.draw_counts(end_to_end(tables), rng).reshape(3, 20, 20)
     joint = np.einsum("ab,bc,ca->abc", *(table / scale for table in tables))
     assert counts[1] / 1e15 == pytest.approx(joint.sum(0) / joint.sum(), abs=1e-7)
     assert counts.sum(axis=(1, 2)).tolist() == [1e15] * 3
 
 
-@pytest.mark.usefixtures("either_route", "unrolled_or_not")
+@each_route_that_draws
 @pytest.mark.parametrize("scale", [1, 1e-200, 1e-320, 1e200])
-def test_imputed_counts_have_the_exact_joint_distribution(scale):
+def test_imputed_counts_have_the_exact_joint_distribution(route, scale):
     """Each row's counts name its completion, so their frequencies can be checked one by one."""
     rng, cards, scopes = np.random.default_rng(0), [2, 3, 2, 2], [(0, 1), (1, 2), (2, 0), (3, 2)]
     tables = [some_values(rng, [cards[v] for v in scope], 0, 0) for scope in scopes]
     tables[0][0, 1], tables[1] = 0, tables[1] * scale
-    planner = RowPlanner(cards, scopes, BUDGET, differentiated=range(4), in_lanes=False)
+    planner = planner_of(cards, scopes, route)
     row, draws, entries = np.array([[-1, -1, -1, 1]]), 3000, end_to_end(tables)
-    once = imputation.Imputer(planner.lay(row, np.ones(1)))
-    counts = np.array([once.counts(entries, rng) for _ in range(draws)])
+    counts = planner.lay(row, np.ones(1), chains=draws).draw_counts(
+        np.tile(entries, (draws, 1)), rng
+    )
     first, second, third = (
         counts[:, :6].argmax(1),
         counts[:, 6:12].argmax(1),
@@ -206,22 +198,98 @@ def test_imputed_counts_have_the_exact_joint_distribution(scale):
     seen = np.bincount(2 * first + second % 2, minlength=12)
     assert (np.abs(seen - draws * joint.ravel()) <= 6 * np.sqrt(draws * joint.ravel())).all()
     for weight, sweeps in ((5, 600), (1e12, 1)):
-        imputer, total = imputation.Imputer(planner.lay(row, np.array([weight]))), weight * sweeps
-        many = sum(imputer.counts(entries, rng) for _ in range(sweeps))
+        likelihood, total = planner.lay(row, np.array([weight])), weight * sweeps
+        many = sum(likelihood.draw_counts(entries, rng) for _ in range(sweeps))
         assert many[:6] / total == pytest.approx(joint.sum(2).ravel(), abs=3 / math.sqrt(total))
 
 
-def test_threads_do_not_change_a_digit():
+@each_route_that_draws
+@pytest.mark.parametrize("orders", [0, 300])
+@settings(max_examples=25)
+@given(randoms)
+def test_completions_keep_what_was_seen_and_the_best_is_the_best(route, orders, rng):
+    cards, scopes, tables, rows = some_problem(rng, orders)
+    entries, tables = end_to_end(tables), exact(tables)
+    likelihood = planner_of(cards, scopes, route).lay(rows, np.ones(len(rows)))
+    every = {at: mass(cards, scopes, tables, at) for at in itertools.product(*map(range, cards))}
+    found = likelihood.complete(entries, None), likelihood.complete(entries, rng)
+    for row, best, drawn in zip(rows, *found, strict=True):
+        fitting = {at: m for at, m in every.items() if ((row < 0) | (row == at)).all()}
+        if max(fitting.values()):
+            assert fitting[tuple(drawn)] > 0
+            assert log(fitting[tuple(best)]) == pytest.approx(log(max(fitting.values())), abs=1e-9)
+
+
+@each_route
+@settings(max_examples=25)
+@given(randoms)
+def test_unobserved_leaves_change_the_gradient_only_by_a_constant_in_each_row(route, rng):
+    cards = rng.choice([1, 2, 3], 5).tolist()
+    scopes = [(*rng.permutation(v)[: rng.integers(3)].tolist(), v) for v in range(5)]
+    tables = [rng.dirichlet(np.ones(cards[s[-1]]), [cards[v] for v in s[:-1]]) for s in scopes]
+    rows = np.where(rng.random((6, 5)) < 0.5, -1, rng.integers(cards, size=(6, 5)))
+    likelihood = planner_of(cards, scopes, route, cpds=range(5)).lay(rows, np.ones(6))
+    logs = [log(mass(cards, scopes, exact(tables), row)) for row in rows]
+    assert likelihood.scores(end_to_end(tables)).log_masses == pytest.approx(logs)
+    expected = np.array(differences(cards, scopes, tables, rows, np.ones(6)), float)
+    gaps = likelihood.gradient(end_to_end(tables)).values - expected
+    assert all(np.ptp(gap, axis=-1).max() < 1e-7 for gap in Tables(cards, scopes).split(gaps))
+
+
+@each_route
+@pytest.mark.parametrize("spread", [1, 1e3, 1e5])
+def test_tied_tables_and_a_table_of_logs_for_each_row(route, spread):
+    """A chain a, b, c with one table of moves, and each row's log density of what it saw of c."""
+    rng, cards = np.random.default_rng(0), [3, 3, 3, 20]
+    tables = Tables(cards, [(0, 1), (1, 2), (3, 2)], [0, 0, 1])
+    moves, logs = rng.random((3, 3)), spread * rng.normal(size=(20, 3))
+    logs[0, 0], moves[:, 1] = -math.inf, 0
+    rows = np.column_stack([np.zeros(20, int), np.full((20, 2), -1), np.arange(20)])
+    planner = RowPlanner(tables, BUDGET, differentiated=range(3), in_logs=[2], route=route)
+    total, gradient = planner.lay(rows, np.ones(20)).gradient(tables.join([moves, logs]))
+    with np.errstate(divide="ignore"):
+        paths = np.log(moves[0][:, None] * moves) + logs[:, None]  # (row, b, c)
+    masses = logsumexp(paths, axis=(1, 2), keepdims=True)
+    shares, (of_moves, of_logs) = np.exp(paths - masses), tables.split(gradient)
+    counts = shares.sum(axis=0)
+    counts[0] += shares.sum(axis=(0, 2))
+    assert total == pytest.approx(masses.sum())
+    assert of_logs == pytest.approx(shares.sum(axis=1))
+    assert of_moves[:, [0, 2]] * moves[:, [0, 2]] == pytest.approx(counts[:, [0, 2]])
+
+
+@pytest.mark.parametrize("route", ["plain", "listed"])
+def test_threads_do_not_change_a_digit(route, monkeypatch):
+    monkeypatch.setattr(one_tree, "_MOST_ROWS_PER_BATCH", 500)
+    monkeypatch.setattr(one_tree, "_STEP_WORTH_A_THREAD", 0)
     rng = np.random.default_rng(0)
-    cards, scopes = [4] * 30, [(v, v + 1, v + 2) for v in range(28)]
+    tables = Tables([4] * 30, [(v, v + 1, v + 2) for v in range(28)])
     rows = np.where(rng.random((3000, 30)) < 0.7, -1, rng.integers(4, size=(3000, 30)))
     entries, gradients = rng.random(28 * 64), []
     for threads in (1, 3):
-        planner = RowPlanner(cards, scopes, Budget(2**30, threads), differentiated=range(28))
-        likelihood = planner.lay(rows, np.ones(3000))
-        assert len(likelihood.schedule.shares) > 3
-        gradients.append(likelihood.gradient(entries).values.tolist())
+        planner = RowPlanner(tables, Budget(2**32, threads), differentiated=range(28), route=route)
+        laid, _ = planner.choose(rows, np.ones(3000), 1, "sums")
+        assert (laid.threads, len(laid.batches)) == (threads, 6)
+        gradients.append(laid.gradient(entries).values.tolist())
     assert gradients[0] == gradients[1]
+
+
+@each_route
+def test_a_route_can_be_forced(route):
+    laid, _ = planner_of([2, 2], [(0, 1)], route).choose(np.array([[0, -1]]), np.ones(1), 1, "sums")
+    found = "parts" if isinstance(laid, RowsInParts) else "listed" if laid.listing else "plain"
+    assert found == route
+
+
+def test_the_kernels_are_chosen_only_if_they_repay_their_loading(caplog):
+    costs = {"plain": Cost(0, 1e6), "parts": Cost(1e7, 1e5)}
+    with caplog.at_level("DEBUG", "pgmkit"):
+        assert [cheapest_route(costs, runs) for runs in (1, 100, 1000)] == [
+            "plain",
+            "plain",
+            "parts",
+        ]
+    assert "Route parts" in caplog.messages[-1]
 
 
 def test_a_plan_states_its_cost_without_raising():

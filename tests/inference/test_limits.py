@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import shutil
 import sys
 import tracemalloc
 
@@ -50,24 +49,24 @@ def test_the_least_limit_that_is_accepted_holds(method, shape):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_abandons_the_run_and_the_engine_goes_on():
     script = """if True:
-        import os, signal, threading, numpy as np, pgmkit as pk
+        import os, signal, threading, traceback, numpy as np, pgmkit as pk
         from pgmkit.adapters import toulbar2
-        from pgmkit.circuit import circuit
+        from pgmkit.circuit import contraction
         toulbar2.is_installed = lambda: False
-        table, spaces = 1 + np.eye(1500), []
+        table = 1 + np.eye(1500)
         ring = pk.markov_network([([i, (i + 1) % 4], table) for i in range(4)])
-        engine = pk.CliqueTreeInference(ring)
-        def interrupted(tasks, *rest, run=circuit.run_tasks):
-            spaces.append(tasks[0].args[0])
+        engine, run = pk.CliqueTreeInference(ring), contraction._in_logs
+        def interrupted(*arguments):
+            contraction._in_logs = run
             threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
-            run(tasks, *rest)
-        circuit.run_tasks = interrupted
+            return run(*arguments)
+        contraction._in_logs = interrupted
         signal.signal(signal.SIGINT, signal.default_int_handler)
         try:
             engine.map_query()
         except KeyboardInterrupt:
-            # The first large step was left unfinished: most of it is still as it was cleared.
-            print(np.isinf(spaces[0].values).sum() > 1e6, engine.map_query(evidence={0: 7}))"""
+            # It came in the middle of a step.
+            print("_in_logs" in traceback.format_exc(), engine.map_query(evidence={0: 7}))"""
     assert python("-c", script).stdout == "True {1: 7, 2: 7, 3: 7}\n"
 
 
@@ -78,12 +77,12 @@ def test_a_fork_during_another_threads_first_marginals():
         import os, signal, threading, pgmkit as pk
         from pgmkit.inference import solver
         model = pk.markov_network([(["a", "b"], [[2, 1], [1, 2]])])
-        inside, forked, compile_ = threading.Event(), threading.Event(), solver.compile_for_reuse
+        inside, forked, spans_of = threading.Event(), threading.Event(), solver.spans_of
         def stalled(*arguments):
-            solver.compile_for_reuse = compile_
+            solver.spans_of = spans_of
             inside.set(), forked.wait()
-            return compile_(*arguments)
-        solver.compile_for_reuse = stalled
+            return spans_of(*arguments)
+        solver.spans_of = stalled
         threading.Thread(target=pk.CliqueTreeInference(model).marginals).start()
         inside.wait()
         if not os.fork():
@@ -106,25 +105,68 @@ def test_small_work_compiles_nothing(tmp_path):
     assert not list(tmp_path.rglob("*.nbc"))
 
 
+IN_PARTS = """if True:
+    import numpy as np
+    from pgmkit.circuit.rows import RowPlanner
+    from pgmkit.core.memory import Budget
+    from pgmkit.core.tables import Tables
+    planner = RowPlanner(Tables([2, 2], [(0, 1)]), Budget(1e6), route=ROUTE)
+    for weights in (np.ones(1), np.ones(1, int)):
+        scores = planner.lay(np.array([[1, -1]]), weights).scores(np.arange(4.0))
+    print(np.exp(scores.log_masses).round(9))"""
+
+
 @pytest.mark.slow
-def test_editing_a_kernel_recompiles_those_that_call_it(tmp_path):
-    package = shutil.copytree(
-        pk.__path__[0], tmp_path / "pgmkit", ignore=shutil.ignore_patterns("__pycache__")
-    )
-    script = """if True:
-        import numpy as np
-        from pgmkit.circuit.kernels.passes import measure_ranges
-        from pgmkit.circuit.layout import lay_out_factors
-        layout = lay_out_factors([2], [(0,)])
-        print(measure_ranges(layout, np.zeros(2), np.ones(2), operations=1e9)[0].tolist())"""
-    options = {"cwd": tmp_path, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    assert python("-c", script, **options).stdout == "[1.0, 1.0]\n"
-    callee = package / "circuit" / "kernels" / "arithmetic.py"
-    callee.write_text(
-        callee.read_text("utf-8").replace("return Range(1.0, 1.0)", "return Range(2.0, 2.0)"),
-        "utf-8",
-    )
-    assert python("-c", script, **options).stdout == "[2.0, 2.0]\n"
+def test_a_damaged_cache_is_filled_again(tmp_path):
+    script = IN_PARTS.replace("ROUTE", "'parts'")
+    assert python("-c", script, NUMBA_CACHE_DIR=str(tmp_path)).stdout == "[5.]\n"
+    (compiled,) = tmp_path.rglob("*.nbc")  # one, whatever the type of the weights
+    for path in (compiled, *tmp_path.rglob("*.nbi")):
+        path.write_bytes(path.read_bytes()[:30])
+        assert python("-c", script, NUMBA_CACHE_DIR=str(tmp_path)).stdout == "[5.]\n"
+        assert path.stat().st_size > 30
+
+
+@pytest.mark.slow
+def test_a_full_disk_leaves_the_answer(tmp_path):
+    full = """if True:
+        from numba.core import caching
+        def fail(*_):
+            raise OSError(28, "No space left on device")
+        caching.IndexDataCacheFile.save = fail\n"""
+    script = full + IN_PARTS.replace("ROUTE", "'parts'")
+    assert python("-c", script, NUMBA_CACHE_DIR=str(tmp_path)).stdout == "[5.]\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("route", ["parts", "listed"])
+def test_the_kernels_run_with_numba_switched_off(route):
+    script = IN_PARTS.replace("ROUTE", repr(route))
+    assert python("-c", script, NUMBA_DISABLE_JIT="1").stdout == "[5.]\n"
+
+
+def test_sensitivity_of_an_answer_too_small_for_a_float():
+    tables = {"a": [1e-200, 1], "b": [[1, 1e-200], [1, 0]]}
+    engine = pk.CliqueTreeInference(pk.bayesian_network(tables, parents={"b": ["a"]}))
+    table = engine.sensitivity("b", 1)
+    assert table.derivative.notna().all()
+    assert sorted(table.derivative[table.derivative.abs() > 0.5]) == pytest.approx([-1, 1])
+
+
+def test_one_class_over_many_features_keeps_to_the_limit():
+    count, rng = 3000, np.random.default_rng(0)
+    tables = {"c": [0.5, 0.5]} | dict.fromkeys(range(count), np.array([[0.6, 0.4], [0.4, 0.6]]))
+    model = pk.bayesian_network(tables, parents={feature: ["c"] for feature in range(count)})
+    cells = np.where(rng.random((100, count)) < 0.1, np.nan, rng.integers(2, size=(100, count)))
+    engine, frame = pk.CliqueTreeInference(model, max_memory=4e7), pd.DataFrame(cells)
+    tracemalloc.start()
+    try:
+        found = engine.predict_proba(frame, ["c"])["c", 1]
+        assert tracemalloc.get_traced_memory()[1] <= 1.25 * 4e7
+    finally:
+        tracemalloc.stop()
+    odds = 1.5 ** np.nansum(2 * cells - 1, axis=1)
+    np.testing.assert_allclose(found, odds / (1 + odds))
 
 
 def test_draws_from_many_states():

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from pgmkit.adapters.pymc_rows import add_observed_rows, all_entries
-from pgmkit.circuit.likelihood import Likelihood
-from pgmkit.circuit.rows import RowPlanner
+from pgmkit.circuit.rows import Likelihood, RowPlanner
 from pgmkit.core.arrays import Floats, Ints, Scope
 from pgmkit.core.cached import cached
 from pgmkit.core.dimensions import as_coordinates, row_dimensions
@@ -52,7 +51,7 @@ def pack_rows(
     model: Model, varying: Sequence[int], rows: Rows, budget: Budget, columns: Scope = ()
 ) -> "ObservedRows":
     likelihood = ObservedRows(model, varying, rows, budget, columns)
-    likelihood.planned  # noqa: B018 (a structure that is too wide is refused now)
+    likelihood.planned[0][1].cost  # noqa: B018 (a structure that is too wide is refused now)
     return likelihood
 
 
@@ -75,11 +74,10 @@ class ObservedRows:
         model, free = self.model, set(self.varying)
         seen = np.flatnonzero(self.rows.codes.max(axis=0) >= 0).tolist()
         planner = RowPlanner(
-            model.cards,
-            model.scopes,
+            self.tables,
             self.budget,
             differentiated=free,
-            support=[(table > 0) | (at in free) for at, table in enumerate(model.tables)],
+            support=self.tables.join([(t > 0) | (at in free) for at, t in enumerate(model.tables)]),
             among=needed_tables(model, seen),
         )
         counted = Rows(self.rows.codes, weights).take(weights > 0)

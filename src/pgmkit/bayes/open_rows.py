@@ -8,9 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from pgmkit.circuit.imputation import Imputer
-from pgmkit.circuit.likelihood import Scores
-from pgmkit.core.arrays import Codes, Floats
+from pgmkit.circuit.rows import Likelihood
+from pgmkit.core.arrays import Codes
 from pgmkit.core.cached import cached
 from pgmkit.core.memory import Budget
 from pgmkit.core.rows import Rows, stack_rows
@@ -51,23 +50,6 @@ class OpenRows:
     def likelihood(self, chains: int) -> Likelihood:
         """It takes entries as (chain, entry)."""
         if chains not in self._likelihoods:
-            self._likelihoods = {chains: Likelihood(self, chains)}
+            planner = row_planner(self.space, self.budget)
+            self._likelihoods = {chains: planner.lay(*self.rows, runs=_RUNS, chains=chains)}
         return self._likelihoods[chains]
-
-
-class Likelihood:
-    """The engine's likelihood of one set of untied tables, for each of several tied sets."""
-
-    def __init__(self, data: OpenRows, chains: int) -> None:
-        planner = row_planner(data.space, data.budget, in_lanes=False)
-        self.laid = planner.lay(*data.rows, runs=_RUNS)
-        self.imputer, self.cost = Imputer(self.laid), chains * self.laid.schedule.operations
-        self.positions = np.concatenate(data.space.tables.positions, axis=None)
-
-    def scores(self, entries: Floats) -> Scores:
-        logs = [self.laid.scores(chain[self.positions]).log_masses for chain in entries]
-        return Scores(np.concatenate(logs), np.empty(0))
-
-    def draw_counts(self, entries: Floats, rng: np.random.Generator) -> Floats:
-        counts = (self.imputer.counts(chain[self.positions], rng) for chain in entries)
-        return np.array([np.bincount(self.positions, untied) for untied in counts])

@@ -1,4 +1,11 @@
-"""Assignments from a plan that was made to be ``decoded``: exact draws, and the best in order."""
+"""Assignments, read off the tables of an upward pass: exact draws, the best, and the next best.
+
+All three walk the steps from the root down. When a step is reached, the variables of its result
+already have states, since steps nearer the root summed them out. Given those, the step's terms
+x * y are the weights of the joint states of the variables that it sums out itself. Drawing by
+those weights gives an exact draw (Dawid, 1992). After a pass that maximised, taking the largest
+gives the best assignment.
+"""
 
 import heapq
 import math
@@ -8,74 +15,174 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmkit.circuit.circuit import Bound, call
-from pgmkit.circuit.kernels.decoding import Path, draw_step, follow_best
-from pgmkit.circuit.kernels.program import DENSE, MAXIMISED, NOWHERE, RowCodes
+from pgmkit.circuit.plan import Plan, Step
+from pgmkit.circuit.potentials import Potential
+from pgmkit.core.arrays import Codes, Floats, Ints
+
+_TERMS_AT_ONCE = 2**18
+
+
+class Cases(NamedTuple):
+    """Assignments in the making. Each belongs to a row of the pass, which may have several."""
+
+    codes: Codes  # (case, variable)
+    rows: Ints
+    counts: Ints | None = None  # how many draws each case stands for, if not one
+
+    def take(self, which: Ints | slice) -> "Cases":
+        counts = None if self.counts is None else self.counts[which]
+        return Cases(self.codes[which], self.rows[which], counts)
 
 
 class Assignment(NamedTuple):
     log_mass: float
-    codes: RowCodes  # by variable
+    codes: Codes  # by variable
 
 
-def draw(bound: Bound, codes: RowCodes, rng: np.random.Generator) -> bool:
-    """Fill in the plan's variables in each row of ``codes``, given the first row's sliced ones.
+def decode(
+    plan: Plan, tables: dict[int, Potential], cases: Cases, rng: np.random.Generator | None
+) -> Cases:
+    """Fill in the variables that the plan sums out: by a draw, or without ``rng`` by the best.
 
-    False if there is no mass to draw from.
+    The cases must hold the variables that the plan keeps. One that stands for several draws is
+    split as they disagree, so the work does not grow with its count.
     """
-    answer, work = bound.propagate(codes[:1])
-    if answer.log_mass == -math.inf:
-        return False
-    program = bound.circuit.program
-    tables = program.tables
-    codes[:, program.axes[program.layout.cards[program.axes] == 1]] = 0
-    eliminates = (tables["kind"] == DENSE) & (tables["terms"] > tables["size"])
-    for step in np.flatnonzero(eliminates)[::-1].tolist():
-        size, terms = int(tables["size"][step]), int(tables["terms"][step])
-        operations = 20 * len(codes) + size + 5 * min(terms, len(codes) * (terms // size))
-        call(draw_step, (work, program, step, codes, rng.random(len(codes))), operations)
-    return True
+    _fill_single_states(plan, cases.codes)
+    for step in reversed(plan.steps):
+        if not step.contraction.summed:
+            continue
+        size = max(1, _TERMS_AT_ONCE // step.contraction.terms_per_entry)
+        blocks = [slice(first, first + size) for first in range(0, len(cases.rows), size)]
+        if cases.counts is not None:
+            assert rng is not None
+            split = [_split(plan, step, tables, cases.take(block), rng) for block in blocks]
+            cases = Cases(*map(np.concatenate, zip(*split, strict=True)))
+        elif len(cases.rows) > plan.sizes[step.z] * tables[step.z].values.shape[-1]:
+            _choose_for_many(plan, step, tables, cases, rng)
+        else:
+            for block in map(cases.take, blocks):
+                terms = _terms(plan, step, tables, block, rng is None)
+                _write(plan, step, block.codes, _choose(terms, np.arange(len(block.rows)), rng))
+    return cases
 
 
-def best_first(bound: Bound, row: RowCodes) -> Iterator[Assignment]:
+def draw_states(weights: Floats, columns: Ints, chances: Floats) -> Ints:
+    """For each uniform number, a state drawn by bisection from its column of (state, column)."""
+    card, width = weights.shape
+    bounds = weights.cumsum(axis=0)
+    # Scaled by the column's own sum, so that rounding cannot reach a last state of weight zero.
+    chances = chances * bounds[-1].take(columns)
+    states = np.zeros(len(chances), np.intp)
+    for bit in reversed(range((card - 1).bit_length())):
+        middle = np.minimum(states + (1 << bit), card) - 1
+        states += (bounds.take(middle * width + columns) <= chances) << bit
+    return np.minimum(states, card - 1)
+
+
+def best_first(plan: Plan, tables: dict[int, Potential], row: Codes) -> Iterator[Assignment]:
     """Every possible assignment of the maximised variables, from the best down.
 
-    Each one differs from an earlier one first at a single step, where it takes the runner-up and
-    is then completed in the best way (Lawler, 1972; Nilsson, 1998). The upward pass already holds
-    what that costs, so it is run only once.
+    Each one agrees with an earlier one down to some step, takes that step's next best choice, and
+    is then completed in the best way (Lawler, 1972; Nilsson, 1998). What that loses is the
+    difference of two of the step's terms, its *regret*, so the upward pass is run only once.
     """
-    answer, work = bound.propagate(row)
-    program = bound.circuit.program
-    tables, arrival = program.tables, count()
-    maximised = tables[tables["kind"] == MAXIMISED]
-    operations = 200 * len(maximised) + 5 * int((maximised["terms"] // maximised["size"]).sum())
-    top = len(tables) - 1
-    # Each waiting branch has its negated log mass, the path that it leaves and where it does so.
-    waiting: list[tuple[float, int, Path | None, int]] = [
-        (-answer.log_mass, next(arrival), None, top)
-    ]
+    steps = [s for s in reversed(plan.steps) if s.maximises and s.contraction.summed]
+    log_mass, arrival = float(tables[len(plan.shapes) - 1].logs().max()), count()
+    _fill_single_states(plan, row)
+    # A waiting branch has its negated log mass, the assignment that it leaves, the step at which
+    # it does so, and the rank of its choice there.
+    waiting = [(-log_mass, next(arrival), row, 0, 0)]
     while waiting and waiting[0][0] < math.inf:
-        cost, _, parent, step = heapq.heappop(waiting)
-        choices = np.full(len(tables), NOWHERE)
-        if parent is not None:
-            choices[step:] = parent.choices[step:]
-            choices[step] = parent.runners_up[step]
-        path = Path(row.copy(), choices, np.empty_like(choices), np.full(len(tables), math.inf))
-        call(follow_best, (work, program, path), operations)
-        yield Assignment(-cost, path.codes[0])
-        path.regrets[step + 1 :] = math.inf
-        if parent is not None:
-            heapq.heappush(
-                waiting, _next_branch(parent, cost - parent.regrets[step], step, arrival)
-            )
-        heapq.heappush(waiting, _next_branch(path, cost, None, arrival))
+        cost, _, codes, first, rank = heapq.heappop(waiting)
+        case = Cases(codes.copy(), np.zeros(1, np.int64))
+        for at in range(first, len(steps)):
+            logs = _terms(plan, steps[at], tables, case, True)[:, 0]
+            ranked = np.argsort(-logs, kind="stable")
+            _write(plan, steps[at], case.codes, ranked[rank : rank + 1])
+            if rank + 1 < len(logs):
+                regret = float(logs[ranked[rank]] - logs[ranked[rank + 1]])
+                heapq.heappush(waiting, (cost + regret, next(arrival), case.codes, at, rank + 1))
+            rank = 0
+        yield Assignment(-cost, case.codes[0].copy())
 
 
-def _next_branch(
-    path: Path, cost: float, taken: int | None, arrival: Iterator[int]
-) -> tuple[float, int, Path, int]:
-    """The cheapest way left to leave a path."""
-    if taken is not None:
-        path.regrets[taken] = math.inf
-    step = int(path.regrets.argmin())
-    return cost + path.regrets[step], next(arrival), path, step
+def _terms(
+    plan: Plan, step: Step, tables: dict[int, Potential], cases: Cases, in_logs: bool
+) -> Floats:
+    """(joint state of the summed variables, case): weights, or their logs, up to a constant."""
+    contraction = step.contraction
+    *grids, _ = np.indices([*(plan.tree_cards[v] for v in contraction.summed), 1], sparse=True)
+    index = dict(zip(contraction.summed, grids, strict=True))
+    index |= {v: cases.codes[:, plan.variables[v]] for v in contraction.z}
+
+    def picked(table: Potential, scope: tuple[int, ...]) -> Potential:
+        rows = cases.rows if table.values.shape[-1] > 1 else 0
+        return table._replace(values=table.values[(*[index[v] for v in scope], rows)])
+
+    x, y = picked(tables[step.x], contraction.x), picked(tables[step.y], contraction.y)
+    if in_logs or x.least * y.least < 1e-300 or x.most * y.most > 1e280:
+        terms = (x.unscaled_logs() + y.unscaled_logs()).reshape(contraction.terms_per_entry, -1)
+        if not in_logs:
+            terms = Potential(terms, 0.0, 0.0, math.inf).normalised()[0]
+    else:
+        terms = (x.values * y.values).reshape(contraction.terms_per_entry, -1)
+    return np.broadcast_to(terms, (len(terms), len(cases.rows)))
+
+
+def _choose(terms: Floats, columns: Ints, rng: np.random.Generator | None) -> Ints:
+    if rng is None:
+        return terms.argmax(axis=0).take(columns)
+    return draw_states(terms, columns, rng.random(len(columns)))
+
+
+def _choose_for_many(
+    plan: Plan,
+    step: Step,
+    tables: dict[int, Potential],
+    cases: Cases,
+    rng: np.random.Generator | None,
+) -> None:
+    """With more cases than the step's result has entries, find each entry's terms only once."""
+    shape = tables[step.z].values.shape
+    known = [cases.codes[:, plan.variables[v]] for v in step.contraction.z]
+    entries = np.ravel_multi_index((*known, cases.rows * (shape[-1] > 1)), shape)
+    examples = np.zeros(math.prod(shape), np.intp)  # a case for each entry, or else any case
+    examples[entries] = np.arange(len(entries))
+    size = max(1, _TERMS_AT_ONCE // step.contraction.terms_per_entry)
+    chosen = np.empty(len(entries), np.intp)
+    for first in range(0, len(examples), size):
+        terms = _terms(plan, step, tables, cases.take(examples[first : first + size]), rng is None)
+        inside = slice(None) if size >= len(examples) else entries // size == first // size
+        chosen[inside] = _choose(terms, entries[inside] - first, rng)
+    _write(plan, step, cases.codes, chosen)
+
+
+def _split(
+    plan: Plan, step: Step, tables: dict[int, Potential], cases: Cases, rng: np.random.Generator
+) -> Cases:
+    """Share out each case's count among the step's choices, by one binomial draw after another."""
+    assert cases.counts is not None
+    terms = _terms(plan, step, tables, cases, False)
+    # Each choice's share of itself and those after it. The last that has any weight gets 1.
+    rest = terms[::-1].cumsum(axis=0)[::-1]
+    shares = terms / np.where(rest > 0, rest, 1)
+    taken, left = np.empty(terms.shape, np.int64), cases.counts
+    for choice, share in enumerate(shares):
+        taken[choice] = rng.binomial(left, share)
+        left = left - taken[choice]
+    chosen, which = np.nonzero(taken)
+    split = cases.take(which)._replace(counts=taken[chosen, which])
+    _write(plan, step, split.codes, chosen)
+    return split
+
+
+def _write(plan: Plan, step: Step, codes: Codes, chosen: Ints) -> None:
+    first, *others = step.contraction.summed
+    for variable in reversed(others):
+        chosen, codes[:, plan.variables[variable]] = np.divmod(chosen, plan.tree_cards[variable])
+    codes[:, plan.variables[first]] = chosen
+
+
+def _fill_single_states(plan: Plan, codes: Codes) -> None:
+    """A variable with one state is in no step."""
+    codes[:, [v for v, card in enumerate(plan.cards) if card == 1]] = 0

@@ -1,233 +1,267 @@
-"""The cheaper of two ways to lay rows on a circuit.
+"""Many rows with gaps, and the choice between three routes through them.
 
-One tree can serve every row, which it takes as evidence. Or each row can be taken apart, so that
-what it observes costs a look-up and only its small unobserved parts get trees. Costs are counted
-in operations, each about one listed product.
+- ``"plain"``: all the rows on one tree, in NumPy. It needs no compiler, and serves most jobs.
+- ``"listed"``: the same tree as a list of products, run by the kernels.
+- ``"parts"``: each row taken apart into what it leaves unobserved, run by the kernels.
+
+They agree to rounding. The choice follows from estimates of what the whole job will cost, in
+nanoseconds, and is logged at debug level.
 """
 
+import logging
 import math
+from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from pgmkit.circuit.circuit import Circuit
-from pgmkit.circuit.kernels.arithmetic import Row
-from pgmkit.circuit.kernels.part_trees import TOO_WIDE, Forest, Wanted, plan_parts
-from pgmkit.circuit.kernels.parts import Mentions, Parts, find_parts
-from pgmkit.circuit.kernels.program import (
-    DENSE,
-    LISTED,
-    NOWHERE,
-    SLICE,
-    TABLE_RECORD,
-    TREE_RECORD,
-    Jobs,
-    RowCodes,
-)
-from pgmkit.circuit.layout import (
-    count_operations,
-    lay_out_factors,
-    make_program,
-    place_tables,
-    room_for_products,
-    starts_of,
-    with_listed_steps,
-)
-from pgmkit.circuit.likelihood import Likelihood, Membership
-from pgmkit.circuit.plan import Goal, Plan
-from pgmkit.circuit.schedule import LANE_COST
-from pgmkit.circuit.sparsity import compile_for_reuse
+from pgmkit.circuit.listing import COST_PER_PRODUCT, Listing, cost_of_listing
+from pgmkit.circuit.one_tree import Leaves, RowsOnOneTree
+from pgmkit.circuit.parts import ADVICE, WORK, RowsInParts
+from pgmkit.circuit.plan import COST_PER_STEP, Plan
+from pgmkit.circuit.questions import Gradient, Question, RowLikelihood, Scores
 from pgmkit.core.arrays import Bools, Codes, Floats, Scope
+from pgmkit.core.cached import cached
+from pgmkit.core.jit import WORTH_LOADING, have_earned_kernels
 from pgmkit.core.memory import Budget, check_memory
+from pgmkit.core.tables import Tables
+from pgmkit.errors import TooLargeError
 
-PLANNING_PER_FACTOR = 150_000
-_COMPILING_PER_TERM, _FINDING_PER_GAP, _PLANNING_PER_PART_TABLE = 15, 100, 600
-_SAMPLED_ROWS, _MOST_RUNS_WORTH_SEARCH = 200, 200
-_BYTES_PER_GAP, _BYTES_PER_PART_TABLE = 70, 300
-_MOST_ENTRIES_TO_LIST = 2**26
-_WORK, _ADVICE = "Summing out what these rows leave unobserved", " or use a sparser structure"
+Route = Literal["plain", "listed", "parts"]
+Purpose = Literal["sums", "draws", "completions", "best"]
+
+_log = logging.getLogger(__name__)
+
+# Nanoseconds, as in plan.py. A group of look-ups has Python around it, and works on each entry.
+_COST_PER_GROUP, _COST_PER_LOOKED_UP_ENTRY, _COST_PER_GROUP_ENTRY = 80_000, 1, 12
+# Taking rows apart: the Python for each factor, each row's part in it, and writing each product.
+_APART_PER_FACTOR, _APART_PER_CELL, _APART_PER_PRODUCT = 400_000, 60, 10
+_AROUND_A_KERNEL = 40_000
+# Rows share their parts, and this is about how many of the products remain on alarm and election.
+_UNSHARED = 0.5
+# A table with zeros may leave as little as this share of a tree's products, as in water.
+_SPARSEST = 0.02
+_MOST_RUNS_WORTH_SEARCH, _WORK_WORTH_SEARCH, _TOO_WIDE = 200, 10_000, 2**60
 
 
-class _Apart(NamedTuple):
-    """Rows taken apart, with trees that have their places but no lists yet."""
-
-    parts: Parts
-    forest: Forest
+class Cost(NamedTuple):
     set_up: float
-    run: float
+    each_run: float
+
+
+def cheapest_route(costs: dict[Route, Cost], runs: float, may_use_history: bool = False) -> Route:
+    """The route of least total cost, where those by the kernels must also repay loading them."""
+    totals = {route: cost.set_up + runs * cost.each_run for route, cost in costs.items()}
+    route = min(totals, key=totals.__getitem__)
+    saving = totals.get("plain", math.inf) - totals[route]
+    if saving < WORTH_LOADING and not (may_use_history and have_earned_kernels(saving)):
+        route = "plain"
+    _log.debug("Route %s, of these costs in ns: %s", route, totals)
+    return route
 
 
 class RowPlanner:
-    """Lays rows on factors of given scopes. ``support`` is as ``compile_for_reuse`` takes it.
+    """Lays rows on factors. It keeps its trees, so that more rows like the last need no new plan.
 
-    With ``among``, only those factors count, though the entries of all are passed.
+    Parameters
+    ----------
+    reported : the variables whose beliefs are wanted.
+    differentiated : the factors whose gradient is wanted.
+    support : by entry, whether it may be above zero. The gradient elsewhere means nothing.
+    among : the factors that count; by default, all.
+    cpds : factors that sum to 1 over their last variable. A row may leave one out if it sees
+        nothing of that variable or below it. That changes the gradient only by a constant in each
+        row of the CPD, which no change that keeps the sum at 1 can notice.
+    in_logs : factors whose entries are given as logs, and differentiated as such. Each must have a
+        variable that every row observes.
+    route : takes the place of the choice by cost.
     """
 
     def __init__(
         self,
-        cards: Sequence[int],
-        scopes: Sequence[Scope],
+        tables: Tables,
         budget: Budget,
         *,
         reported: Scope = (),
-        differentiated: Collection[int] = frozenset(),
-        support: Sequence[Bools] | None = None,
+        differentiated: Collection[int] = (),
+        support: Bools | None = None,
         among: Sequence[int] | None = None,
-        in_lanes: bool = True,
+        cpds: Collection[int] = (),
+        in_logs: Collection[int] = (),
+        route: Route | None = None,
     ) -> None:
-        layout, among = (
-            lay_out_factors(cards, scopes),
-            range(len(scopes)) if among is None else among,
+        factors = range(len(tables.scopes)) if among is None else among
+        self.question = Question(
+            tables, budget, factors, reported, set(differentiated), support, set(cpds), set(in_logs)
         )
-        scopes = [scopes[at] for at in among]
-        own = lay_out_factors(cards, scopes)
-        own.factors["start"] = layout.factors["start"][among]
-        self.layout = layout = own._replace(size=layout.size)
-        self.cards, self.scopes, self.budget, self.reported = cards, scopes, budget, reported
-        self.support = None if support is None else [support[at] for at in among]
-        differentiated = [i for i, at in enumerate(among) if at in differentiated]
-        self.differentiated, self.kind = frozenset(differentiated), None if in_lanes else Row
-        counts = np.bincount(layout.axes, minlength=len(cards))
-        owners = np.arange(len(scopes)).repeat(layout.factors["rank"])
-        by_variable = owners[np.argsort(layout.axes, kind="stable")]
-        self.mentions = Mentions(np.concatenate([[0], np.cumsum(counts)]), by_variable)
-        self.is_used = counts > 0
-        self.wanted = Wanted(np.full(len(cards), NOWHERE), np.zeros(len(scopes), bool))
-        self.wanted.slots[list(reported)] = starts_of(layout.cards[list(reported)])
-        self.wanted.differentiated[list(differentiated)] = True
-        self.slots = sum(cards[variable] for variable in reported)
-        self._last_shared: tuple[Goal, Circuit] | None = None
+        self.route = route
+        self._trees: dict[Purpose, _Tree] = {}
 
-    def lay(self, codes: Codes, weights: Floats, runs: int = 1) -> Likelihood:
-        """``codes`` has a column for each variable, and the result will be run ``runs`` times."""
-        rows = np.ascontiguousarray(codes, np.int32)
-        stride = max(1, len(rows) // (_SAMPLED_ROWS * runs))
-        sample = self._take_apart(
-            rows[::stride].copy() if stride > 1 else rows, weights[::stride].copy(), runs
+    def lay(self, codes: Codes, weights: Floats, runs: int = 1, chains: int = 1) -> "Likelihood":
+        """``codes`` has a column for each variable, and the result will be run ``runs`` times.
+
+        With several ``chains`` the rows are repeated for each line of entries (chain, entry).
+        """
+        return Likelihood(self, codes, weights, runs, chains)
+
+    def stacked(self, copies: int) -> "RowPlanner":
+        question, planner = self.question, RowPlanner(self.question.tables, self.question.budget)
+        support = None if question.support is None else np.tile(question.support, copies)
+        planner.question = question._replace(
+            tables=question.tables.stacked(copies), support=support
         )
-        cost_apart = math.inf if sample is None else stride * (sample.set_up + runs * sample.run)
-        shared = self._shared_if_cheaper(codes, weights, rows, runs, cost_apart)
-        if shared is not None:
-            return shared
-        apart = sample if stride == 1 else self._take_apart(rows, weights, runs)
-        if apart is not None:
-            return self._on_parts(apart, rows, weights)
-        plan = self._plan(self._goal(codes), _MOST_RUNS_WORTH_SEARCH)
-        check_memory(plan.memory, self.budget.memory, _WORK, _ADVICE)
-        return self._on_one_tree(self._compile(plan), rows, weights)
+        planner.route = self.route
+        return planner
 
-    def _goal(self, codes: Codes) -> Goal:
-        open_to_evidence = self.is_used & (self.wanted.slots == NOWHERE)
-        always, ever = codes.min(axis=0, initial=0) >= 0, codes.max(axis=0, initial=-1) >= 0
-        return Goal(
-            reported=tuple(zip(self.reported)),
-            differentiated=self.differentiated,
-            probed=tuple(np.flatnonzero(open_to_evidence & ever & ~always).tolist()),
-            sliced=frozenset(np.flatnonzero(open_to_evidence & always).tolist()),
+    def choose(
+        self, codes: Codes, weights: Floats, runs: int, purpose: Purpose
+    ) -> tuple[RowLikelihood, float]:
+        """The rows on their cheapest route, and the cost of one run. May raise TooLargeError."""
+        gaps = np.count_nonzero(codes < 0, axis=0) / max(len(codes), 1)
+        tree, seen = self._trees.get(purpose), (gaps == 0, gaps < 1)
+        if tree is None or not np.array_equal(tree.seen, seen):
+            tree = self._trees[purpose] = _Tree(self.question, purpose, seen)
+        refusal, is_one_off = None, purpose == "sums" and runs == 1
+        # Estimates sharpen as a route is prepared, so the choice is made again after each stage.
+        while True:
+            costs = tree.costs(len(codes), gaps)
+            if refusal is not None:
+                del costs["parts"]
+            if refusal is not None and not costs:
+                if not tree.is_searched:
+                    tree.search(len(codes) * runs)
+                    continue
+                check_memory(tree.plan.memory, self.question.budget.memory, WORK, ADVICE)
+                raise refusal
+            route = self.route if self.route in costs else cheapest_route(costs, runs, is_one_off)
+            if route == "parts":
+                try:
+                    parts = RowsInParts(self.question, codes, weights, tree.order, tree.probed)
+                except TooLargeError as error:
+                    refusal = error
+                    continue
+                return parts, _AROUND_A_KERNEL + 3 * COST_PER_PRODUCT * len(parts.products)
+            if not tree.is_searched:
+                tree.search(len(codes) * runs)
+            elif route == "listed" and not tree.is_listed:
+                tree.list_products()
+            else:
+                listing = tree.listing if route == "listed" else None
+                rows = RowsOnOneTree(tree.leaves, tree.plan, listing, codes, weights)
+                return rows, costs[route].each_run
+
+
+class _Tree:
+    """One tree for rows that see the same variables always and ever, prepared only as needed."""
+
+    def __init__(self, question: Question, purpose: Purpose, seen: tuple[Bools, Bools]) -> None:
+        self.question, self.purpose, self.seen = question, purpose, seen
+        self.leaves = leaves = Leaves(question, *seen)
+        self.goal = leaves.goal if purpose == "sums" else leaves.upward_goal(decoded=True)
+        if purpose == "best":
+            self.goal = self.goal._replace(maximised=frozenset(range(len(question.tables.cards))))
+        self.plan = Plan(question.tables.cards, leaves.scopes, self.goal, runs=0, give_up=_TOO_WIDE)
+        self.is_searched, self.is_listed = self.plan.work < _WORK_WORTH_SEARCH, False
+        self.listing: Listing | None = None
+        mentions = Counter(v for factor in question.factors for v in question.tables.scopes[factor])
+        self.probed = tuple(mentions) if purpose in ("completions", "best") else question.reported
+        # For the parts: leaves go first, and without a tree those in the fewest factors.
+        late = self.plan.order if self.plan.tree else []
+        self.order = [*sorted(mentions.keys() - late, key=lambda v: (mentions[v], v)), *late]
+
+    def search(self, runs: int) -> None:
+        effort, limit = min(runs, _MOST_RUNS_WORTH_SEARCH), self.question.budget.memory
+        self.plan = Plan(
+            self.plan.cards, self.plan.scopes, self.goal, runs=effort, max_memory=limit
         )
+        self.is_searched = True
 
-    def _plan(self, goal: Goal, runs: float) -> Plan:
-        return Plan(self.cards, self.scopes, goal, runs=runs, max_memory=self.budget.memory)
+    def list_products(self) -> None:
+        self.listing, self.is_listed = self.leaves.listing(self.plan), True
 
-    def _shared_if_cheaper(
-        self, codes: Codes, weights: Floats, rows: RowCodes, runs: int, rival: float
-    ) -> Likelihood | None:
-        """Each stage is begun only if its own cost is below the rival's whole."""
-        if rival == math.inf:
-            return None
-        goal, last = self._goal(codes), self._last_shared
-        if last is None or last[0] != goal:
-            if rival < 2 * PLANNING_PER_FACTOR * len(self.scopes):
-                return None
-            plan = Plan(self.cards, self.scopes, goal, runs=0, give_up=rival)
-            worth = min(len(rows) * runs, rival / (_COMPILING_PER_TERM * min(plan.work, rival)))
-            if plan.tree is None or worth < 0.1:
-                return None
-            plan = (
-                self._plan(goal, min(worth, _MOST_RUNS_WORTH_SEARCH))
-                if plan.work > 10_000
-                else plan
+    def costs(self, rows: int, gaps: Floats) -> dict[Route, Cost]:
+        """Of the routes that are open. ``gaps`` is the share of rows that lack each variable."""
+        question, plan, cards = self.question, self.plan, self.question.tables.cards
+        if plan.tree is None or plan.memory > question.budget.memory:
+            return {"parts": Cost(0, 0)}
+        batches = math.ceil(rows / self.leaves.rows_per_batch(plan))
+        passes = 3 if plan.is_wanted[-1] else 2 if self.goal.decoded else 1
+
+        def terms_apart(scope: Collection[int]) -> float:
+            """The terms of a step, on average over rows whose gaps fall independently."""
+            in_all = math.prod([1 + gaps[v] * (cards[v] - 1) for v in scope])
+            return in_all - math.prod([1 - gaps[v] for v in scope])
+
+        looking_up = apart = 0.0
+        for scope, factors in self.leaves.groups.items():
+            size = math.prod(cards[v] for v in scope)
+            filled = sum(1 - gaps[factor.observed[-1]] for factor in factors)
+            each_row = size * (_COST_PER_LOOKED_UP_ENTRY * filled + _COST_PER_GROUP_ENTRY)
+            looking_up += min(passes, 2) * (batches * _COST_PER_GROUP + rows * each_row)
+            apart += rows * filled * terms_apart(scope)
+        for x, y, _ in plan.tree.steps:
+            scope = tuple({*plan.tree.scopes[x], *plan.tree.scopes[y]})
+            apart += rows * terms_apart([plan.variables[v] for v in scope])
+        in_parts = _UNSHARED * apart * COST_PER_PRODUCT * passes * (15 if question.in_logs else 1)
+        taking_apart = len(question.factors) * (_APART_PER_FACTOR + rows * _APART_PER_CELL)
+        on_the_tree = plan.cost(rows, batches) * (4 if self.goal.decoded else 1)
+        costs: dict[Route, Cost] = {
+            "plain": Cost(0, looking_up + on_the_tree),
+            "parts": Cost(taking_apart + _APART_PER_PRODUCT * apart, _AROUND_A_KERNEL + in_parts),
+        }
+        around = looking_up + batches * (_AROUND_A_KERNEL + COST_PER_STEP * plan.leaf_count)
+        if self.listing:
+            costs["listed"] = Cost(0, around + self.listing.cost(rows))
+        elif self.purpose == "sums" and not self.is_listed:
+            is_sparse = question.support is not None and not question.support.all()
+            products = rows * plan.work * (_SPARSEST if is_sparse else 1)
+            costs["listed"] = Cost(cost_of_listing(plan), around + passes * products / 4)
+        return costs
+
+
+class Likelihood:
+    """A ``RowLikelihood`` that chooses its route for each method when that is first needed."""
+
+    def __init__(
+        self, planner: RowPlanner, codes: Codes, weights: Floats, runs: int, chains: int
+    ) -> None:
+        self.codes, self.weights, self.runs = codes, weights, runs
+        weights = np.ascontiguousarray(weights, float)
+        self._planner, self._rows = planner, (codes, weights)
+        if chains > 1:
+            numbers = np.arange(chains, dtype=np.min_scalar_type(-chains)).repeat(len(codes))
+            columns = np.vstack([np.tile(codes.T, chains), numbers])
+            self._planner, self._rows = (
+                planner.stacked(chains),
+                (columns.T, np.tile(weights, chains)),
             )
-            if plan.memory > self.budget.memory or rival < LANE_COST * plan.work:
-                return None
-            self._last_shared = last = goal, self._compile(plan)
-        likelihood = self._on_one_tree(last[1], rows, weights)
-        return likelihood if runs * likelihood.schedule.cost < rival else None
+        self._routes: dict[Purpose, tuple[RowLikelihood, float]] = {}
 
-    def _compile(self, plan: Plan) -> Circuit:
-        circuit = compile_for_reuse(plan, self.budget, self.support)
-        program = circuit.program._replace(layout=self.layout)
-        return Circuit(
-            program, circuit.slots, circuit.has_gradient, self.budget, self.budget.memory / 8
-        )
+    @cached
+    def cost(self) -> float:
+        """About the nanoseconds of ``gradient`` or ``scores``. May raise TooLargeError."""
+        return self._route("sums")[1]
 
-    def _on_one_tree(self, circuit: Circuit, rows: RowCodes, weights: Floats) -> Likelihood:
-        nothing = self.layout._replace(factors=self.layout.factors[:0], axes=self.layout.axes[:0])
-        each = np.arange(len(rows) + 1)
-        membership = Membership(each, each[:-1], nothing, np.full(len(self.cards), NOWHERE))
-        return Likelihood(
-            circuit, circuit.schedule_rows(weights, self.kind), rows, weights, membership
-        )
+    @property
+    def work(self) -> float:
+        return self._route("sums")[0].work
 
-    def _take_apart(self, rows: RowCodes, weights: Floats, runs: int) -> _Apart | None:
-        """None if some part is too wide, or all of them are too many."""
-        gaps = int(np.count_nonzero((rows < 0) & self.is_used))
-        if _BYTES_PER_GAP * gaps > self.budget.memory / 2:
-            return None
-        layout, finding = self.layout, _FINDING_PER_GAP * gaps + rows.size
-        # Counted for every run, so that a job large enough to compile has its set-up compiled too.
-        work = runs * finding / 3
-        parts = find_parts(layout, self.mentions, rows, weights, gaps, operations=work)
-        forest = self._plan_parts(rows, parts, runs)
-        if forest is None:
-            return None
-        trees, tables = forest.trees, forest.tables
-        set_up = finding + len(rows) * len(layout.axes) + _PLANNING_PER_PART_TABLE * len(tables)
-        if not len(trees):
-            return _Apart(parts, forest, set_up, 0)
-        place_tables(trees, tables)
-        listed = room_for_products(tables)
-        stored = 4 * layout.size + trees["entries"].max()
-        stored += tables["size"][tables["kind"] == SLICE].sum()
-        if 8 * stored + 12 * listed + _BYTES_PER_PART_TABLE * len(tables) > self.budget.memory:
-            return None
-        as_if_listed = tables.copy()
-        as_if_listed["kind"][tables["kind"] == DENSE] = LISTED
-        count_operations(trees, as_if_listed)
-        run = float(trees["operations"][parts.shapes].sum(dtype=float))
-        return _Apart(parts, forest, set_up + 3 * listed, run)
+    def gradient(self, entries: Floats) -> Gradient:
+        log_mass, values = self._route("sums")[0].gradient(entries.ravel())
+        return Gradient(log_mass, values.reshape(entries.shape))
 
-    def _plan_parts(self, rows: RowCodes, parts: Parts, runs: int) -> Forest | None:
-        shapes = len(parts.seeds)
-        blank = np.zeros(shapes, TREE_RECORD), np.zeros(0, TABLE_RECORD), np.zeros(0, np.int64)
-        forest, planned = Forest(*blank, np.zeros(3, np.int64)), 0
-        while planned < shapes:
-            if _BYTES_PER_PART_TABLE * len(forest.tables) > self.budget.memory:
-                return None
-            more = max(len(forest.tables), 256)
-            forest.tables.resize(len(forest.tables) + more, refcheck=False)
-            forest.axes.resize(len(forest.axes) + 4 * more, refcheck=False)
-            arguments = forest, self.layout, self.mentions, rows, parts.seeds, parts.examples
-            planned = plan_parts(
-                *arguments, self.wanted, operations=30 * more + 200 * shapes * runs
-            )
-            if planned == TOO_WIDE:
-                return None
-        _, tables, axes = forest.used
-        forest.tables.resize(tables, refcheck=False)
-        forest.axes.resize(axes, refcheck=False)
-        return forest
+    def scores(self, entries: Floats) -> Scores:
+        return self._route("sums")[0].scores(entries.ravel())
 
-    def _on_parts(self, apart: _Apart, rows: RowCodes, weights: Floats) -> Likelihood:
-        parts, (trees, tables, axes, _) = apart.parts, apart.forest
-        program = make_program(self.layout, trees, tables, axes)
-        entries = int(trees["entries"].max(initial=0))
-        if 0 < entries <= _MOST_ENTRIES_TO_LIST:
-            program = with_listed_steps(program, np.ones(entries, bool))
-        circuit = Circuit(
-            program, self.slots, bool(self.differentiated), self.budget, self.budget.memory / 8
-        )
-        schedule = circuit.schedule(Jobs(parts.shapes, parts.rows, parts.weights), self.kind)
-        membership = Membership(parts.firsts, parts.members, self.layout, self.wanted.slots)
-        return Likelihood(circuit, schedule, rows, weights, membership)
+    def complete(self, entries: Floats, rng: np.random.Generator | None) -> Codes:
+        rows = self._route("best" if rng is None else "completions")[0]
+        return rows.complete(entries.ravel(), rng)[:, : self.codes.shape[1]]
+
+    def draw_counts(self, entries: Floats, rng: np.random.Generator) -> Floats:
+        return self._route("draws")[0].draw_counts(entries.ravel(), rng).reshape(entries.shape)
+
+    def _route(self, purpose: Purpose) -> tuple[RowLikelihood, float]:
+        if purpose not in self._routes:
+            self._routes[purpose] = self._planner.choose(*self._rows, self.runs, purpose)
+        return self._routes[purpose]

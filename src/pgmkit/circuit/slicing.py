@@ -1,7 +1,10 @@
 """Time for memory: fix a few variables, and run the plan once for each of their joint states.
 
-A fixed variable is just one that every row observes, so each slice is a row (cutset conditioning:
-Pearl, 1988; the choice of variables follows Gray and Kourtis, 2021).
+This is cutset conditioning (Pearl, 1988); the choice of variables follows Gray and Kourtis (2021).
+Fixing a variable of k states divides by k every table that has it. If those tables are a share m of
+the memory, the memory becomes 1 - m (1 - 1/k) of what it was. If the steps that have it are a share
+w of the work, one slice does 1 - w (1 - 1/k) of the work, and all k of them k - w (k - 1). A
+variable's merit is the fall in the log of the memory over the rise in the log of the work.
 """
 
 import math
@@ -11,7 +14,8 @@ from collections.abc import Collection
 from pgmkit.circuit.plan import Plan
 from pgmkit.core.memory import Budget
 
-_WORK_PER_STEP = 1_000  # that a slice costs before any product
+_WORK_PER_STEP = 10_000  # that a slice costs before any product
+_LEAST_RISE = 0.02  # so that, among variables that add no work, the memory saved decides
 _CHEAP = 1.3  # times the work, for a further slicing that lets one more thread run
 _SEARCHES = 3
 _WORTH_SEARCHING = 20_000_000_000
@@ -42,7 +46,7 @@ def slice_to_fit(plan: Plan, budget: Budget, candidates: Collection[int]) -> Pla
         anew = Plan(plan.cards, plan.scopes, halfway.goal, max_memory=budget.memory)
         plan = min(halfway, anew, key=total_work)
         trial = _fixed_until(plan, budget.memory, candidates)
-        best = min(best, trial, key=lambda own: (own.memory > budget.memory, total_work(own)))
+        best = min(best, trial, key=lambda p: (p.memory > budget.memory, total_work(p)))
     for threads in range(2, min(budget.threads, 64) + 1):
         smaller = _fixed_until(best, budget.memory / threads, candidates)
         if smaller.memory > budget.memory / threads or total_work(smaller) > _CHEAP * total_work(
@@ -73,20 +77,20 @@ def _choose(plan: Plan, excess: float, candidates: Collection[int]) -> list[int]
 
     Each is the one that saves the most memory for the work that it adds.
     """
-    tree, cards = plan.tree, [plan.cards[variable] for variable in plan.variables]
+    tree, cards = plan.tree, plan.tree_cards
     assert tree is not None
     leaves = len(tree.scopes) - len(tree.steps)
     spans = [{*tree.scopes[a], *tree.scopes[b]} for a, b, _ in tree.steps]
     results = [set(scope) for scope in tree.scopes[leaves:]]
     terms, sizes = list(tree.terms), [math.prod(cards[v] for v in scope) for scope in results]
-    open_ = {v for v, card in enumerate(cards) if card > 1 and plan.variables[v] in candidates}
+    open_ = {v for v in range(len(cards)) if plan.variables[v] in candidates}
     chosen: list[int] = []
     target = sum(sizes) / math.sqrt(excess)
     while not chosen or sum(sizes) > target:
         work, memory = _shares(spans, terms), _shares(results, sizes)
         merits = {
             v: -math.log1p(-share * (1 - 1 / cards[v]))
-            / (0.02 + math.log(cards[v] - work[v] * (cards[v] - 1)))
+            / (_LEAST_RISE + math.log(cards[v] - work[v] * (cards[v] - 1)))
             for v, share in sorted(memory.items())
             if v in open_
         }

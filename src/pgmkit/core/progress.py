@@ -5,12 +5,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-_PATIENCE_SECONDS = 2
-
 
 @contextmanager
-def progress_bar(description: str, total: int | None) -> Iterator[Callable[..., None]]:
-    """Give a function to call after each of ``total`` steps, or with how many were made."""
+def progress_bar(
+    description: str, total: int | None, patience: float = 2
+) -> Iterator[Callable[..., None]]:
+    """Give a function to call after each of ``total`` steps, or with how many were made.
+
+    The bar appears at the first such call after ``patience`` seconds.
+    """
     from rich.console import Console
     from rich.progress import Progress
 
@@ -21,12 +24,12 @@ def progress_bar(description: str, total: int | None) -> Iterator[Callable[..., 
         return
     bar = Progress(console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
     task = bar.add_task(description, total=total)
-    due = time.monotonic() + _PATIENCE_SECONDS
+    due = time.monotonic() + patience
     with ExitStack() as shown:
 
         def advance(steps: int = 1) -> None:
             bar.advance(task, steps)
-            if not bar.live.is_started and time.monotonic() > due:
+            if not bar.live.is_started and time.monotonic() >= due:
                 shown.enter_context(bar)
 
         yield advance

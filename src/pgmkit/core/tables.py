@@ -39,6 +39,7 @@ class Tables:
                 self.table_of[factor] = table
         self.shapes = [tuple(cards[v] for v in scopes[group[0]]) for group in self.factors_of]
         *self.starts, self.size = accumulate(map(math.prod, self.shapes), initial=0)
+        self.spans = list(map(slice, self.starts, [*self.starts[1:], self.size]))
 
     def join(self, arrays: Sequence[np.ndarray]) -> np.ndarray:
         """The flat array, from an array for each table."""
@@ -47,8 +48,8 @@ class Tables:
     def split(self, entries: np.ndarray) -> list[np.ndarray]:
         """A view of each table. The entries are on the last axis, and other axes stay in front."""
         return [
-            entries[..., start : start + math.prod(shape)].reshape((*entries.shape[:-1], *shape))
-            for start, shape in zip(self.starts, self.shapes, strict=True)
+            entries[..., span].reshape((*entries.shape[:-1], *shape))
+            for span, shape in zip(self.spans, self.shapes, strict=True)
         ]
 
     def by_factor(self, entries: np.ndarray) -> list[np.ndarray]:

@@ -1,29 +1,24 @@
-"""Long compiled work on threads, so that the calling thread can still answer Ctrl-C."""
+"""Work on threads. NumPy and the kernels release the GIL, so threads run side by side."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from pgmkit.core.arrays import Bools
-
 T = TypeVar("T")
+R = TypeVar("R")
 
 
-def run_tasks(
-    tasks: Iterable[Callable[[], T]], threads: int, stop: Bools, collect: Callable[[T], object]
-) -> None:
-    """Run the tasks, and collect their results in order.
-
-    ``stop`` holds one flag, which the tasks must poll. It is set if the caller is interrupted.
-    """
+def in_order(function: Callable[[T], R], items: Sequence[T], threads: int) -> Iterator[R]:
+    """As ``map``. Few items are begun ahead, so that few results wait and Ctrl-C ends it soon."""
+    if threads == 1 or len(items) == 1:
+        yield from map(function, items)
+        return
     with ThreadPoolExecutor(threads, "pgmkit") as pool:
-        try:
-            pending = [pool.submit(task) for task in tasks][::-1]
-            while pending:
-                # On Windows a wait with no timeout cannot be interrupted.
-                if wait(pending[-1:], timeout=0.1).done:
-                    collect(pending.pop().result())
-        except BaseException:
-            stop[0] = True
-            pool.shutdown(cancel_futures=True)
-            raise
+        begun: deque[Future[R]] = deque()
+        for item in items:
+            begun.append(pool.submit(function, item))
+            if len(begun) > threads:
+                yield begun.popleft().result()
+        while begun:
+            yield begun.popleft().result()

@@ -13,10 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmkit.core.arrays import Floats, Ints
-from pgmkit.core.jit import Entry, kernel
+from pgmkit.core.jit import Kernel, helper
 from pgmkit.elimination.orders import Elimination, Neighbors
 
 _HEADROOM = 8  # how far a clique may outgrow the widest one at the start
+# A step takes Python about 0.3 microseconds, so a small graph's search need not load numba.
+_MOST_STEPS_IN_PYTHON = 100_000
 
 
 class Schedule(NamedTuple):
@@ -56,13 +58,13 @@ def anneal(
     adjacent = np.fromiter(chain.from_iterable(neighbors), np.int64)
     stage = np.array(stages)
     for hot, cold, local, steps in schedules:
-        _cool(
+        cool = _cool if steps > _MOST_STEPS_IN_PYTHON else _cool.function
+        cool(
             tree,
             (starts, adjacent, np.array(cards, np.float64), stage, np.flatnonzero(stage >= 0)),
             (hot, cold, local, steps),
             np.zeros((3, count), np.int64),
             rng.integers(1, 2**63, dtype=np.uint64),
-            operations=steps / 4,
         )
     children: list[list[int]] = [[] for _ in range(count + 1)]
     for node, above in enumerate(tree.parent.tolist()):
@@ -91,7 +93,7 @@ def _elimination_tree(start: Elimination, cards: Sequence[int]) -> _Tree:
     return _Tree(links[0], links[1], links[2], later, degree, size, cost)
 
 
-@Entry
+@Kernel
 def _cool(
     tree: _Tree,
     graph: tuple[Ints, Ints, Floats, Ints, Ints],
@@ -172,7 +174,7 @@ def _cool(
             cost[low], cost[high] = cost_above, cost_below
 
 
-@kernel
+@helper
 def _rotate(
     parent: Ints, first_child: Ints, sibling: Ints, low: int, high: int, moved: Ints, n_moved: int
 ) -> None:

@@ -49,12 +49,14 @@ def search_order(
     stages: Sequence[int] | None = None,
     must_fit: float = math.inf,
     give_up: float = math.inf,
+    least_annealing: float = 0,
 ) -> list[int]:
     """An order with small tables, or with a small width if there are no ``cards``.
 
     ``runs`` is the number of steps that one table entry is worth. Tables that pass ``must_fit``
     entries are worth the most steps. A caller that only wants an easy answer can ``give_up`` where
-    the quickest rule meets a table that large. Stages go in rising order.
+    the quickest rule meets a table that large. Stages go in rising order. A search that is worth
+    fewer steps than ``least_annealing`` stops after the greedy rules.
     """
     stages = stages or [0] * len(neighbors)
     remaining = [set(others) for others in neighbors]
@@ -81,7 +83,9 @@ def search_order(
     search = _Search(
         graph, core_cards, core_stages, by_width=cards is None, must_fit=must_fit, give_up=give_up
     )
-    search.run(runs * effort, _MOST_STEPS * effort, round(_MOST_RESTARTS * effort), seed)
+    search.run(
+        runs * effort, _MOST_STEPS * effort, round(_MOST_RESTARTS * effort), seed, least_annealing
+    )
     return [*peeled, *(core[node] for node in search.best.order if node < len(core))]
 
 
@@ -112,7 +116,9 @@ class _Search:
         if (wider, size) < (0, self.size):
             self.best, self.size = candidate, size
 
-    def run(self, runs: float, most_steps: float, most_restarts: int, seed: int) -> None:
+    def run(
+        self, runs: float, most_steps: float, most_restarts: int, seed: int, least_steps: float
+    ) -> None:
         count, must_fit = len(self.graph), min(self.must_fit, 10**30)
 
         def budget() -> float:
@@ -124,7 +130,7 @@ class _Search:
         starts = self._greedy_starts(rng)
         for _ in range(2):
             next(starts)
-        if self.size > 10**250 or budget() < 2_000 * count:
+        if self.size > 10**250 or budget() < max(least_steps, 2_000 * count):
             return  # past what a float holds, or too few sweeps to matter
         spent = 0
         for restart in range(most_restarts):

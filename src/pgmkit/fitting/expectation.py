@@ -15,8 +15,8 @@ import pandas as pd
 
 from pgmkit.adapters.frames import row_name
 from pgmkit.adapters.partitions import Partitions
-from pgmkit.circuit.likelihood import Gradient, Likelihood
-from pgmkit.circuit.rows import RowPlanner
+from pgmkit.circuit.questions import Gradient
+from pgmkit.circuit.rows import Likelihood, RowPlanner
 from pgmkit.core.arrays import Codes, Floats
 from pgmkit.core.memory import Budget, check_memory
 from pgmkit.core.rows import Rows
@@ -47,17 +47,16 @@ def in_one_partition(rows: Rows) -> Partitions:
     return Partitions([Piece(rows, pd.RangeIndex(len(rows.weights)))])
 
 
-def row_planner(space: ParameterSpace, budget: Budget, *, in_lanes: bool = True) -> RowPlanner:
+def row_planner(space: ParameterSpace, budget: Budget) -> RowPlanner:
     tables = space.tables
     free = {at for at, mask in enumerate(tables.by_factor(space.is_free)) if mask.any()}
     return RowPlanner(
-        tables.cards,
-        tables.scopes,
+        tables,
         budget,
         differentiated=free,
-        support=tables.by_factor(space.support),
+        support=space.support,
         among=space.counted_factors,
-        in_lanes=in_lanes,
+        cpds=space.counted_factors if space.directed else (),
     )
 
 
@@ -72,23 +71,20 @@ class Expectation:
         purpose: str = "for these gaps",
     ) -> None:
         self.batches = partitions.transformed(partial(_lay, space, budget))
-        self.positions = np.concatenate(space.tables.positions, axis=None)
-        self.cost = sum(self.batches.collect(_cost))
-        if self.cost > budget.work:
+        self.cost, work = np.sum(list(self.batches.collect(_cost_and_work)), axis=0).tolist()
+        if work > budget.work:
             raise TooLargeError(
-                f"The structure is too wide {purpose}: each iteration needs about {self.cost:.1e} "
+                f"The structure is too wide {purpose}: each iteration needs about {work:.1e} "
                 f"multiplications, but the limit is {budget.work:.1e}. Raise max_work, or use a "
                 "sparser structure."
             )
 
     def gradient(self, entries: Floats) -> Gradient:
-        untied = entries[self.positions]
-        total, values = _added(list(self.batches.collect(partial(_gradient, untied))), len(untied))
-        return Gradient(total, np.bincount(self.positions, values).astype(float))
+        return _added(list(self.batches.collect(partial(_gradient, entries))), len(entries))
 
     def impossible_row(self, entries: Floats) -> tuple[str, Codes] | None:
         """The name and the codes of the first row that has no mass."""
-        found = self.batches.collect(partial(_impossible_row, entries[self.positions]))
+        found = self.batches.collect(partial(_impossible_row, entries))
         return next(filter(None, found), None)
 
 
@@ -109,8 +105,9 @@ def _lay(space: ParameterSpace, budget: Budget, partition: Piece) -> list[_Batch
     ]
 
 
-def _cost(batches: list[_Batch]) -> float:
-    return sum(batch.likelihood.schedule.cost for batch in batches)
+def _cost_and_work(batches: list[_Batch]) -> tuple[float, float]:
+    likelihoods = [batch.likelihood for batch in batches]
+    return sum(rows.cost for rows in likelihoods), sum(rows.work for rows in likelihoods)
 
 
 def _gradient(entries: Floats, batches: list[_Batch]) -> Gradient:

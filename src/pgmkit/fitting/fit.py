@@ -276,6 +276,6 @@ def _free_cells(space: ParameterSpace, observed: Observed, conditions: Rows, bud
     if is_seen.all() and not space.support.all() and cells <= _MOST_CELLS_COUNTED:
         # With a one for each entry that may occur, a row's mass is its number of possible cells.
         likelihood = row_planner(replace(space, directed=False), budget).lay(*conditions)
-        ones = np.concatenate(space.tables.by_factor(space.support * 1.0), axis=None)
+        ones = space.support.astype(float)
         cells = round(np.exp(likelihood.scores(ones).log_masses).sum())
     return cells - sets

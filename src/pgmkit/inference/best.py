@@ -54,7 +54,7 @@ def best_assignments(
         return search.is_proven
 
     if not branch(min(_FIRST_TRY, budget.work)):
-        plan = min((planner.searched(problem, goal) for goal in goals), key=lambda own: own.work)
+        plan = min((planner.searched(problem, goal) for goal in goals), key=lambda plan: plan.work)
         if not branch(min(plan.work, 2 * budget.work) / 2):
             try:
                 return planner.prepare_plan(problem, plan).best(count)

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Callable
 
+from pgmkit.circuit.passes import propagate
 from pgmkit.circuit.plan import Goal, Plan
+from pgmkit.circuit.potentials import from_table
 from pgmkit.core.memory import Budget
 from pgmkit.core.model import Model
 from pgmkit.errors import ImpossibleEvidenceError, InvalidModelError, PgmkitError
@@ -42,7 +44,9 @@ def impossible(model: Model, evidence: Evidence, budget: Budget, where: str = ""
         if plan.memory > budget.memory or plan.work > left / 10:
             return False
         left -= plan.work
-        return plan.compile(budget).bind([f.table for f in factors]).run_row().log_mass == -math.inf
+        return bool(
+            propagate(plan, [from_table(f.table) for f in factors]).log_masses[0] == -math.inf
+        )
 
     everything = list(range(len(evidence.nodes())))
     findings = part(_needed(clash, [], everything)).findings(model)

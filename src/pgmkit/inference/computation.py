@@ -1,132 +1,131 @@
-"""One question's factors with their circuit, run whole or slice by slice."""
+"""One question's factors with their plan, run whole or slice by slice.
+
+A plan that fixes a *cutset* is run once for each joint state of it. The slices' masses add up to
+the whole mass, and any other answer is their answers' average, weighted by mass.
+"""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from pgmkit.circuit.circuit import Answer, Bound, Circuit
-from pgmkit.circuit.decoding import Assignment, best_first, draw
-from pgmkit.circuit.kernels.arithmetic import Logs, Row
-from pgmkit.circuit.kernels.program import Results, RowCodes
-from pgmkit.circuit.plan import Goal
-from pgmkit.core.arrays import Floats, Ints, Scope
+from pgmkit.circuit.decoding import Assignment, Cases, best_first, decode
+from pgmkit.circuit.passes import beliefs, propagate, upward
+from pgmkit.circuit.plan import Goal, Plan
+from pgmkit.circuit.potentials import Potential, from_table
+from pgmkit.circuit.slicing import slice_count
+from pgmkit.core.arrays import Codes, Floats
+from pgmkit.core.memory import Budget
 from pgmkit.core.progress import progress_bar
+from pgmkit.core.rows import blank_codes
+from pgmkit.core.threads import in_order
+from pgmkit.inference.pruning import selector
 from pgmkit.inference.simplifying import Simplified
 
-_OPERATIONS_PER_BATCH = 1_000_000_000
+T = TypeVar("T")
+
+
+class Answer(NamedTuple):
+    log_mass: float
+    values: Floats  # the goal's distributions, end to end; meaningless without mass
 
 
 class Computation:
-    """``goal`` is as it was asked, and ``cutset`` holds the variables that the circuit fixes."""
+    """``goal`` is as it was asked. The plan's own goal leaves out the cutset."""
 
-    def __init__(
-        self, circuit: Circuit, problem: Simplified, goal: Goal, cutset: Scope = ()
-    ) -> None:
-        if cutset:
-            # Slices reuse their work spaces, which go when this computation does.
-            circuit = Circuit(circuit.program, circuit.slots, False, circuit.budget, math.inf)
-        self.bound = circuit.bind([factor.table for factor in problem.factors])
-        if goal.maximised:
-            with np.errstate(divide="ignore"):
-                logs = np.log(self.bound.entries, out=self.bound.entries)
-            self.bound = Bound(circuit, logs, in_logs=True)
-        self.problem, self.goal, self.cutset = problem, goal, cutset
+    def __init__(self, plan: Plan, problem: Simplified, goal: Goal, budget: Budget) -> None:
+        self.plan, self.problem, self.goal = plan, problem, goal
+        self.cutset = sorted(plan.goal.sliced)
+        self.threads = int(max(1, min(budget.threads, budget.memory // plan.memory)))
 
     def answer(self) -> Answer:
-        answer = self._sum_of_slices() if self.cutset else self.bound.run_row()
-        return answer._replace(values=self.problem.restore_answer(self.goal, answer.values))
+        if not self.cutset:
+            log_mass, values = self._answer_of_slice(0)
+        else:
+            log_mass, values = -math.inf, np.zeros(1)
+            for answer in self._each_slice(self._answer_of_slice):
+                before, log_mass = log_mass, float(np.logaddexp(log_mass, answer.log_mass))
+                share = math.exp(answer.log_mass - log_mass) if log_mass > -math.inf else 0
+                rest = math.exp(before - log_mass) if log_mass > -math.inf else 0
+                values = rest * values + share * answer.values
+        return Answer(log_mass, self.problem.restore_answer(self.goal, values))
 
     def best(self, count: int) -> list[Assignment]:
         """Up to this many possible assignments, from the best down."""
         peaks = self._log_masses() if self.cutset else np.array([math.inf])
         found: list[Assignment] = []
-        for number in np.argsort(-peaks, kind="stable")[:count]:
-            if peaks[number] == -math.inf or (
-                len(found) == count and peaks[number] <= found[-1].log_mass
-            ):
+        for number in np.argsort(-peaks, kind="stable")[:count].tolist():
+            if peaks[number] <= (found[-1].log_mass if len(found) == count else -math.inf):
                 break
-            found += islice(best_first(self.bound, self._rows(number[None])), count)
+            tables = upward(self.plan, self._leaves(number))
+            found += islice(best_first(self.plan, tables, self._cases(number, 1).codes), count)
             found = sorted(found, key=lambda assignment: -assignment.log_mass)[:count]
+            del tables
         for assignment in found:
             self.problem.restore_codes(assignment.codes)
         return found
 
-    def draw(self, count: int, rng: np.random.Generator) -> RowCodes | None:
-        """Exact draws, or None if there is no mass."""
-        if not self.cutset:
-            codes = self.bound.circuit.unobserved(count)
-            if not draw(self.bound, codes, rng):
-                return None
-        else:
-            log_masses = self._log_masses()
-            if log_masses.max() == -math.inf:
-                return None
-            shares = np.exp(log_masses - log_masses.max())
-            numbers = np.sort(rng.choice(len(shares), count, p=shares / shares.sum()))
-            codes = self._rows(numbers)
-            groups = np.split(codes, np.flatnonzero(np.diff(numbers)) + 1)
-            with progress_bar("Drawing from slices", len(groups)) as advance:
-                for group in groups:
-                    draw(self.bound, group, rng)
-                    advance()
-            rng.shuffle(codes)
+    def draw(self, count: int, rng: np.random.Generator) -> Codes | None:
+        """Exact draws, or None if there is no mass. Each first draws its slice."""
+        log_masses = self._log_masses() if self.cutset else np.zeros(1)
+        if log_masses.max() == -math.inf:
+            return None
+        shares = np.exp(log_masses - log_masses.max())
+        counts, drawn = rng.multinomial(count, shares / shares.sum()), []
+        with progress_bar("Drawing", int(np.count_nonzero(counts))) as advance:
+            for number in np.flatnonzero(counts).tolist():
+                tables = upward(self.plan, self._leaves(number))
+                if tables[len(self.plan.shapes) - 1].logs().max() == -math.inf:
+                    return None
+                drawn.append(
+                    decode(self.plan, tables, self._cases(number, counts[number]), rng).codes
+                )
+                del tables
+                advance()
+        codes = rng.permutation(np.concatenate(drawn)) if self.cutset else drawn[0]
         self.problem.restore_codes(codes)
         return codes
 
-    def _rows(self, numbers: Ints) -> RowCodes:
-        """For each slice's number, a row that observes its states of the cutset."""
-        codes = self.bound.circuit.unobserved(len(numbers))
+    def _fixed(self, number: int) -> dict[int, int]:
+        """The cutset's states in a slice."""
+        states = {}
         for variable in self.cutset:
-            numbers, codes[:, variable] = np.divmod(numbers, self.problem.cards[variable])
-        return codes
+            number, states[variable] = divmod(number, self.problem.cards[variable])
+        return states
 
-    def _batches(self) -> Iterator[tuple[RowCodes, Results]]:
-        circuit, cards = self.bound.circuit, self.problem.cards
-        slices, budget = math.prod(cards[variable] for variable in self.cutset), circuit.budget
-        held = budget.memory / (20 * (4 * len(cards) + 8 * circuit.slots + 100))
-        size = max(
-            budget.threads,
-            int(min(held, budget.threads * _OPERATIONS_PER_BATCH / circuit.operations)),
-        )
-        with progress_bar("Running slices", slices) as advance:
-            for first in range(0, slices, size):
-                codes = self._rows(np.arange(first, min(first + size, slices)))
-                plan = circuit.schedule_rows(
-                    np.ones(len(codes)), Logs if self.bound.in_logs else Row
-                )
-                yield codes, self.bound.run(codes, plan)
-                advance(len(codes))
-        for idle in circuit.idle.values():
-            idle.clear()
+    def _cases(self, number: int, count: int) -> Cases:
+        codes = blank_codes(count, self.problem.old_cards)
+        codes[:, self.cutset] = list(self._fixed(number).values())
+        return Cases(codes, np.zeros(count, np.int64))
+
+    def _leaves(self, number: int) -> list[Potential]:
+        fixed, shapes = self._fixed(number), self.plan.shapes[: self.plan.first_factor]
+        probes = [Potential(np.ones((*shape, 1)), 0.0, 1.0, 1.0) for shape in shapes]
+        return probes + [
+            from_table(table[selector(scope, fixed)] if fixed else table)
+            for scope, table, _ in self.problem.factors
+        ]
+
+    def _answer_of_slice(self, number: int) -> Answer:
+        plan, leaves, fixed = self.plan, self._leaves(number), self._fixed(number)
+        log_masses, root, derivatives = propagate(plan, leaves)
+        if not self.goal.reported:
+            values = root.normalised()[0][:, 0] if self.goal.keep else np.empty(0)
+            return Answer(float(log_masses[0]), values)
+        found = iter(beliefs(plan, leaves, derivatives))
+        marginals = [
+            np.arange(plan.cards[v]) == fixed[v] if v in fixed else next(found)[:, 0]
+            for (v,) in self.goal.reported
+        ]
+        return Answer(float(log_masses[0]), np.concatenate(marginals, dtype=float))
 
     def _log_masses(self) -> Floats:
-        return np.concatenate([results.log_masses for _, results in self._batches()])
+        return np.array([answer.log_mass for answer in self._each_slice(self._answer_of_slice)])
 
-    def _sum_of_slices(self) -> Answer:
-        """The slices' answers, averaged by mass. A fixed variable's belief is those masses."""
-        cards, log_mass = self.problem.cards, -math.inf
-        fixed = [v for (v,) in self.goal.reported if v in self.cutset]
-        values = np.zeros(self.bound.circuit.slots + sum(cards[v] for v in fixed))
-        for codes, results in self._batches():
-            before, log_mass = (
-                log_mass,
-                float(np.logaddexp(log_mass, np.logaddexp.reduce(results.log_masses))),
-            )
-            if log_mass > -math.inf:
-                weights = np.exp(results.log_masses - log_mass)
-                more: list[np.ndarray] = [weights[weights > 0] @ results.answers[weights > 0]]
-                more += [np.bincount(codes[:, v], weights, cards[v]) for v in fixed]
-                values = values * math.exp(before - log_mass) + np.concatenate(more)
-        if fixed:
-            order = [*(v for (v,) in self.goal.reported if v not in self.cutset), *fixed]
-            beliefs = dict(
-                zip(
-                    order,
-                    np.split(values, np.cumsum([cards[v] for v in order[:-1]], dtype=int)),
-                    strict=True,
-                )
-            )
-            values = np.concatenate([beliefs[v] for (v,) in self.goal.reported])
-        return Answer(log_mass, values, np.empty(0))
+    def _each_slice(self, run: Callable[[int], T]) -> Iterator[T]:
+        with progress_bar("Running slices", slice_count(self.plan)) as advance:
+            for result in in_order(run, range(slice_count(self.plan)), self.threads):
+                yield result
+                advance()

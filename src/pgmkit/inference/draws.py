@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from pgmkit.adapters.to_pandas import decode_column, plain_index
+from pgmkit.circuit.decoding import draw_states
 from pgmkit.circuit.plan import Goal
-from pgmkit.core.arrays import Floats
 from pgmkit.core.memory import check_memory
 from pgmkit.inference.evidence import Evidence
 from pgmkit.inference.pruning import conditioned
@@ -38,24 +38,16 @@ def draw_codes(
     if model.directed:
         for node in model.parents_first():
             if node not in codes:
-                parents = tuple(codes[parent] for parent in model.parents[node])
-                codes[node] = draw_states(model.tables[node], parents, rng.random(count))
-    return codes
-
-
-def draw_states(cpd: Floats, parents: tuple[np.ndarray, ...], chances: Floats) -> np.ndarray:
-    """A state for each uniform number, by bisection in its row of the CPD."""
-    card = cpd.shape[-1]
-    if parents and 0 < len(chances) * card < cpd.size:
-        cpd, parents = cpd[parents], (np.arange(len(chances)),)  # only the rows that are needed
-    starts = np.ravel_multi_index(parents, cpd.shape[:-1]) * card if parents else 0
-    bounds = cpd.cumsum(axis=-1).ravel()
-    # Scaled by the row's own sum, so that rounding cannot reach a last state of probability zero.
-    chances = chances * bounds[starts + card - 1]
-    codes = np.zeros(len(chances), np.min_scalar_type(-2 * card))
-    for bit in reversed(range((card - 1).bit_length())):
-        passed = (
-            bounds[starts + np.minimum(codes + (1 << bit), card).astype(np.intp) - 1] <= chances
-        )
-        codes += passed.astype(codes.dtype) << bit
+                cpd = model.tables[node]
+                parents = [codes[parent] for parent in model.parents[node]]
+                lines = (
+                    np.ravel_multi_index(parents, cpd.shape[:-1])
+                    if parents
+                    else np.zeros(count, int)
+                )
+                cpd = cpd.reshape(-1, cpd.shape[-1])
+                if count < len(cpd):
+                    cpd, lines = cpd[lines], np.arange(count)  # only the lines that are needed
+                states = draw_states(cpd.T, lines, rng.random(count))
+                codes[node] = states.astype(np.min_scalar_type(-cpd.shape[-1]))
     return codes

@@ -8,8 +8,9 @@ import pandas as pd
 from scipy.special import xlog1py
 
 from pgmkit.adapters.to_pandas import bytes_of_entry_table, decode_column, entry_labels, plain_index
-from pgmkit.circuit.layout import end_to_end, taken_apart
+from pgmkit.circuit.passes import propagate
 from pgmkit.circuit.plan import Goal, Plan
+from pgmkit.circuit.potentials import from_table
 from pgmkit.core.arguments import is_number
 from pgmkit.core.arrays import Floats, Scope, sum_of_others
 from pgmkit.core.memory import check_memory
@@ -98,7 +99,7 @@ def sensitivity(
         raise InvalidDataError(f"change must be a share above 0, such as 0.1, not {change!r}.")
     lines = sum(table.size for table in model.tables)
     check_memory(bytes_of_entry_table(model), solver.budget.memory, f"A table of {lines:,} entries")
-    values, change = end_to_end(model.tables), float(change)
+    values, change = solver.tables.join(model.tables), float(change)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         answer, n, d = _masses(solver, target, code, evidence)
         derivative, moved = (n.at_one - n.at_zero) - answer * (d.at_one - d.at_zero), {}
@@ -130,21 +131,25 @@ def _masses(
     goal = Goal(
         differentiated=frozenset(i for i, f in enumerate(factors) if f.source != LIKELIHOOD)
     )
-    circuit = Plan(model.cards, scopes, goal, runs=6, max_memory=solver.budget.memory).compile(
-        solver.budget
-    )
+    limit = solver.budget.memory
+    plan = Plan(model.cards, scopes, goal, runs=6, max_memory=limit).within(limit)
+    leaves = [from_table(factor.table) for factor in factors]
 
-    def run(weights: Floats) -> tuple[float, Floats]:
-        """The log mass, and the two ends of each entry's line, as shares of that mass."""
-        tables = [*(factor.table for factor in factors), weights]
-        log_mass, _, gradient = circuit.bind(tables).run_row()
-        ends = np.ones((2, sum(table.size for table in model.tables)))
-        by_table = taken_apart(ends, [table.shape for table in model.tables])
-        pieces = taken_apart(gradient, [table.shape for table in tables])
-        for (_, _, source), piece in zip(factors, pieces, strict=False):
+    def run(weights: Floats, log_unit: float | None = None) -> tuple[float, Floats]:
+        """The log mass, and the two ends of each entry's line, by default in units of that mass."""
+        log_masses, _, derivatives = propagate(plan, [*leaves, from_table(weights)])
+        log_mass = float(log_masses[0])
+        shift = 0 if log_unit is None else log_mass - log_unit
+        ends = np.full((2, solver.tables.size), math.exp(min(shift, 1)))
+        by_table = solver.tables.split(ends)
+        for leaf, (_, table, source) in enumerate(factors):
             if source != LIKELIHOOD and model.cards[source] > 1:
-                slopes = np.zeros(model.tables[source].shape)
-                slopes[selector(model.scopes[source], evidence.observed)] = piece
+                derivative, slopes = derivatives[leaf], np.zeros(model.tables[source].shape)
+                # As a log, since N's derivative over N may overflow where that over D does not.
+                found = derivative._replace(log_scale=derivative.log_scale + shift).numbers()
+                slopes[selector(model.scopes[source], evidence.observed)] = found.reshape(
+                    table.shape
+                )
                 by_table[source][...] = _ends_of_lines(model.tables[source], slopes)
         return log_mass, ends
 
@@ -152,10 +157,10 @@ def _masses(
     log_d, of_d = run(np.ones(len(is_state)))
     if log_d == -math.inf:
         raise solver.impossible(evidence)
-    log_n, of_n = run(is_state)
+    log_n, of_n = run(is_state, log_d)
     if log_n > -math.inf:
         answer = min(math.exp(log_n - log_d), 1.0)
-        return answer, _Line(*answer * of_n), _Line(*of_d)
+        return answer, _Line(*of_n), _Line(*of_d)
     # Zero has no logarithm to differentiate, so N comes from N + D.
     return 0.0, _Line(*run(is_state + 1)[1] - of_d), _Line(*of_d)
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import lru_cache, partial
 
-from pgmkit.circuit.circuit import Circuit
 from pgmkit.circuit.plan import ADVICE, Goal, Plan
 from pgmkit.circuit.slicing import slice_count, slice_to_fit, total_work
 from pgmkit.core.arrays import Scope
@@ -24,10 +23,9 @@ class Planner:
 
     def __init__(self, cards: Sequence[int], budget: Budget) -> None:
         self.cards, self.budget = tuple(cards), budget
-        self._easy = lru_cache(128)(partial(_easy_circuit, cards, budget))
+        self._easy = lru_cache(128)(partial(_easy_plan, cards, budget))
         self._searched = lru_cache(8)(partial(_searched_plan, budget))
         self._sliced = lru_cache(8)(partial(_sliced_plan, budget))
-        self.questions = self.planned_factors = 0
 
     def prepare(self, factors: list[Factor], goal: Goal) -> Computation:
         if easy := self.easy(factors, goal):
@@ -36,12 +34,9 @@ class Planner:
         return self.prepare_plan(problem, self.searched(problem, goal))
 
     def easy(self, factors: list[Factor], goal: Goal) -> Computation | None:
-        misses, self.questions = self._easy.cache_info().misses, self.questions + 1
-        circuit = self._easy(tuple([factor.scope for factor in factors]), goal)
-        if circuit is None:
-            return None
-        self.planned_factors += len(factors) * (self._easy.cache_info().misses > misses)
-        return Computation(circuit, Simplified(self.cards, factors, {}, self.cards), goal)
+        plan = self._easy(tuple([factor.scope for factor in factors]), goal)
+        problem = Simplified(self.cards, factors, {}, self.cards)
+        return None if plan is None else Computation(plan, problem, goal, self.budget)
 
     def searched(self, problem: Simplified, goal: Goal) -> Plan:
         return self._searched(problem.cards, tuple([f.scope for f in problem.factors]), goal)
@@ -65,15 +60,15 @@ class Planner:
                     f"and max_work is {format_count(budget.work)}. Raise max_work or "
                     f"max_memory{ADVICE}."
                 )
-        return Computation(plan.compile(budget), problem, goal, tuple(sorted(plan.goal.sliced)))
+        return Computation(plan.within(budget.memory), problem, goal, budget)
 
 
-def _easy_circuit(
+def _easy_plan(
     cards: Sequence[int], budget: Budget, scopes: tuple[Scope, ...], goal: Goal
-) -> Circuit | None:
+) -> Plan | None:
     plan = Plan(cards, scopes, goal, give_up=EASY_WORK)
     is_easy = plan.tree is not None and plan.work <= EASY_WORK and plan.memory <= budget.memory
-    return plan.compile(budget) if is_easy else None
+    return plan if is_easy else None
 
 
 def _searched_plan(

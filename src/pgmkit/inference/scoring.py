@@ -9,9 +9,8 @@ import pandas as pd
 
 from pgmkit.adapters.frames import Columns, Frame, row_name
 from pgmkit.adapters.to_pandas import labelled_index
-from pgmkit.circuit.layout import end_to_end
-from pgmkit.circuit.likelihood import Scores
-from pgmkit.circuit.rows import PLANNING_PER_FACTOR
+from pgmkit.circuit.plan import PLANNING_PER_FACTOR
+from pgmkit.circuit.questions import Scores
 from pgmkit.core.arguments import one_of
 from pgmkit.core.arrays import Scope
 from pgmkit.core.memory import check_memory
@@ -71,7 +70,7 @@ def _score_frame(
         if len(distinct.firsts) >= 0.9 * len(rows.weights):
             return _score_rows(solver, rows, columns.nodes, targets, spare)
         scores = _score_rows(solver, distinct.rows, columns.nodes, targets, spare)
-        return Scores(*(own.take(distinct.copies, axis=0) for own in scores))
+        return Scores(*(array.take(distinct.copies, axis=0) for array in scores))
 
     return _in_batches(score, count, size, slots), columns
 
@@ -94,22 +93,24 @@ def _score_rows(solver: Solver, rows: Rows, columns: Scope, targets: Scope, spar
     # A row's own plan reads the tables where they are.
     if 8 * sum(table.size for table in model.tables) > solver.budget.memory / 2:
         return _one_by_one(solver, rows, targets)
-    planner, entries = solver.row_planner(targets, columns), end_to_end(model.tables)
+    planner, entries = solver.row_planner(targets, columns), solver.tables.join(model.tables)
+    slots = sum(model.cards[node] for node in targets)
     cells = min(_CELLS_PER_BATCH, spare / _BYTES_PER_CELL)
-    size = max(1, int(cells / (len(model.nodes) + planner.slots / 8)))
+    size = max(1, int(cells / (len(model.nodes) + slots / 8)))
 
     def score(span: slice) -> Scores:
         batch = rows.take(span)
+        likelihood = planner.lay(batch.codes, batch.weights)
+        single_plans = len(batch.codes) * len(planner.question.factors) * PLANNING_PER_FACTOR
         try:
-            likelihood = planner.lay(batch.codes, batch.weights)
+            is_dearer = likelihood.cost > _WORTH_A_PLAN_A_ROW * single_plans
         except TooLargeError:
-            return _one_by_one(solver, batch, targets)
-        own_plans = len(batch.codes) * len(planner.scopes) * PLANNING_PER_FACTOR
-        if likelihood.schedule.cost > _WORTH_A_PLAN_A_ROW * own_plans:
+            is_dearer = True
+        if is_dearer:
             return _one_by_one(solver, batch, targets)
         return likelihood.scores(entries)
 
-    return _in_batches(score, len(rows.weights), size, planner.slots)
+    return _in_batches(score, len(rows.weights), size, slots)
 
 
 def _one_by_one(solver: Solver, rows: Rows, targets: Scope) -> Scores:

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmkit.circuit.kernels.program import RowCodes
 from pgmkit.circuit.plan import Goal
-from pgmkit.core.arrays import Floats, Ints
+from pgmkit.core.arrays import Codes, Floats, Ints
 from pgmkit.inference.pruning import LIKELIHOOD, Factor, mentions_of
 
 
@@ -21,7 +20,7 @@ class Simplified(NamedTuple):
     kept: dict[int, Ints]  # the old numbers of the states, for each variable that lost some
     old_cards: Sequence[int]
 
-    def restore_codes(self, codes: RowCodes) -> None:
+    def restore_codes(self, codes: Codes) -> None:
         for variable, states in self.kept.items():
             codes[..., variable] = states[codes[..., variable]]
 

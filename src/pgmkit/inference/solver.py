@@ -2,20 +2,19 @@
 
 import math
 from functools import lru_cache, partial
-from itertools import accumulate, pairwise
 
 import numpy as np
 
-from pgmkit.circuit.circuit import Bound
-from pgmkit.circuit.kernels.program import RowCodes
-from pgmkit.circuit.plan import Goal, Plan
-from pgmkit.circuit.rows import PLANNING_PER_FACTOR, RowPlanner
-from pgmkit.circuit.sparsity import compile_for_reuse
-from pgmkit.core.arrays import EMPTY, Floats, Scope
+from pgmkit.circuit.plan import PLANNING_PER_FACTOR, Goal
+from pgmkit.circuit.rows import RowPlanner
+from pgmkit.core.arrays import Floats, Scope
 from pgmkit.core.cached import cached
+from pgmkit.core.jit import have_earned_kernels
 from pgmkit.core.memory import Budget, check_memory
 from pgmkit.core.model import Model
+from pgmkit.core.tables import Tables
 from pgmkit.errors import PgmkitError, TooLargeError
+from pgmkit.inference.all_marginals import AllMarginals
 from pgmkit.inference.best import best_assignments
 from pgmkit.inference.clashes import impossible
 from pgmkit.inference.computation import Computation
@@ -30,28 +29,26 @@ from pgmkit.inference.pruning import (
     split,
 )
 
-_RUNS_OF_A_SHARED_PLAN = 200
-# Past this many multiplications, slicing out the evidence saves more than a new plan costs.
-_MOST_SHARED_WORK = 200_000_000
-_TOO_WIDE_TO_SHARE = 2**55  # entries, under the quickest rule
-_PLANS_BEFORE_SHARING, _SLICING_PER_FACTOR = 4, 3_000
+# The plan for all marginals costs about as much to make as this many plans of the whole model.
+_PLANS_BEFORE_SHARING = 4
 _MOST_AXES = 64
-_COPIES_OF_A_JOINT = 3  # in the work space, in the answer, and in pgmpy's factor
+_COPIES_OF_A_JOINT = 3  # in the root, in the answer, and in pgmpy's factor
 
 
 def spans_of(model: Model, nodes: Scope) -> list[slice]:
     """Where each node's states are, when those of all these nodes lie end to end."""
-    starts = accumulate((model.cards[node] for node in nodes), initial=0)
-    return [slice(start, end) for start, end in pairwise(starts)]
+    return Tables(model.cards, list(zip(nodes))).spans
 
 
 class Solver:
-    """Safe to share between threads: plans never change, and each run has its own work space."""
+    """Safe to share between threads: plans never change, and each run has its own arrays."""
 
     def __init__(self, model: Model, budget: Budget) -> None:
         self.model, self.budget = model, budget
         self.planner = Planner(model.cards, budget)
         self.row_planner = lru_cache(4)(partial(_row_planner, model, budget))
+        self._shared: AllMarginals | None = None
+        self._spent_on_single_plans = 0.0
 
     def compute(self, factors: list[Factor], goal: Goal) -> Computation:
         return self.planner.prepare(factors, goal)
@@ -88,31 +85,47 @@ class Solver:
 
     def beliefs(self, targets: Scope, evidence: Evidence) -> Floats:
         """The targets' marginals, end to end."""
-        if self._should_share(evidence):
-            every = self.all_beliefs(evidence)
-            return np.concatenate([every[self.spans[node]] for node in targets])
-        return self._own_beliefs(targets, evidence)
-
-    def _should_share(self, evidence: Evidence) -> bool:
-        """Whether the shared plan is the cheaper way, as it is when the evidence keeps changing.
-
-        It is made once the plans for single questions have cost about as much as it would.
-        """
-        planner, factors = self.planner, len(self.model.scopes)
-        if (
-            "_shared" not in vars(self)
-            and planner.planned_factors < _PLANS_BEFORE_SHARING * factors
-        ):
-            return False
-        per_question = planner.planned_factors * PLANNING_PER_FACTOR / max(planner.questions, 1)
-        slicing = _SLICING_PER_FACTOR * len(needed_tables(self.model, evidence.nodes()))
-        return self._shared is not None and self._shared.circuit.operations < per_question + slicing
-
-    def _own_beliefs(self, targets: Scope, evidence: Evidence) -> Floats:
-        beliefs = self.beliefs_if_possible(targets, evidence)
+        if shared := self._shared_if_cheaper(targets, evidence):
+            every = shared.given(evidence)
+            beliefs = (
+                every if every is None else np.concatenate([every[self.spans[n]] for n in targets])
+            )
+        else:
+            beliefs = self.beliefs_if_possible(targets, evidence)
         if beliefs is None:
             raise self.impossible(evidence)
         return beliefs
+
+    def all_beliefs(self, evidence: Evidence) -> Floats:
+        """Every node's marginal, end to end."""
+        if shared := self._shared_if_cheaper(None, evidence):
+            beliefs = shared.given(evidence)
+        else:
+            beliefs = self.beliefs_if_possible(tuple(range(len(self.model.nodes))), evidence)
+        if beliefs is None:
+            raise self.impossible(evidence)
+        return beliefs
+
+    def _shared_if_cheaper(self, targets: Scope | None, evidence: Evidence) -> AllMarginals | None:
+        """The plan for all marginals, if it is cheaper than a plan for these targets (None: all).
+
+        It is made once plans for single questions have cost about as much as it would.
+        """
+        if evidence.likelihoods and len(dict(evidence.likelihoods)) < len(evidence.likelihoods):
+            return None
+        whole = PLANNING_PER_FACTOR * len(self.model.scopes)
+        if targets is None:
+            single, spent = math.inf, _PLANS_BEFORE_SHARING * whole
+        else:
+            needed = needed_tables(self.model, [*targets, *evidence.nodes()])
+            single = spent = PLANNING_PER_FACTOR * len(needed)
+        if self._shared is None:
+            is_due = self._spent_on_single_plans >= _PLANS_BEFORE_SHARING * whole
+            self._spent_on_single_plans += spent
+            if not (is_due and have_earned_kernels(min(single, 2 * whole))):
+                return None
+            self._shared = AllMarginals(self.model, self.budget)
+        return self._shared if self._shared.cost < single else None
 
     def beliefs_if_possible(self, targets: Scope, evidence: Evidence) -> Floats | None:
         """From a plan made for this evidence."""
@@ -129,20 +142,6 @@ class Solver:
         beliefs[is_free] = found
         return beliefs
 
-    def all_beliefs(self, evidence: Evidence) -> Floats:
-        """Every node's marginal, end to end."""
-        shared, weighted = self._shared, dict(evidence.likelihoods)
-        # Two likelihoods on one node stay apart, since their product could underflow.
-        if shared is None or len(weighted) < len(evidence.likelihoods):
-            return self._own_beliefs(tuple(range(len(self.model.nodes))), evidence)
-        likelihoods = np.ones(self.spans[-1].stop) if weighted else None
-        for node, likelihood in weighted.items():
-            likelihoods[self.spans[node]] = likelihood  # type: ignore[index]
-        answer = shared.run_row(self.row_of(evidence), likelihoods)
-        if answer.log_mass == -math.inf:
-            raise self.impossible(evidence)
-        return answer.values
-
     def best_states(self, targets: Scope, evidence: Evidence) -> list[int]:
         factors = self.relevant(targets, evidence)
         if factors == []:
@@ -156,16 +155,9 @@ class Solver:
             raise self.impossible(evidence)
         return best[0].codes[list(targets)].tolist()
 
-    def row_of(self, evidence: Evidence) -> RowCodes:
-        row = self._unobserved.copy()
-        codes = row.data
-        for node, code in evidence.observed.items():
-            codes[0, node] = code
-        return row
-
     @cached
-    def _unobserved(self) -> RowCodes:
-        return np.full((1, len(self.model.nodes)), EMPTY, np.int32)
+    def tables(self) -> Tables:
+        return Tables(self.model.cards, self.model.scopes)
 
     @cached
     def log_partition(self) -> float:
@@ -174,18 +166,6 @@ class Solver:
     @cached
     def spans(self) -> list[slice]:
         return spans_of(self.model, tuple(range(len(self.model.nodes))))
-
-    @cached
-    def _shared(self) -> Bound | None:
-        """One plan for all marginals under any evidence, or None if that would be too costly."""
-        model, goal = self.model, Goal(reported=tuple(zip(range(len(self.model.nodes)))))
-        plan = Plan(
-            model.cards, model.scopes, goal, runs=_RUNS_OF_A_SHARED_PLAN, give_up=_TOO_WIDE_TO_SHARE
-        )
-        if plan.memory > self.budget.memory or plan.work > _MOST_SHARED_WORK:
-            return None
-        support = [table > 0 for table in model.tables]
-        return compile_for_reuse(plan, self.budget, support).bind(model.tables)
 
     def _answer(self, targets: Scope, evidence: Evidence, goal: Goal) -> Floats | None:
         factors = self.relevant(targets, evidence)
@@ -196,10 +176,6 @@ class Solver:
 
 
 def _row_planner(model: Model, budget: Budget, targets: Scope, columns: Scope) -> RowPlanner:
-    among, support = (
-        needed_tables(model, [*targets, *columns]),
-        [table > 0 for table in model.tables],
-    )
-    return RowPlanner(
-        model.cards, model.scopes, budget, reported=targets, support=support, among=among
-    )
+    tables, among = Tables(model.cards, model.scopes), needed_tables(model, [*targets, *columns])
+    support, cpds = tables.join(model.tables) > 0, among if model.directed else ()
+    return RowPlanner(tables, budget, reported=targets, support=support, among=among, cpds=cpds)

@@ -4,11 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pgmkit.circuit.circuit import Bound
-from pgmkit.circuit.kernels.arithmetic import Logs
-from pgmkit.circuit.layout import end_to_end
+from pgmkit.circuit.passes import propagate
 from pgmkit.circuit.plan import Goal, Plan
-from pgmkit.core.arrays import Floats, logarithm
+from pgmkit.circuit.potentials import from_logs, from_table
+from pgmkit.core.arrays import Floats
 from pgmkit.core.memory import check_memory
 from pgmkit.inference.evidence import Evidence
 from pgmkit.inference.pruning import LIKELIHOOD, selector
@@ -27,34 +26,29 @@ def query_many(
     """For each of ``count`` draws, the target's distribution.
 
     ``draw_table(node, batch)`` gives the logarithms of those draws of a CPD. It is called only for
-    the nodes that the query needs. The draw's number is one more variable, which each row observes.
+    the nodes that the query needs. Each draw is a row of one pass.
     """
-    model, budget, draw = solver.model, solver.budget, len(solver.model.nodes)
+    model, budget = solver.model, solver.budget
     needed = 8 * 3 * count * model.cards[target]  # the answers, and copies to summarise them
     check_memory(needed, budget.memory, f"A query with {count:,} draws", " or ask for fewer draws")
     factors = solver.relevant((target,), evidence)
     if factors is None:
         raise solver.impossible(evidence)
-    scopes = [f.scope if f.source == LIKELIHOOD else (draw, *f.scope) for f in factors]
-    width = sum(f.table.size for f in factors) + max(model.tables[f.source].size for f in factors)
+    scopes, goal = [factor.scope for factor in factors], Goal(keep=(target,))
+    plan = Plan(model.cards, scopes, goal, max_memory=budget.memory).within(budget.memory)
+    width = sum(plan.sizes) + max(model.tables[factor.source].size for factor in factors)
     size = max(1, min(count, int(min(_ENTRIES_PER_BATCH, budget.memory / 100) // width)))
-    goal = Goal(keep=(target,), sliced=frozenset([draw]))
-    circuit = Plan([*model.cards, size], scopes, goal, max_memory=budget.memory).compile(budget)
     log_masses, answers = np.empty(count), np.empty((count, model.cards[target]))
-    codes = circuit.unobserved(size)
-    codes[:, draw] = np.arange(size)
     for first in range(0, count, size):
-        batch, drawn = slice(first, min(first + size, count)), min(size, count - first)
-        tables = []
+        batch, leaves = slice(first, min(first + size, count)), []
         for _, table, source in factors:
             if source == LIKELIHOOD:
-                tables.append(logarithm(table))
+                leaves.append(from_table(table))
             else:
                 logs = draw_table(source, batch)[selector(model.scopes[source], evidence.observed)]
-                tables.append(np.resize(logs, (size, *table.shape)))
-        bound = Bound(circuit, end_to_end(tables), in_logs=True)
-        results = bound.run(codes[:drawn], circuit.schedule_rows(np.ones(drawn), Logs))
-        log_masses[batch], answers[batch] = results.log_masses, results.answers
+                leaves.append(from_logs(np.moveaxis(logs, 0, -1)))
+        shares, log_masses[batch] = propagate(plan, leaves).root.normalised()
+        answers[batch] = shares.T
     if not np.isfinite(log_masses).all():
         raise solver.impossible(evidence)
     return answers

@@ -1,0 +1,326 @@
+"""The compiled loops. They do what ``passes.py`` does, on steps that are written out as a list.
+
+Every entry of every table has an address in one array of ``values``. A *product* is three
+addresses (x, y, z), and means values[z] += values[x] * values[y]. The upward pass does the list in
+order, and the downward pass does it backwards, by the chain rule.
+
+To run many rows at once, each address holds a block of ``LANES`` rows side by side.
+
+The loops do not guard against underflow as they go. They check afterwards that every number is
+zero or within 1e±150. Then no product of two can have left the range of a float, and each result
+is right to rounding. Otherwise they say so, and the caller does that work again in logarithms.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pgmkit.core.arrays import Floats, Ints
+from pgmkit.core.jit import Kernel, before_compiling, helper
+
+Products = NDArray[np.uint32]  # (product, 3)
+
+LANES = 16
+SMALLEST, LARGEST = 1e-150, 1e150
+SUM, LOG_SUM, LOG_MAX = range(3)  # the arithmetic: plain, or on logarithms
+
+_FEW_DRAWS = 8  # that cost less one by one than as binomial draws
+
+
+@Kernel
+def run_rows(
+    products: Products,
+    stages: Ints,
+    constants: Floats,
+    evidence: Floats,
+    weights: Floats,
+    lanes: int,
+    log_masses: Floats,
+    constant_slopes: Floats,
+    evidence_slopes: Floats,
+) -> bool:
+    """Both passes on each column of ``evidence``. False if some number left the safe range.
+
+    The addresses hold the constants, then the evidence, and then the steps' results. A stage is
+    (end of its products, first address, end address): after those products, that table is divided
+    by its sum. The last stage has the root. The slopes are the derivatives of the log mass, summed
+    by weight for the constants. Where they are not wanted, their arrays are empty.
+    """
+    first_evidence, first_step = len(constants), len(constants) + len(evidence)
+    goes_down = constant_slopes.size + evidence_slopes.size > 0
+    values = np.empty(stages[-1, 2] * lanes)
+    slopes, sums = np.empty(len(values) if goes_down else 0), np.empty((len(stages), lanes))
+    for address in range(first_evidence):
+        for lane in range(lanes):
+            values[address * lanes + lane] = constants[address]
+    for row in range(0, len(weights), lanes):
+        used = min(lanes, len(weights) - row)  # spare lanes repeat the last row
+        for i in range(len(evidence)):
+            for lane in range(lanes):
+                values[(first_evidence + i) * lanes + lane] = evidence[i, row + min(lane, used - 1)]
+        _fill(values[first_step * lanes :], 0.0)
+        is_safe, done = True, 0
+        for stage in range(len(stages)):
+            end, table = (
+                stages[stage, 0],
+                values[stages[stage, 1] * lanes : stages[stage, 2] * lanes],
+            )
+            _multiply(products[done:end], values, lanes)
+            _add_up(table, sums[stage])
+            is_safe &= _divide(table, sums[stage])
+            done = end
+        is_safe &= _is_in_range(values[0 if row == 0 else first_evidence * lanes :])
+        for lane in range(used):
+            log_masses[row + lane] = 0.0
+            for stage in range(len(stages)):
+                log_masses[row + lane] += np.log(sums[stage, lane])
+        if goes_down:
+            _fill(slopes, 0.0)
+            _fill(slopes[stages[-1, 1] * lanes :], 1.0)
+            for stage in range(len(stages) - 1, -1, -1):
+                table = slopes[stages[stage, 1] * lanes : stages[stage, 2] * lanes]
+                is_safe &= _divide(table, sums[stage])
+                first = stages[stage - 1, 0] if stage else 0
+                _differentiate(products[first : stages[stage, 0]], values, slopes, lanes)
+            is_safe &= _is_in_range(slopes)
+        if not is_safe:
+            return False
+        for address in range(len(constant_slopes)):
+            total = 0.0
+            for lane in range(used):
+                total += weights[row + lane] * slopes[address * lanes + lane]
+            constant_slopes[address] += total
+        for i in range(len(evidence_slopes)):
+            for lane in range(used):
+                evidence_slopes[i, row + lane] = slopes[(first_evidence + i) * lanes + lane]
+    return True
+
+
+@Kernel
+def multiply_all(products: Products, values: Floats, arithmetic: int) -> bool:
+    """The upward pass on one list. False if plain numbers left the safe range."""
+    return _upward(products, values, arithmetic)
+
+
+@Kernel
+def differentiate_all(products: Products, values: Floats, slopes: Floats, arithmetic: int) -> bool:
+    """The downward pass on one list, from the slopes that its roots have been given."""
+    if arithmetic == SUM:
+        _differentiate(products, values, slopes, 1)
+        return _is_in_range(slopes)
+    for i in range(len(products) - 1, -1, -1):
+        x, y, z = products[i, 0], products[i, 1], products[i, 2]
+        slopes[x] = _log_add(slopes[x], slopes[z] + values[y])
+        slopes[y] = _log_add(slopes[y], slopes[z] + values[x])
+    return True
+
+
+@Kernel
+def send_counts(
+    products: Products, values: Floats, counts: Ints, arithmetic: int, rng: np.random.Generator
+) -> None:
+    """Draws, as counts that travel down from the roots. An entry's products must be adjacent.
+
+    An entry shares its count among its products at random, in proportion to their values, and a
+    product gives what it gets to both of its operands. With LOG_MAX the largest product gets all.
+    """
+    end = len(products)
+    while end > 0:
+        z, first = products[end - 1, 2], end - 1
+        while first > 0 and products[first - 1, 2] == z:
+            first -= 1
+        waiting, last = counts[z], end - 1
+        # The last product with any weight takes what is left, so rounding loses no count.
+        while waiting and last > first and _share(products, last, values, arithmetic) == 0:
+            last -= 1
+        if first < last and waiting <= _FEW_DRAWS:
+            for _ in range(waiting):
+                chance, chosen = rng.random() if arithmetic != LOG_MAX else 0.0, first
+                for i in range(first, last):
+                    chance -= _share(products, i, values, arithmetic)
+                    chosen += chance >= 0
+                _give(products, chosen, counts, 1)
+        elif waiting:
+            rest = 1.0
+            for i in range(first, last):
+                share = _share(products, i, values, arithmetic)
+                taken = rng.binomial(waiting, share / rest) if share < rest else waiting
+                rest -= share
+                _give(products, i, counts, taken)
+                waiting -= taken
+            _give(products, last, counts, waiting)
+        end = first
+
+
+@Kernel
+def run_chain(
+    products: Products,
+    values: Floats,
+    first_evidence: int,
+    evidence: Floats,
+    sources: Ints,
+    messages: Floats,
+    first_message: int,
+    log_scales: Floats,
+    arithmetic: int,
+) -> bool:
+    """An upward pass for each line of ``evidence``, whose root is a message to a later one.
+
+    ``values`` starts with the constants. The evidence follows, then the message from the line of
+    ``messages`` that ``sources`` names, and the root comes last. Each root is normalised, and
+    written to ``messages`` from ``first_message`` on. False if a number left the safe range.
+    """
+    width, first_incoming = messages.shape[1], first_evidence + evidence.shape[1]
+    root, zero = values[len(values) - width :], 0.0 if arithmetic == SUM else -math.inf
+    if arithmetic == SUM and not _is_in_range(values[:first_evidence]):
+        return False
+    for row in range(len(evidence)):
+        for i in range(evidence.shape[1]):
+            values[first_evidence + i] = evidence[row, i]
+        for i in range(width):
+            values[first_incoming + i] = messages[sources[row], i]
+        _fill(values[first_incoming + width :], zero)
+        if not _upward(products, values, arithmetic, first_evidence):
+            return False
+        scale = zero
+        for value in root:
+            scale = scale + value if arithmetic == SUM else max(scale, value)
+        log_scales[row] = np.log(scale) if arithmetic == SUM else scale
+        for i in range(width):
+            if scale == zero:
+                messages[first_message + row, i] = zero
+            elif arithmetic == SUM:
+                messages[first_message + row, i] = root[i] / scale
+            else:
+                messages[first_message + row, i] = root[i] - scale
+    return True
+
+
+@helper
+def _upward(products: Products, values: Floats, arithmetic: int, unchecked: int = 0) -> bool:
+    if arithmetic == SUM:
+        _multiply(products, values, 1)
+        return _is_in_range(values[unchecked:])
+    for i in range(len(products)):
+        z, term = products[i, 2], values[products[i, 0]] + values[products[i, 1]]
+        values[z] = max(values[z], term) if arithmetic == LOG_MAX else _log_add(values[z], term)
+    return True
+
+
+@helper
+def _multiply(products: Products, values: Floats, lanes: int) -> None:
+    if lanes == 1:
+        for i in range(len(products)):
+            values[products[i, 2]] += values[products[i, 0]] * values[products[i, 1]]
+    else:
+        for i in range(len(products)):
+            _add_in_lanes(values, products[i, 2], values, products[i, 0], values, products[i, 1])
+
+
+@helper
+def _differentiate(products: Products, values: Floats, slopes: Floats, lanes: int) -> None:
+    for back in range(len(products)):
+        i = np.uint64(len(products) - 1 - back)  # unsigned, which spares a test for wrapping round
+        x, y, z = products[i, 0], products[i, 1], products[i, 2]
+        if lanes == 1:
+            slope = slopes[z]
+            slopes[x] += slope * values[y]
+            slopes[y] += slope * values[x]
+        else:
+            _add_in_lanes(slopes, x, slopes, z, values, y)
+            _add_in_lanes(slopes, y, slopes, z, values, x)
+
+
+@helper
+def _fill(numbers: Floats, value: float) -> None:
+    for i in range(len(numbers)):
+        numbers[i] = value
+
+
+@helper
+def _is_in_range(numbers: Floats) -> bool:
+    outside = 0
+    for i in range(len(numbers)):
+        outside += (numbers[i] > LARGEST) | ((numbers[i] > 0) & (numbers[i] < SMALLEST))
+    return outside == 0
+
+
+@helper
+def _add_up(table: Floats, sums: Floats) -> None:
+    _fill(sums, 0.0)
+    for first in range(0, len(table), len(sums)):
+        for lane in range(len(sums)):
+            sums[lane] += table[first + lane]
+
+
+@helper
+def _divide(table: Floats, sums: Floats) -> bool:
+    """Divide each lane by its sum. The range is checked first, so no quotient can underflow."""
+    is_safe = _is_in_range(table) and _is_in_range(sums)
+    for first in range(0, len(table), len(sums)):
+        for lane in range(len(sums)):
+            table[first + lane] /= sums[lane] if sums[lane] > 0 else 1.0
+    return is_safe
+
+
+@helper
+def _log_add(a: float, b: float) -> float:
+    high, low = max(a, b), min(a, b)
+    # Beyond a gap of 40 the smaller is lost to rounding.
+    return high + math.log1p(math.exp(low - high)) if low > high - 40 else high
+
+
+@helper
+def _share(products: Products, i: int, values: Floats, arithmetic: int) -> float:
+    """A product's share of its entry; with LOG_MAX, 1 if it is the entry and otherwise 0."""
+    x, y, z = values[products[i, 0]], values[products[i, 1]], values[products[i, 2]]
+    if arithmetic == SUM:
+        return x * y / z
+    return math.exp(x + y - z) if arithmetic == LOG_SUM else 1.0 * (x + y == z)
+
+
+@helper
+def _give(products: Products, i: int, counts: Ints, count: int) -> None:
+    counts[products[i, 0]] += count
+    counts[products[i, 1]] += count
+
+
+def _add_in_lanes(to: Floats, z: int, first: Floats, x: int, second: Floats, y: int) -> None:
+    """In each lane, to[z] += first[x] * second[y]."""
+    to.reshape(-1, LANES)[z] += first.reshape(-1, LANES)[x] * second.reshape(-1, LANES)[y]
+
+
+@before_compiling
+def _declare_vector_instructions() -> None:
+    """LLVM will not vectorise a loop over the lanes, not knowing that the blocks are apart."""
+    from llvmlite import ir  # type: ignore[import-untyped]
+    from numba import types
+    from numba.core import cgutils
+    from numba.extending import intrinsic, overload
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        blocks = []
+        for data, address in zip(arguments[::2], arguments[1::2], strict=True):
+            array = context.make_array(signature.args[0])(context, builder, data)
+            if context.enable_boundscheck:
+                count = builder.udiv(array.nitems, array.nitems.type(LANES))
+                cgutils.do_boundscheck(context, builder, address, count)
+            pointer = builder.bitcast(
+                array.data, ir.VectorType(ir.DoubleType(), LANES).as_pointer()
+            )
+            blocks.append(builder.gep(pointer, [address]))
+        z, x, y = (builder.load(block, align=8) for block in blocks)
+        builder.store(builder.fadd(z, builder.fmul(x, y)), blocks[0], align=8)
+        return context.get_dummy_value()
+
+    @intrinsic
+    def instructions(typing: Any, to: Any, z: Any, first: Any, x: Any, second: Any, y: Any) -> Any:
+        return types.void(*[to, types.intp] * 3), emit
+
+    def compiled(to: Any, z: Any, first: Any, x: Any, second: Any, y: Any) -> None:
+        instructions(to, z, first, x, second, y)
+
+    options = {"_nrt": False, "forceinline": True}
+    overload(_add_in_lanes, jit_options=options, strict=False)(lambda *_: compiled)

@@ -1,1 +1,0 @@
-"""All the code of inference that numba compiles."""
