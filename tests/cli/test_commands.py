@@ -196,6 +196,12 @@ def test_a_command_imports_only_what_it_uses(run, command, allowed):
     assert imported & heavy <= allowed
 
 
+def test_compile(run, monkeypatch):
+    calls = []
+    monkeypatch.setattr("pgmkit.circuit.compiling.compile_kernels", lambda: calls.append("made"))
+    assert (run("compile")[0], calls) == (0, ["made"])
+
+
 def test_an_option_may_stand_before_the_variables(run):
     assert list(run("query student.bif --json L --format bif S")[1]["marginals"]) == ["L", "S"]
     assert "unrecognized arguments: --jsn" in run("query student.bif L --jsn")[2]

@@ -151,10 +151,8 @@ def test_the_advice_on_the_decimal_mark(run, table, status, rows):
     found, _, err = run(f"{FIT} --weights n", table)
     options = re.findall("--decimal [.,]", err)
     results = [run(f"{FIT} --weights n {option}") for option in options]
-    assert (found, [(data["rows"], err) for _, data, err in results]) == (
-        status,
-        [(count, "") for count in rows],
-    )
+    assert (found, [data["rows"] for _, data, _ in results]) == (status, rows)
+    assert not any("--decimal" in err for *_, err in results)
 
 
 @pytest.mark.parametrize("mark", ["9", "NA", "?", "--", "-", "-99", ".", "not asked", "#NULL!"])

@@ -106,6 +106,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
             metavar="BYTES",
             help="such as 4e9 (default: half of what is allowed)",
         )
+    add("compile", "compile the kernels now, so that no later job waits for them")
     _add_coin_options(add("coin", "the posterior of a coin, and a sampler checked against it"))
     arguments, rest = parser.parse_known_args(argv)
     # argparse stops looking for VARs at the first option after MODEL.

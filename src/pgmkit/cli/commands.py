@@ -160,6 +160,13 @@ def convert(arguments: Namespace) -> Outcome:
     return write_model(load_model(arguments.model, arguments), wanted, arguments)
 
 
+def compile(_: Namespace) -> Outcome:
+    from pgmkit.circuit.compiling import compile_kernels
+
+    compile_kernels()
+    return Outcome("Compiled the kernels.", {"compiled": True})
+
+
 def write_model(model: Model, wanted: str, arguments: Namespace) -> Outcome:
     from pgmkit.conversion import to_bayesian_snapshot
 
