@@ -46,6 +46,7 @@ from .models import count_parameters as count_parameters
 from .models import markov_network as markov_network
 from .sampling.likelihood import network_likelihood as network_likelihood
 from .sampling.sample import sample as sample
+from .sequences.two_slices import unroll as unroll
 from .structure.clique_trees import CliqueTree as CliqueTree
 from .structure.clique_trees import Triangulation as Triangulation
 from .structure.clique_trees import chordless_cycle as chordless_cycle

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from oracles import Joint, log
 from strategies import frame_of, models, randoms, shuffled
 
@@ -65,3 +65,35 @@ def test_rows_with_gaps_match_single_queries(data, name):
         expected = engine.marginals(frame.iloc[row], variables=targets)
         np.testing.assert_allclose(scored.iloc[row], np.hstack([*expected.values()]), atol=1e-12)
         assert logs[row] == pytest.approx(engine.log_probability(frame.iloc[row]))
+
+
+@pytest.mark.usefixtures("either_way")
+@settings(max_examples=25)
+@given(models(most=5), randoms)
+def test_imputing_gives_each_rows_best_completion(model, rng):
+    joint, engine = Joint(model), pk.CliqueTreeInference(model)
+    rows = [
+        {n: shuffled(rng, joint.states[n])[0] for n in joint.nodes if rng.random() < 0.4}
+        for _ in range(4)
+    ]
+    cells = [[row.get(node) for node in joint.nodes] for row in rows]
+    columns = pd.Index(joint.nodes, tupleize_cols=False)
+    frame = pd.DataFrame(cells, index=list("wxyz"), columns=columns, dtype=object)
+    if not all(map(joint.mass, rows)):
+        with pytest.raises((pk.ImpossibleEvidenceError, pk.InvalidModelError)):
+            engine.impute(frame)
+        return
+    filled, drawn = engine.impute(frame), engine.impute(frame, method="sample", seed=0)
+    for label, row in zip("wxyz", rows, strict=True):
+        best, draw = ({n: column[label] for n, column in f.items()} for f in (filled, drawn))
+        assert row.items() <= best.items() and row.items() <= draw.items() and joint.mass(draw)
+        share = float(joint.mass(best) / joint.mass(row))
+        assert share == pytest.approx(float(max(joint.marginal(joint.nodes, row).values())))
+
+
+def test_imputed_draws_follow_the_posterior(student):
+    frame = pd.DataFrame({"L": [student.states["L"][0]] * 20_000})
+    drawn = pk.CliqueTreeInference(student).impute(frame, method="sample", seed=1)
+    expected = Joint(student).marginal(["D", "I"], {"L": student.states["L"][0]})
+    found = drawn.value_counts(["D", "I"], normalize=True)
+    assert found.to_dict() == pytest.approx({k: float(p) for k, p in expected.items()}, abs=0.02)

@@ -62,7 +62,7 @@ def decode(
         else:
             for block in map(cases.take, blocks):
                 terms = _terms(plan, step, tables, block, rng is None)
-                _write(plan, step, block.codes, _choose(terms, np.arange(len(block.rows)), rng))
+                _write(plan, step, block.codes, choose(terms, np.arange(len(block.rows)), rng))
     return cases
 
 
@@ -129,7 +129,8 @@ def _terms(
     return np.broadcast_to(terms, (len(terms), len(cases.rows)))
 
 
-def _choose(terms: Floats, columns: Ints, rng: np.random.Generator | None) -> Ints:
+def choose(terms: Floats, columns: Ints, rng: np.random.Generator | None) -> Ints:
+    """A state from each of these columns of (state, column): drawn, or else the largest."""
     if rng is None:
         return terms.argmax(axis=0).take(columns)
     return draw_states(terms, columns, rng.random(len(columns)))
@@ -153,7 +154,7 @@ def _choose_for_many(
     for first in range(0, len(examples), size):
         terms = _terms(plan, step, tables, cases.take(examples[first : first + size]), rng is None)
         inside = slice(None) if size >= len(examples) else entries // size == first // size
-        chosen[inside] = _choose(terms, entries[inside] - first, rng)
+        chosen[inside] = choose(terms, entries[inside] - first, rng)
     _write(plan, step, cases.codes, chosen)
 
 

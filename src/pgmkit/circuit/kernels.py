@@ -161,8 +161,8 @@ def run_chain(
     first_evidence: int,
     evidence: Floats,
     sources: Ints,
+    targets: Ints,
     messages: Floats,
-    first_message: int,
     log_scales: Floats,
     arithmetic: int,
 ) -> bool:
@@ -170,7 +170,7 @@ def run_chain(
 
     ``values`` starts with the constants. The evidence follows, then the message from the line of
     ``messages`` that ``sources`` names, and the root comes last. Each root is normalised, and
-    written to ``messages`` from ``first_message`` on. False if a number left the safe range.
+    written to the line that ``targets`` names. False if a number left the safe range.
     """
     width, first_incoming = messages.shape[1], first_evidence + evidence.shape[1]
     root, zero = values[len(values) - width :], 0.0 if arithmetic == SUM else -math.inf
@@ -190,11 +190,11 @@ def run_chain(
         log_scales[row] = np.log(scale) if arithmetic == SUM else scale
         for i in range(width):
             if scale == zero:
-                messages[first_message + row, i] = zero
+                messages[targets[row], i] = zero
             elif arithmetic == SUM:
-                messages[first_message + row, i] = root[i] / scale
+                messages[targets[row], i] = root[i] / scale
             else:
-                messages[first_message + row, i] = root[i] - scale
+                messages[targets[row], i] = root[i] - scale
     return True
 
 

@@ -95,14 +95,14 @@ class Leaves:
         }
         return list_products(plan, masks, self.question.budget.memory)
 
-    def rows_per_batch(self, plan: Plan) -> int:
+    def rows_per_batch(self, plan: Plan, max_memory: float) -> int:
         assert plan.tree is not None
         varies = [not self.first_constant <= i < self.first_group for i in range(plan.leaf_count)]
         for x, y, _ in plan.tree.steps:
             varies.append(varies[x] or varies[y])
         entries = sum(size for size, by_row in zip(plan.sizes, varies, strict=True) if by_row)
         # A row holds its tables, their messages, and the copies that one step makes.
-        room = min(_ENTRIES_PER_BATCH, (self.question.budget.memory - plan.memory) / (8 * 8))
+        room = min(_ENTRIES_PER_BATCH, (max_memory - plan.memory) / (8 * 8))
         return int(max(1, min(_MOST_ROWS_PER_BATCH, room // max(entries, 1))))
 
     def batches(self, codes: Codes, size: int) -> list[Batch]:
@@ -169,7 +169,8 @@ class RowsOnOneTree:
     ) -> None:
         self.leaves, self.plan, self.listing = leaves, plan, listing
         self.codes, self.weights, self.size = codes, weights, leaves.question.tables.size
-        size, budget = leaves.rows_per_batch(plan), leaves.question.budget
+        budget = leaves.question.budget
+        size = leaves.rows_per_batch(plan, budget.memory)
         self.batches = leaves.batches(codes, size)
         self.work = len(codes) * (len(listing.products) if listing else plan.work)
         is_heavy = listing is not None or plan.cost(size, 0) > _STEP_WORTH_A_THREAD * len(

@@ -46,7 +46,8 @@ class Potential(NamedTuple):
 
     def normalised(self) -> tuple[Floats, Floats]:
         """(entry, row) shares that sum to 1, or to 0 in a row with no mass; and the log masses."""
-        values, log_scale = self.values.reshape(-1, self.values.shape[-1]), self.log_scale
+        *shape, rows = self.values.shape
+        values, log_scale = self.values.reshape(math.prod(shape), rows), self.log_scale
         if self.is_in_logs:
             peaks = _finite(values.max(axis=0))
             values, log_scale = np.exp(values - peaks), log_scale + peaks

@@ -185,7 +185,7 @@ class _Tree:
         question, plan, cards = self.question, self.plan, self.question.tables.cards
         if plan.tree is None or plan.memory > question.budget.memory:
             return {"parts": Cost(0, 0)}
-        batches = math.ceil(rows / self.leaves.rows_per_batch(plan))
+        batches = math.ceil(rows / self.leaves.rows_per_batch(plan, question.budget.memory))
         passes = 3 if plan.is_wanted[-1] else 2 if self.goal.decoded else 1
 
         def terms_apart(scope: Collection[int]) -> float:

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from pgmkit.adapters.to_pandas import decode_column, plain_index
 from pgmkit.circuit.decoding import draw_states
 from pgmkit.circuit.plan import Goal
 from pgmkit.core.memory import check_memory
 from pgmkit.inference.evidence import Evidence
 from pgmkit.inference.pruning import conditioned
+from pgmkit.inference.scoring import frame_of_states
 from pgmkit.inference.solver import Solver
 
 
@@ -16,8 +16,7 @@ def draw_rows(
     solver: Solver, count: int, evidence: Evidence, rng: np.random.Generator
 ) -> pd.DataFrame:
     model, codes = solver.model, draw_codes(solver, count, evidence, rng)
-    columns = {node: decode_column(codes[node], states) for node, states in enumerate(model.states)}
-    return pd.DataFrame(columns, copy=False).set_axis(plain_index(model.nodes), axis="columns")
+    return frame_of_states(model, [codes[node] for node in sorted(codes)], pd.RangeIndex(count))
 
 
 def draw_codes(

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from pgmkit.adapters.from_pgmpy import read_model
 from pgmkit.adapters.to_pgmpy import build_factor
-from pgmkit.core.arguments import random_generator, whole_number
+from pgmkit.core.arguments import one_of, random_generator, whole_number
 from pgmkit.core.arrays import Scope
 from pgmkit.core.labels import Label, find_nodes
 from pgmkit.core.memory import MAX_WORK, read_budget
 from pgmkit.core.model import Model
 from pgmkit.core.versioned import VERSION, check_version
+from pgmkit.errors import InvalidDataError
 from pgmkit.inference.evidence import Evidence, read_evidence, read_targets
 from pgmkit.inference.marginals import Marginals
 from pgmkit.inference.pruning import conditioned
@@ -21,6 +22,8 @@ from pgmkit.inference.solver import Solver, spans_of
 # pandas is slow to import, so the modules that need it are imported by the methods that do.
 if TYPE_CHECKING:
     import pandas as pd
+
+    from pgmkit.inference.in_time import FrameInTime
 
 
 class CliqueTreeInference:
@@ -286,18 +289,23 @@ class CliqueTreeInference:
             return mass
         return mass - self._solver.log_partition
 
-    def log_likelihood(self, frame: Any) -> pd.Series:
+    def log_likelihood(
+        self, frame: Any, *, sequence: Label = None, time: Label = None
+    ) -> pd.Series:
         """The natural log of each row's probability, with its empty cells summed out.
 
         Parameters
         ----------
         frame : DataFrame of pandas, polars or Arrow
             Every column must be a node.
+        sequence, time : column names, optional
+            With ``time`` the model has two slices, and the frame a row for each step. ``sequence``
+            tells the sequences apart.
 
         Returns
         -------
         Series
-            On the frame's index; -inf for a row that is impossible.
+            On the frame's index, or with ``time`` by sequence; -inf for one that is impossible.
 
         Examples
         --------
@@ -313,9 +321,20 @@ class CliqueTreeInference:
         """
         from pgmkit.inference.scoring import log_likelihoods
 
+        if in_time := self._in_time(frame, sequence, time):
+            return in_time.log_likelihoods()
         return log_likelihoods(self._solver, frame)
 
-    def predict_proba(self, frame: Any, variables: Any, *, errors: str = "raise") -> pd.DataFrame:
+    def predict_proba(
+        self,
+        frame: Any,
+        variables: Any,
+        *,
+        errors: str = "raise",
+        sequence: Label = None,
+        time: Label = None,
+        filtered: bool = False,
+    ) -> pd.DataFrame:
         """Each variable's marginal given each row.
 
         Parameters
@@ -325,6 +344,12 @@ class CliqueTreeInference:
         variables : node or nodes
         errors : {"raise", "coerce"}
             "coerce" gives NaN for a row that is impossible or holds an unknown state.
+        sequence, time : column names, optional
+            With ``time`` the model has two slices, and the frame a row for each step. ``sequence``
+            tells the sequences apart.
+        filtered : bool
+            With ``time``: use only what came up to each row, in place of its whole sequence. An
+            empty row at a later time is a forecast either way.
 
         Returns
         -------
@@ -350,7 +375,63 @@ class CliqueTreeInference:
         """
         from pgmkit.inference.scoring import predict_rows
 
+        if in_time := self._in_time(frame, sequence, time, errors):
+            return in_time.predict(variables, filtered)
+        if filtered:
+            raise InvalidDataError("filtered=True is for sequences, and needs time=.")
         return predict_rows(self._solver, frame, variables, errors)
+
+    def impute(
+        self,
+        frame: Any,
+        *,
+        method: str = "map",
+        seed: Any = None,
+        sequence: Label = None,
+        time: Label = None,
+    ) -> pd.DataFrame:
+        """Each row with all that it leaves unobserved filled in, jointly.
+
+        Parameters
+        ----------
+        frame : DataFrame of pandas, polars or Arrow
+            Every column must be a node. A node that has no column is filled in too.
+        method : {"map", "sample"}
+            The likeliest completion, which for a sequence is the Viterbi path, or an exact draw.
+        seed : int or Generator, optional
+        sequence, time : column names, optional
+            With ``time`` the model has two slices, and the frame a row for each step. ``sequence``
+            tells the sequences apart.
+
+        Returns
+        -------
+        DataFrame
+            On the frame's index, with a categorical column for every node.
+
+        Raises
+        ------
+        ImpossibleEvidenceError, UnknownStateError
+            Naming the first such row.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import pgmkit as pk
+        >>> tables = {"rain": [0.8, 0.2], "wet": [[0.9, 0.1], [0.2, 0.8]]}
+        >>> engine = pk.CliqueTreeInference(pk.bayesian_network(tables, parents={"wet": ["rain"]}))
+        >>> engine.impute(pd.DataFrame({"wet": [1, None]})).to_dict("list")
+        {'rain': [1, 0], 'wet': [1, 0]}
+
+        Cost: one pass for each row, and less the more it observes. Reference: Dawid, "Applications
+        of a general propagation algorithm for probabilistic expert systems" (1992).
+        """
+        from pgmkit.inference.scoring import impute_rows
+
+        is_drawn = one_of(method, "method", "map", "sample") == "sample"
+        rng = random_generator(seed) if is_drawn else None
+        if in_time := self._in_time(frame, sequence, time):
+            return in_time.impute(rng)
+        return impute_rows(self._solver, frame, rng)
 
     def sample(
         self, n: int, evidence: Any = None, virtual_evidence: Any = None, *, seed: Any = None
@@ -529,6 +610,17 @@ class CliqueTreeInference:
         (target,) = read_targets(self._model, [variable], given)
         code = self._model.state_index[target].require(state)
         return sensitivity(self._solver, target, code, given, change)
+
+    def _in_time(
+        self, frame: Any, sequence: Label, time: Label, errors: str = "raise"
+    ) -> FrameInTime | None:
+        from pgmkit.sequences.long_frames import is_on_sequences
+
+        if not is_on_sequences(sequence, time):
+            return None
+        from pgmkit.inference.in_time import FrameInTime
+
+        return FrameInTime(self._model, self._solver.budget, frame, sequence, time, errors)
 
     def _named_or_unobserved(self, variables: Any, given: Evidence) -> Scope:
         model = self._model

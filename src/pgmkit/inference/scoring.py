@@ -1,19 +1,21 @@
 """Answers for each row of a frame."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pgmkit.adapters.frames import Columns, Frame, row_name
-from pgmkit.adapters.to_pandas import labelled_index
+from pgmkit.adapters.to_pandas import decode_column, labelled_index, plain_index
 from pgmkit.circuit.plan import PLANNING_PER_FACTOR
 from pgmkit.circuit.questions import Scores
+from pgmkit.circuit.rows import RowPlanner
 from pgmkit.core.arguments import one_of
-from pgmkit.core.arrays import Scope
+from pgmkit.core.arrays import Codes, Floats, Scope
 from pgmkit.core.memory import check_memory
+from pgmkit.core.model import Model
 from pgmkit.core.progress import progress_bar
 from pgmkit.core.rows import Rows, blank_codes
 from pgmkit.errors import InvalidModelError, TooLargeError
@@ -47,9 +49,46 @@ def predict_rows(solver: Solver, source: Any, variables: Any, errors: str) -> pd
         evidence = evidence_of(columns.rows(slice(row, row + 1)).codes[0])
         raise solver.impossible(evidence, f"Row {row_name(frame.index, row)}: ")
     answers[is_impossible | ~columns.is_readable] = math.nan
+    return frame_of_beliefs(model, targets, answers, frame.index)
+
+
+def impute_rows(solver: Solver, source: Any, rng: np.random.Generator | None) -> pd.DataFrame:
+    """Each row completed by an exact draw, or without ``rng`` in the likeliest way."""
+    model, frame, limit = solver.model, Frame(source), solver.budget.memory
+    held = len(frame) * (4 * blank_codes(1, model.cards).nbytes + _BYTES_PER_ROW)
+    check_memory(held, limit, f"Imputing {len(frame):,} rows", " or impute fewer at a time")
+    rows, entries = Columns(model, frame).rows(), solver.tables.join(model.tables)
+    planner = RowPlanner(solver.tables, solver.budget._replace(memory=max(limit - held, limit / 8)))
+    size = max(1, int(min(_CELLS_PER_BATCH, limit / _BYTES_PER_CELL) / len(model.nodes)))
+    completed = rows.codes.copy(order="F")
+    with progress_bar("Imputing", len(frame)) as advance:
+        for first in range(0, len(frame), size):
+            batch = slice(first, first + size)
+            completed[batch] = planner.lay(*rows.take(batch)).complete(entries, rng)
+            advance(size)
+    # A row with no mass has no completion that keeps what it saw and that every table allows.
+    is_impossible = ((rows.codes >= 0) & (rows.codes != completed)).any(axis=1)
+    for scope, table in zip(model.scopes, model.tables, strict=True):
+        is_impossible |= table[tuple(completed[:, node] for node in scope)] == 0
+    if is_impossible.any():
+        row = int(is_impossible.argmax())
+        raise solver.impossible(evidence_of(rows.codes[row]), f"Row {row_name(frame.index, row)}: ")
+    return frame_of_states(model, list(completed.T), frame.index)
+
+
+def frame_of_beliefs(
+    model: Model, targets: Scope, beliefs: Floats, index: pd.Index
+) -> pd.DataFrame:
     names = [(model.nodes[node], state) for node in targets for state in model.states[node]]
     header = labelled_index(names, ["variable", "state"])
-    return pd.DataFrame(answers, index=frame.index, columns=header, copy=False)
+    return pd.DataFrame(beliefs, index=index, columns=header, copy=False)
+
+
+def frame_of_states(model: Model, codes: Sequence[Codes], index: pd.Index) -> pd.DataFrame:
+    """From each node's column of codes."""
+    columns = dict(enumerate(map(decode_column, codes, model.states)))
+    frame = pd.DataFrame(columns, copy=False).set_axis(index)
+    return frame.set_axis(plain_index(model.nodes), axis="columns")
 
 
 def _score_frame(

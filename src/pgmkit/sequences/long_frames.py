@@ -1,0 +1,166 @@
+"""Long frames, which have a row for each step of each sequence, in any order."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pgmkit.adapters.frames import Column, Frame, row_name
+from pgmkit.adapters.to_pandas import plain_index
+from pgmkit.core.arrays import EMPTY, Codes, Floats, Ints
+from pgmkit.core.labels import Label, suggestion
+from pgmkit.core.memory import check_memory
+from pgmkit.core.states import in_natural_order, is_missing
+from pgmkit.errors import InvalidDataError, UnknownVariableError, warn
+
+_BYTES_PER_STEP = 100  # beside its codes: the arrays that put the steps in order
+
+
+class Sequences(NamedTuple):
+    """Sequences end to end, once they have crossed the boundary. Nothing is padded."""
+
+    codes: Codes  # (step, name); EMPTY where a cell is unobserved, and all through a skipped step
+    lengths: Ints
+    weights: Floats  # how many times each sequence counts
+
+    @property
+    def starts(self) -> Ints:
+        return np.cumsum(self.lengths) - self.lengths
+
+    def take(self, which: Ints) -> Sequences:
+        lengths = self.lengths[which]
+        shifts = self.starts[which] - (np.cumsum(lengths) - lengths)
+        steps = np.arange(lengths.sum()) + shifts.repeat(lengths)
+        return Sequences(self.codes.T.take(steps, axis=1).T, lengths, self.weights[which])
+
+    def distinct(self) -> Sequences:
+        """Each sequence once, with the weight of all its copies, in an order fixed by its cells."""
+        cells, width = self.codes.tobytes(), self.codes.shape[1] * self.codes.itemsize
+        bounds = zip(self.starts.tolist(), np.cumsum(self.lengths).tolist(), strict=True)
+        keys = np.array([cells[width * start : width * end] for start, end in bounds], object)
+        copies, seen = pd.factorize(keys, sort=True)
+        examples = np.zeros(len(seen), np.int64)
+        examples[copies] = np.arange(len(copies))
+        return self.take(examples)._replace(
+            weights=np.bincount(copies, self.weights, len(seen)) * 1.0
+        )
+
+
+def stack_sequences(parts: Sequence[Sequences]) -> Sequences:
+    return Sequences(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class Timeline(NamedTuple):
+    """Where a frame's rows lie among the steps."""
+
+    steps: Ints  # by row
+    sequences: Ints  # by row
+    lengths: Ints
+    first_times: Ints
+    labels: pd.Index  # of the sequences
+
+    def spread(self, codes: Codes, weights: Floats) -> Sequences:
+        """From the frame's own rows. A weight belongs to a sequence, so its rows must agree."""
+        by_step = np.full((int(self.lengths.sum()), codes.shape[1]), EMPTY, codes.dtype, order="F")
+        by_step[self.steps] = codes
+        by_sequence = np.zeros(len(self.lengths))
+        by_sequence[self.sequences] = weights
+        if (differs := by_sequence[self.sequences] != weights).any():
+            raise InvalidDataError(
+                f"The sequence {row_name(self.labels, self.sequences[differs.argmax()])} has "
+                "rows of different weights. A weight belongs to a sequence: repeat it on each row."
+            )
+        return Sequences(by_step, self.lengths, by_sequence)
+
+    def name(self, step: int) -> str:
+        """A step as a message names it."""
+        ends = np.cumsum(self.lengths)
+        at = int(np.searchsorted(ends, step, side="right"))
+        time = self.first_times[at] + step - (ends[at] - self.lengths[at])
+        if self.labels.name is None:
+            return f"Time {time}"
+        return f"Sequence {row_name(self.labels, at)}, time {time}"
+
+
+def is_on_sequences(sequence: Label, time: Label) -> bool:
+    if time is None and sequence is not None:
+        raise InvalidDataError("sequence= needs time=, the column that numbers each row's step.")
+    return time is not None
+
+
+def read_timeline(frame: Frame, sequence: Label, time: Label, max_memory: float) -> Timeline:
+    """Sequences are in the natural order of their labels, and each starts at its own first time."""
+    times = _whole_times(_filled_column(frame, time, "time"))
+    sequences, labels = np.zeros(len(frame), np.int64), pd.RangeIndex(min(1, len(frame)))
+    if sequence is not None:
+        column = _filled_column(frame, sequence, "sequence")
+        held = column.held()
+        ordered = sorted(held) if {*map(type, held)} == {int} else in_natural_order(held)  # type: ignore[type-var]
+        number = {label: at for at, label in enumerate(ordered)}
+        sequences = np.array([number.get(value, 0) for value in column.values], int)[column.codes]
+        labels = plain_index(ordered).set_names([sequence])
+    first, last = np.full(len(labels), 2**62), np.full(len(labels), -(2**62))
+    np.minimum.at(first, sequences, times)
+    np.maximum.at(last, sequences, times)
+    lengths, elapsed = last - first + 1, times - first[sequences]
+    unit = int(np.gcd.reduce(elapsed))
+    if unit > 1:
+        warn(
+            f"Every gap in {time!r} is a multiple of {unit:,}, and each number between counts as a "
+            f"step at which nothing was seen. If a step is {unit:,} long, divide the times by it."
+        )
+    total = lengths.sum(dtype=float)
+    needed, work = total * (_BYTES_PER_STEP + len(frame.names)), f"A frame of {total:,.0f} steps"
+    check_memory(needed, max_memory, work, ", or number the times 0, 1, 2, ... without wide gaps")
+    steps = (np.cumsum(lengths) - lengths)[sequences] + elapsed
+    timeline = Timeline(steps, sequences, lengths, first, labels)
+    if (rows := np.bincount(steps)).max(initial=0) > 1:
+        advice = "" if sequence is not None else " If there are several sequences, pass sequence=."
+        raise InvalidDataError(
+            f"{timeline.name(int(rows.argmax()))} has {rows.max()} rows. Keep one row a step, with "
+            f"a column for each thing seen.{advice}"
+        )
+    return timeline
+
+
+def _filled_column(frame: Frame, name: Label, keyword: str) -> Column:
+    if not frame.has(name):
+        hint = suggestion(name, frame.names) or " If it is in the index, call reset_index()."
+        raise UnknownVariableError(f"The data have no column {name!r} for {keyword}=.{hint}")
+    column = frame.column(name)
+    blanks = [
+        at for at, value in enumerate(column.values) if type(value) is not int and is_missing(value)
+    ]
+    if (is_empty := np.isin(column.codes, [EMPTY, *blanks])).any():
+        raise InvalidDataError(
+            f"Row {row_name(frame.index, int(is_empty.argmax()))} has no {keyword}: its {name!r} "
+            "is empty. Fill it in, or drop the row."
+        )
+    return column
+
+
+def _whole_times(column: Column) -> Ints:
+    """Text that is a whole number counts as one, since a file may have been read as text."""
+    times = np.array(
+        [v if type(v) is int and abs(v) < 2**53 else _number(v) for v in column.values], float
+    )
+    is_odd = ~((times == times.round()) & (np.abs(times) < 2**53))[column.codes]
+    if is_odd.any():
+        row = int(is_odd.argmax())
+        raise InvalidDataError(
+            f"Row {row_name(column.index, row)} has the time {column.values[column.codes[row]]!r}, "
+            "but times are whole numbers that count steps. Choose the length of a step, and divide "
+            "by it and round: for dates, (dates - dates.min()).dt.days counts days."
+        )
+    return times[column.codes].astype(np.int64)
+
+
+def _number(value: Any) -> float:
+    try:
+        return math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
