@@ -8,14 +8,13 @@ The state is an array (chain, entry), so that all the chains advance in one pass
 holds logs, because under small pseudo-counts an entry is often too small for a float.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from pgmkit.bayes.dirichlet import draw_log_entries
-from pgmkit.bayes.open_rows import Likelihood
 from pgmkit.bayes.relabelling import Relabelling
+from pgmkit.circuit.rows import Likelihood
 from pgmkit.core.arrays import Floats
 from pgmkit.core.progress import progress_bar
 from pgmkit.core.tables import Tables
@@ -47,14 +46,14 @@ def step(target: Target, state: Floats, rng: np.random.Generator) -> Floats:
 
 
 def run_chains(
-    advance_state: Callable[[Floats], Floats], state: Floats, tune: int, draws: int, thin: int
+    target: Target, state: Floats, tune: int, draws: int, thin: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """The last state, and (chain, draw, entry): every ``thin``-th state's entries after warm-up."""
     kept = np.empty((len(state), draws, state.shape[1]))
-    with progress_bar("Sampling", tune + draws * thin) as advance_bar:
+    with progress_bar("Sampling", tune + draws * thin) as advance:
         for sweep in range(-tune, draws * thin):
-            state = advance_state(state)
+            state = step(target, state, rng)
             if sweep >= 0:
                 kept[:, sweep // thin] = state
-            advance_bar()
+            advance()
     return state, np.exp(kept, out=kept)

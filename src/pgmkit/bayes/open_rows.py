@@ -17,8 +17,6 @@ from pgmkit.fitting.counting import observe, state_layout
 from pgmkit.fitting.expectation import Expectation, in_one_partition, row_planner
 from pgmkit.fitting.space import ParameterSpace
 
-_RUNS = 5_000  # the passes of a default run, over which a plan's set-up is spread
-
 
 class OpenRows:
     """``total_weight`` is that of these rows and the counted ones together."""
@@ -37,7 +35,6 @@ class OpenRows:
         # and do not.
         self.is_seen = seen > 0
         self.share_empty = (self.observed.weight - seen) / (total_weight or 1)
-        self._likelihoods: dict[int, Likelihood] = {}
 
     def with_row(self, codes: Codes) -> OpenRows:
         rows = stack_rows([self.rows, Rows(codes, np.ones(1))])
@@ -47,9 +44,6 @@ class OpenRows:
     def expectation(self) -> Expectation:
         return Expectation(in_one_partition(self.rows), self.space, self.budget)
 
-    def likelihood(self, chains: int) -> Likelihood:
-        """It takes entries as (chain, entry)."""
-        if chains not in self._likelihoods:
-            planner = row_planner(self.space, self.budget)
-            self._likelihoods = {chains: planner.lay(*self.rows, runs=_RUNS, chains=chains)}
-        return self._likelihoods[chains]
+    def likelihood(self, chains: int, runs: int) -> Likelihood:
+        """It takes entries as (chain, entry), and is planned to be run so many times."""
+        return row_planner(self.space, self.budget).lay(*self.rows, runs=runs, chains=chains)

@@ -17,17 +17,18 @@ from functools import lru_cache
 import numpy as np
 
 from pgmkit.bayes.open_rows import OpenRows
+from pgmkit.circuit.rows import Likelihood
 from pgmkit.core.arrays import Floats, Ints
 from pgmkit.fitting.hidden import LatentNode
 
 
 class Relabelling:
-    """The move, for so many chains at once. They share a proposal, and each decides for itself."""
+    """The move, for all the chains of a likelihood. They share a proposal, and decide apart."""
 
     def __init__(
-        self, alpha: Floats, data: OpenRows, nodes: Sequence[LatentNode], chains: int
+        self, alpha: Floats, data: OpenRows, nodes: Sequence[LatentNode], likelihood: Likelihood
     ) -> None:
-        self.alpha, self.data, self.chains = alpha, data, chains
+        self.alpha, self.data, self.likelihood = alpha, data, likelihood
         # A node whose states are all exchangeable has only modes that alignment will merge.
         self.nodes = [node for node in nodes if node.groups.any()]
         # A try may cost as much as a sweep. So the chance of one falls with the square of the share
@@ -49,7 +50,7 @@ class Relabelling:
         log_ratios = (proposal[:, support] - log_entries[:, support]) @ self.alpha[support]
         if self.data.is_seen[node.variables].any() and log_ratios.max() > -np.inf:
             log_ratios += self._log_likelihoods(proposal) - self._log_likelihoods(log_entries)
-        is_accepted = rng.logistic(size=self.chains) < log_ratios
+        is_accepted = rng.logistic(size=len(log_ratios)) < log_ratios
         return np.where(is_accepted[:, None], proposal, log_entries)
 
     def _find_sources(self, node: LatentNode, *rotated: int) -> Ints:
@@ -60,5 +61,5 @@ class Relabelling:
         return sources
 
     def _log_likelihoods(self, log_entries: Floats) -> Floats:
-        by_row = self.data.likelihood(self.chains).scores(np.exp(log_entries)).log_masses
-        return by_row.reshape(self.chains, -1) @ self.data.weights
+        by_row = self.likelihood.scores(np.exp(log_entries)).log_masses
+        return by_row.reshape(len(log_entries), -1) @ self.data.weights

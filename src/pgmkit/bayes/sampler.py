@@ -9,7 +9,6 @@ for the signs that their means are not to be trusted.
 from __future__ import annotations
 
 import math
-from functools import partial
 
 import numpy as np
 
@@ -30,8 +29,9 @@ _COPIES_OF_THE_DRAWS = 3
 # Eight chains leave room for four lesser peaks. Chains start near their peaks, so the warm-up is
 # short: ten independent draws' worth, in a run that reaches LEAST_ESS without thinning.
 _CHAINS, _DRAWS, _WARM_UP = 8, 500, 100
-# In the engine's units, which are about nanoseconds: the longest run, and NumPy's part in a sweep.
-_MOST_COST, _COST_AROUND_A_SWEEP = 3e10, 3e5
+# In the engine's units, which are about nanoseconds: the passes of the longest run, and NumPy's
+# part in a sweep. A pass that draws took two to five times as long as one that sums.
+_MOST_COST, _COST_AROUND_A_SWEEP = 1.5e10, 1.5e5
 _PATIENT_THIN = 8  # chains that are still stuck apart then would need at least 25 times as long
 _MOST_SWAPPED = 0.05  # the share of the draws
 _LARGEST_R_HAT, _FEWEST_DRAWS_FOR_R_HAT = 1.1, 100
@@ -90,15 +90,19 @@ class Sampler:
             counts[chain] = peak
         return gibbs.init(self.tables, self.alpha, counts, rng)
 
-    def relabelling(self, chains: int) -> Relabelling:
-        return Relabelling(self.alpha, self.data, self.nodes, chains)
+    def target(self, chains: int, sweeps: int) -> gibbs.Target:
+        """For a run of this length, which decides how much the engine's set-up may cost."""
+        likelihood = self.data.likelihood(chains, sweeps)
+        relabelling = Relabelling(self.alpha, self.data, self.nodes, likelihood)
+        return gibbs.Target(self.tables, self.alpha, likelihood, relabelling)
 
     def draw(
         self, chains: int, tune: int, draws: int, thin: int, rng: np.random.Generator
     ) -> Floats:
         """By Gibbs sampling, and not yet aligned."""
-        step = partial(gibbs.step, self._target(chains, draws), rng=rng)
-        return gibbs.run_chains(step, self.starts(chains, rng), tune, draws, thin)[1]
+        self._check_run(chains * draws)
+        target = self.target(chains, tune + draws * thin)
+        return gibbs.run_chains(target, self.starts(chains, rng), tune, draws, thin, rng)[1]
 
     @cached
     def default_draws(self) -> tuple[Floats, Floats]:
@@ -107,18 +111,21 @@ class Sampler:
         It also ends if a longer one is not affordable, or if the chains are so far apart that none
         would mix them: then each is worth no more than a draw or two.
         """
-        rng, target = np.random.default_rng(self.seed), self._target(_CHAINS, _DRAWS)
-        most_thin = _MOST_COST / (_DRAWS * (target.likelihood.cost + _COST_AROUND_A_SWEEP))
-        step, thin = partial(gibbs.step, target, rng=rng), 1
-        state, draws = gibbs.run_chains(step, self.starts(_CHAINS, rng), _WARM_UP, _DRAWS, thin)
+        self._check_run(_CHAINS * _DRAWS)
+        rng, thin = np.random.default_rng(self.seed), 1
+        target, state = self.target(_CHAINS, _WARM_UP + _DRAWS), self.starts(_CHAINS, rng)
+        state, draws = gibbs.run_chains(target, state, _WARM_UP, _DRAWS, thin, rng)
         while True:
             swapping = self.align(draws)
             sizes = effective_sizes_of(np.moveaxis(draws, -1, 0))
             least, thin = sizes.min(), 2 * thin
             is_stuck = thin > _PATIENT_THIN and least < 2 * _CHAINS
-            if least >= LEAST_ESS or thin > most_thin or is_stuck:
+            if least >= LEAST_ESS or is_stuck:
                 break
-            state, more = gibbs.run_chains(step, state, 0, _DRAWS // 2, thin)
+            target = self.target(_CHAINS, _DRAWS // 2 * thin)
+            if _DRAWS * thin * (target.likelihood.cost + _COST_AROUND_A_SWEEP) > _MOST_COST:
+                break
+            state, more = gibbs.run_chains(target, state, 0, _DRAWS // 2, thin, rng)
             draws = np.hstack([draws[:, 1::2], more])
         self.warn_of_modes(draws, swapping)
         if least < LEAST_ESS:
@@ -197,16 +204,14 @@ class Sampler:
             is_sticky &= self.data.expectation.gradient(self.data.space.uniform).values > 0
         return np.flatnonzero(is_sticky)
 
-    def _target(self, chains: int, draws: int) -> gibbs.Target:
+    def _check_run(self, draws: int) -> None:
         if (self.data.weights % 1).any() or self.data.weights.sum() > 2**53:
             raise InvalidDataError(
                 "Gibbs sampling completes each row that has gaps, so their weights must be whole "
                 "numbers, 2**53 at most in all. Use pk.sample(method='nuts') or pk.fit_network."
             )
-        needed = 8 * _COPIES_OF_THE_DRAWS * chains * draws * self.tables.size
+        needed = 8 * _COPIES_OF_THE_DRAWS * draws * self.tables.size
         check_memory(needed, self.data.budget.memory, "Sampling", ", or ask for fewer draws")
-        likelihood = self.data.likelihood(chains)
-        return gibbs.Target(self.tables, self.alpha, likelihood, self.relabelling(chains))
 
 
 def effective_sizes_of(entries: Floats) -> Floats:

@@ -1,7 +1,6 @@
 """Draws of a network's tables, by Gibbs sampling or as coins, laid out as PyMC would."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,10 @@ import numpy as np
 from pgmkit.adapters.arviz_results import build_result
 from pgmkit.adapters.pymc_sampling import MoreData, Settings, Statistics, sample_coins
 from pgmkit.bayes.network import NetworkPosterior
-from pgmkit.bayes.sampler import Sampler
 from pgmkit.core.arrays import Floats
 from pgmkit.core.dimensions import OPEN_ROWS, as_coordinates, counts_name, row_dimensions
 from pgmkit.core.progress import progress_bar
+from pgmkit.core.tables import Tables
 from pgmkit.errors import InvalidModelError
 from pgmkit.sampling.sticks import Sticks
 
@@ -31,11 +30,7 @@ def sample_network(
         statistics = {"acceptance_rate": np.ones(entries.shape[:2])}
     else:
         numbers = sticks.flips(conjugate.prior) + sticks.flips(conjugate.counts)
-        more = (
-            None
-            if posterior.has_closed_form
-            else _open_rows(posterior.sampler, sticks, chains, rng)
-        )
+        more = None if posterior.has_closed_form else _open_rows(posterior, sticks, settings, rng)
         with progress_bar("Sampling", chains * (settings.tune + settings.draws)) as advance:
             log_odds, statistics = sample_coins(numbers, settings, rng, advance, more)
         entries = np.exp(sticks.log_entries(log_odds), order="C")
@@ -44,23 +39,32 @@ def sample_network(
     return _result(posterior, entries, statistics)
 
 
-def _open_rows(sampler: Sampler, sticks: Sticks, chains: int, rng: np.random.Generator) -> MoreData:
+def _open_rows(
+    posterior: NetworkPosterior, sticks: Sticks, settings: Settings, rng: np.random.Generator
+) -> MoreData:
     """Their likelihood, and the starts and the jumps of the Gibbs sampler, all as coins."""
     from pgmkit.adapters.pymc_rows import on_sticks  # PyMC is slow to import
     from pgmkit.bayes.observed_rows import pack_rows
 
-    model, data = sampler.conjugate.mean_network, sampler.data
-    rows = pack_rows(model, range(len(model.nodes)), data.rows, data.budget)
-    relabelling = sampler.relabelling(chains=1)
+    sampler, model = posterior.sampler, posterior.conjugate.mean_network
+    rows = pack_rows(model, range(len(model.nodes)), sampler.data.rows, sampler.data.budget)
+    relabelling = sampler.target(1, settings.chains * (settings.tune + settings.draws)).relabelling
+    # The likelihood takes a table for each node, so tied nodes each get a copy of their coins.
+    positions = np.concatenate(sticks.tables.positions, axis=None)
+    by_node = Sticks(Tables(model.cards, model.scopes), sampler.alpha[positions])
+    copies = np.searchsorted(sticks.coins, positions[by_node.coins])
+
+    def log_likelihood(log_heads: Any, log_tails: Any) -> Any:
+        return on_sticks(by_node, rows, log_heads[copies], log_tails[copies])
 
     def jump(log_odds: Floats, rng: np.random.Generator) -> Floats:
         if not relabelling.nodes:
             return log_odds
         return sticks.log_odds(relabelling.step(sticks.log_entries(log_odds[None]), rng)[0])
 
-    starts = sticks.log_odds(sampler.starts(chains, rng))
+    starts = sticks.log_odds(sampler.starts(settings.chains, rng))
     flips = sticks.flips(sampler.peaks[0][1])
-    return MoreData(partial(on_sticks, sticks, rows), flips, starts, jump)
+    return MoreData(log_likelihood, flips, starts, jump)
 
 
 def _result(posterior: NetworkPosterior, entries: Floats, statistics: Statistics) -> Any:
