@@ -7,6 +7,7 @@ from pgmkit.bayes.dirichlet import draw_log_rows
 from pgmkit.bayes.sampler import Sampler, effective_sizes_of
 from pgmkit.core.arrays import Floats, logarithm
 from pgmkit.core.effective_sizes import LEAST_ESS
+from pgmkit.core.rows import blank_codes
 from pgmkit.errors import warn
 from pgmkit.inference.draws import draw_codes
 from pgmkit.inference.evidence import Evidence
@@ -66,7 +67,9 @@ def sampled_answers(
     plain = {n: code for n, code in evidence.observed.items() if n not in aligned}
     if new_case and plain:
         mean.beliefs((target,), evidence)  # to refuse the impossible before sampling
-        posterior = posterior.with_row(mean.row_of(Evidence(plain, [])))
+        case = blank_codes(1, mean.model.cards)
+        case[0, list(plain)] = list(plain.values())
+        posterior = posterior.with_row(case)
     chains = posterior.default_draws[0]
     chains = chains[:, :: max(1, chains[..., 0].size // max(count, 40))]
     tables = posterior.tables.by_factor(chains.reshape(-1, chains.shape[-1]))
