@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from fractions import Fraction
 
 import networkx as nx
 import numpy as np
@@ -91,7 +90,7 @@ def test_recovered_potentials_keep_the_rare_states(rare_slice):
 
 @pytest.mark.slow
 @given(randoms)
-def test_against_exact_fractions(rng):
+def test_against_exact_integers(rng):
     """Slices of a table are products or not, under unary factors that span 2,700 decades."""
     table = np.stack([np.outer(*rng.integers(0, 4, (2, 3))) for _ in range(3)], axis=-1)
     table[tuple(rng.integers(3, size=3))] += 1
@@ -99,7 +98,7 @@ def test_against_exact_fractions(rng):
     model = pk.markov_network([([0, 1, 2], table), *(([axis], own) for axis, own in scales)])
     exact = table.astype(object)
     for cell, (axis, own) in itertools.product(np.ndindex(3, 3, 3), scales):
-        exact[cell] *= Fraction(own[cell[axis]])
+        exact[cell] *= int(own[cell[axis]] * 2.0**1000)  # a common factor changes nothing
     for x, y, z in itertools.permutations(range(3)):
         for given_z, joint in (([z], exact), ([], exact.sum(z, keepdims=True))):
             left = joint * joint.sum((x, y), keepdims=True)

@@ -180,6 +180,6 @@ def test_widths_of_the_treewidth_challenge(data):
     for row in csv.DictReader((data / "pace" / "INDEX.csv").read_text().splitlines()):
         lines = (data / "pace" / row["file"]).read_text().splitlines()
         graph = nx.parse_edgelist((line for line in lines if line[0].isdigit()), nodetype=int)
-        ratios.append(pk.clique_tree(graph).width / int(row["optimal_treewidth"]))
+        ratios.append(pk.clique_tree(graph, effort=0.2).width / int(row["optimal_treewidth"]))
     assert min(ratios) >= 1
     assert np.mean(ratios) <= 1.15

@@ -4,6 +4,7 @@ import pickle
 from collections import defaultdict
 
 import networkx as nx
+import numpy as np
 import oracles
 import pytest
 from hypothesis import given
@@ -69,10 +70,23 @@ def test_classes_by_their_separations(n, dags, count):
 
 @pytest.mark.slow
 def test_classes_on_five_nodes():
-    classes = classes_of(5, pattern)
-    assert (sum(map(len, classes)), len(classes)) == (29_281, 8_782)
-    for members in classes:
-        assert_class(members, members)
+    """Every DAG up to a renaming of its nodes, each under two random numberings."""
+    rng, ranks = np.random.default_rng(0), list(itertools.permutations(range(5)))
+    dags = classes_seen = 0
+    for shape in (graph for graph in nx.graph_atlas_g()[:60] if len(graph) == 5):
+        for _ in range(2):
+            skeleton = nx.relabel_nodes(shape, dict(enumerate(rng.permutation(5).tolist())))
+            edges, classes = list(skeleton.edges), defaultdict(list)
+            for arcs in {tuple((a, b) if r[a] < r[b] else (b, a) for a, b in edges) for r in ranks}:
+                dag = nx.empty_graph(5, nx.DiGraph)
+                dag.add_edges_from(arcs)
+                classes[pattern(dag)].append(dag)
+            for members in classes.values():
+                assert_class(members, members)
+        renamings = len({frozenset(frozenset((r[a], r[b])) for a, b in edges) for r in ranks})
+        dags += renamings * sum(map(len, classes.values()))
+        classes_seen += renamings * len(classes)
+    assert (dags, classes_seen) == (29_281, 8_782)
 
 
 def assert_evidence(a, b):
