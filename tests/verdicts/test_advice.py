@@ -50,7 +50,7 @@ def test_divergences_come_with_a_mention_of_reparameterising(rng):
     ("exact", "var_name"), [({"y": NORMAL}, None), (NORMAL, "y"), (None, ["mu", "y"])]
 )
 def test_a_variable_of_another_group_is_pointed_to(rng, exact, var_name):
-    groups = {"posterior": {"mu": chains(rng)}, "observed_data": {"y": [0.5], "n": [1]}}
+    groups = {"posterior": {"mu": chains(rng)}, "observed_data": {"y": np.ones(3), "n": np.ones(3)}}
     groups |= {name: {"y": chains(rng)} for name in ("posterior_predictive", "prior_predictive")}
     result = az.from_dict(**groups) if az.__version__.startswith("0.") else az.from_dict(groups)
     with pytest.raises(pk.UnknownVariableError, match=r"result\['posterior_predictive'\]"):

@@ -1,4 +1,8 @@
-"""One page on a sampler's run: the verdict, the table, the pictures and the settings."""
+"""One page on a sampler's run: the verdict, the tables, the pictures and the settings.
+
+A ``Report`` keeps the findings of the few worst parameters, and not the whole run, so it stays
+small when pickled. Its pictures are drawn only when the page is first needed.
+"""
 
 from __future__ import annotations
 
@@ -263,16 +267,16 @@ def report(
     run = read_run(draws)
     examined = examine(run, exact, var_name, alpha)
     findings = examined.findings
+    table, joint = tabulate(findings), tabulate_joint(examined.joint)
     if exact is None:
         doubts = alarms([run], findings)
-        verdict, passed, table, joint = None, not doubts, tabulate(findings), tabulate_joint([])
+        verdict, passed = None, not doubts
         reasons = (*doubts,) or (_NO_ALARM,)
         if passed and (constants := [f for f in findings if f.mixing.is_constant]):
             reasons += (f"{name_first(constants)} never changes, and is taken for a constant.",)
     else:
-        result = judge(examined)
-        verdict, passed, table, joint = result.verdict, bool(result), result.table, result.joint
-        reasons = result.reasons
+        verdict, reasons = judge(examined)
+        passed = verdict == "agree"
     chains, length = findings[0].parameter.values.shape
     diverging = None if run.diverging is None else run.diverging.copy()
     settings = {

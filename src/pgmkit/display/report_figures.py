@@ -1,4 +1,8 @@
-"""The pictures in a report: of one parameter, and of a joint test that failed."""
+"""Draw the pictures in a report: those of one parameter, and of a joint test that failed.
+
+A parameter's ECDF is drawn less the CDF that it should have, so that small errors are visible. The
+band around it comes from the same test as the verdict, so the two cannot conflict.
+"""
 
 import io
 from itertools import cycle

@@ -1,4 +1,8 @@
-"""The tornado chart of a sensitivity table."""
+"""Draw the tornado chart of a sensitivity table.
+
+Each CPD entry has a bar from the answer with that entry lowered to the answer with it raised. The
+longest bars go on top.
+"""
 
 from __future__ import annotations
 

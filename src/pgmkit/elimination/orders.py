@@ -147,18 +147,11 @@ def _detour(
         apart = touched - neighbors[start] - {start}
         if apart:
             break
-    allowed, goal = {*component, min(apart)}, min(apart)
-    came_from = {start: start}
-    frontier = [start]
-    for node in frontier:
-        for other in sorted(neighbors[node] & allowed):
-            if other not in came_from:
-                came_from[other] = node
-                frontier.append(other)
-    path = [goal]
-    while path[-1] != start:
-        path.append(came_from[path[-1]])
-    return path
+    import networkx as nx
+
+    allowed = {*component, start, min(apart)}
+    graph = nx.Graph({node: sorted(neighbors[node] & allowed) for node in sorted(allowed)})
+    return nx.shortest_path(graph, min(apart), start)
 
 
 def drop_redundant_fill(neighbors: Neighbors, elimination: Elimination) -> Elimination:

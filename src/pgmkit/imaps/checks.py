@@ -132,7 +132,8 @@ def check_imap(
     """
     options = positive, rtol, max_cells, max_memory
     if not are_assertions(graph):
-        return imap_check(*_read_both(graph, target, options))
+        goal = read_target(target, *options, nodes=(snapshot := read_graph(graph)))
+        return imap_check(read_candidate(snapshot, goal), goal)
     written = read_assertions(graph)
     goal = read_target(target, *options, variables=variables_of(written).nodes)
     return _check_assertions(number_assertions(written, structure_of(goal)), goal)
@@ -198,15 +199,9 @@ def check_pmap(
     """
     if are_assertions(graph):
         raise InvalidModelError("check_pmap takes assertions only as its target, after a graph.")
-    return pmap_check(*_read_both(graph, target, (positive, rtol, max_cells, max_memory)))
-
-
-def _read_both(
-    graph: Any, target: Any, options: tuple[bool, float, int, float | None]
-) -> tuple[Graph, Target]:
     snapshot = read_graph(graph)
-    goal = read_target(target, *options, nodes=snapshot)
-    return read_candidate(snapshot, goal), goal
+    goal = read_target(target, positive, rtol, max_cells, max_memory, nodes=snapshot)
+    return pmap_check(read_candidate(snapshot, goal), goal)
 
 
 def read_candidate(graph: Any, target: Target) -> Graph:

@@ -1,7 +1,9 @@
-"""Marginals in logarithms, so that the rarest event keeps its digits.
+"""Compute marginals in logarithms, so that the rarest event keeps its digits.
 
 The engine's answers are floats, in which an event 1e-308 times as likely as another is lost. So
-where an answer may have lost some cells, the engine is asked again, given that one of them occurs.
+where an answer may have lost some cells, the engine is asked again, given the event F that one of
+those cells occurs. For such a cell c, log P(c) = log P(c | F) + log P(F), and the engine gives the
+second term as a logarithm. This repeats until every cell is either trusted or a true zero.
 """
 
 import math

@@ -32,11 +32,13 @@ def members(nodes: int) -> set[int]:
 
 
 def to_masks(statement: Statement) -> Masks:
-    return mask(statement[0]), mask(statement[1]), mask(statement[2])
+    x, y, given = map(mask, statement)
+    return x, y, given
 
 
 def to_sets(statement: Masks) -> Statement:
-    return members(statement[0]), members(statement[1]), members(statement[2])
+    x, y, given = map(members, statement)
+    return x, y, given
 
 
 class Semigraphoid:

@@ -225,20 +225,21 @@ def compare_structures(a: Any, b: Any) -> StructureComparison:
     # immorality's parents leaves out its child, which in the other DAG then joins them.
     pairs = [(1 - side, min(found)) for side, found in enumerate(only_edges) if found]
     pairs += [(side, min(found)[:2]) for side, found in enumerate(only_colliders) if found]
-    evidence: dict[str, Any] = {}
+    witness = holds_in = trail = None
     if pairs:
         side, (x, y) = pairs[0]
         statement = {x}, {y}, find_separator(graphs[side], {x}, {y}) or set()
-        evidence["witness"] = as_assertion(graphs[side], statement)
-        evidence["holds_in"] = "ab"[side]
-        evidence["trail"] = tuple(graphs[0].labels(find_trail(graphs[1 - side], *statement) or ()))
+        witness, holds_in = as_assertion(graphs[side], statement), "ab"[side]
+        trail = tuple(graphs[0].labels(find_trail(graphs[1 - side], *statement) or ()))
     in_a, in_b = ({frozenset(graphs[0].labels(edge)) for edge in found} for found in only_edges)
     return StructureComparison(
         frozenset(in_a),
         frozenset(in_b),
         _labelled(graphs[0], only_colliders[0]),
         _labelled(graphs[0], only_colliders[1]),
-        **evidence,
+        witness,
+        holds_in,
+        trail,
     )
 
 

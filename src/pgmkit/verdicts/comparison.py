@@ -120,7 +120,8 @@ def compare(draws: Any, exact: Any, *, var_name: Any = None, alpha: float = 0.01
     alpha = probability(alpha, "alpha")
     if exact is None:
         raise InvalidModelError("compare needs an exact posterior. Without one, use pk.report.")
-    return judge(examine(read_run(draws), exact, var_name, alpha))
+    examined = examine(read_run(draws), exact, var_name, alpha)
+    return Comparison(*judge(examined), tabulate(examined.findings), tabulate_joint(examined.joint))
 
 
 def assert_agrees(draws: Any, exact: Any, *, var_name: Any = None, alpha: float = 0.01) -> None:
@@ -159,22 +160,23 @@ def assert_agrees(draws: Any, exact: Any, *, var_name: Any = None, alpha: float 
         raise AssertionError(str(result))
 
 
-def judge(examined: Examination) -> Comparison:
+def judge(examined: Examination) -> tuple[Verdict, tuple[str, ...]]:
+    """The verdict, and the reasons for it."""
     faults = differences(examined)
     reasons = alarms([examined.run], examined.findings, faults)
-    table, joint = tabulate(examined.findings), tabulate_joint(examined.joint)
     verdict: Verdict = "disagree" if faults else "inconclusive" if reasons else "agree"
     if poor := reference_alarms(examined):
         verdict, reasons = "inconclusive", [*poor, *reasons]
     if verdict == "agree":
         ordered = any(finding.scores is not None for finding in examined.findings)
+        least = min(finding.mixing.least_ess for finding in examined.findings)
         tested = "location, spread or shape" if ordered else "frequency"
         reasons.append(
             f"No difference in {tested}{', or in dependence,' if examined.joint else ''} is "
             f"significant at alpha = {examined.alpha:g}, with at least "
-            f"{table['ess_least'].min():,.0f} effective draws for every parameter. To look for "
+            f"{least:,.0f} effective draws for every parameter. To look for "
             "smaller differences, draw more."
         )
     if examined.left_out:
         reasons.append(f"Only one of the runs holds {listing(examined.left_out)}: not compared.")
-    return Comparison(verdict, tuple(reasons), table, joint)
+    return verdict, tuple(reasons)

@@ -54,7 +54,7 @@ def examine(run: SamplerRun, exact: Any, var_name: Any, alpha: float) -> Examina
             findings[parameter] = finding if joint_count else replace(finding, normal=None)
             advance()
         # A node that seems to mix may yet follow a slower one, which it has not seen move.
-        nodes = [findings[parameter] for parameter in pairing.parameters if is_node(parameter)]
+        nodes = [finding for finding in findings.values() if is_node(finding.parameter)]
         slowest = min((node.mixing.least_ess for node in nodes), default=np.inf)
         findings |= {node.parameter: with_frequencies(node, weight, slowest) for node in nodes}
         for vectors in pairing.groups:

@@ -1,4 +1,8 @@
-"""A network with each node's distribution drawn inside it."""
+"""Draw a network with each node's distribution inside it.
+
+The engine gives the marginals, and each becomes a small bar chart. A chart's size depends only on
+the names in it, so the layout stays the same when the evidence changes.
+"""
 
 from __future__ import annotations
 

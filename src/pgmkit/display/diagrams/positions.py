@@ -1,4 +1,9 @@
-"""Nodes' positions, as users give them and get them back."""
+"""Nodes' positions, as users give them and get them back.
+
+A user's positions may be in any unit. They are scaled, equally in both directions, by just enough
+to leave a gap between every two boxes. Positions that already suit the boxes are left as they are,
+so that two pictures can share a layout.
+"""
 
 from __future__ import annotations
 
