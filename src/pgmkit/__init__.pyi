@@ -45,6 +45,7 @@ from .models import bayesian_network as bayesian_network
 from .models import count_parameters as count_parameters
 from .models import markov_network as markov_network
 from .sampling.likelihood import network_likelihood as network_likelihood
+from .sampling.recover import recover as recover
 from .sampling.sample import sample as sample
 from .sequences.two_slices import unroll as unroll
 from .structure.clique_trees import CliqueTree as CliqueTree

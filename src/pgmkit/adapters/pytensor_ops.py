@@ -10,15 +10,16 @@ any rows. Code that numba keeps on disk cannot point to a Python object. It hold
 likelihood instead, and looks that up in whichever process it runs.
 """
 
+from hashlib import sha256
 from typing import Any
 from weakref import WeakValueDictionary
 
+import cloudpickle
 import numba
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType
 from pytensor.graph import Apply, Op, node_rewriter
-from pytensor.link.numba.cache import hash_from_pickle_dump
 from pytensor.link.numba.dispatch.basic import register_funcify_and_cache_key
 from pytensor.tensor.math import Sum
 from pytensor.tensor.rewriting.basic import register_canonicalize
@@ -37,7 +38,7 @@ class _Callback(Op):
     method: str
 
     def __init__(self, likelihood: Any, digest: str | None = None) -> None:
-        self.digest = digest or hash_from_pickle_dump(likelihood)
+        self.digest = digest or sha256(cloudpickle.dumps(likelihood)).hexdigest()
         # Equal likelihoods become one object, which lives as long as any operation that uses it.
         self.likelihood = _LIKELIHOODS.setdefault(self.digest, likelihood)
 
@@ -47,12 +48,12 @@ class _Callback(Op):
     def __str__(self) -> str:
         return type(self).__name__
 
-    def output_types(self) -> list[Any]:
-        raise NotImplementedError
+    def output_types(self, parameters: Any) -> list[Any]:
+        return [parameters.type]
 
     def make_node(self, *inputs: Any) -> Apply:
         floats = [pt.cast(pt.as_tensor(value), "float64") for value in inputs]
-        return Apply(self, floats, [output() for output in self.output_types()])
+        return Apply(self, floats, [output() for output in self.output_types(floats[0])])
 
     def perform(self, node: Apply, inputs: list[Any], outputs: list[Any]) -> None:
         for output, value in zip(outputs, _call(self.digest, self.method, inputs), strict=True):
@@ -70,7 +71,7 @@ class RowLogs(_Callback):
 
     method = "row_logs"
 
-    def output_types(self) -> list[Any]:
+    def output_types(self, parameters: Any) -> list[Any]:
         return [pt.TensorType("float64", self.likelihood.shape[:1])]
 
     def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
@@ -82,17 +83,14 @@ class _ScaledGradient(_Callback):
 
     method = "scaled_gradient"
 
-    def output_types(self) -> list[Any]:
-        return [pt.TensorType("float64", (self.likelihood.size,))]
-
 
 class TotalLog(_Callback):
     """From the parameters: the sum of ``RowLogs``, and its gradient."""
 
     method = "total_and_gradient"
 
-    def output_types(self) -> list[Any]:
-        return [pt.dscalar, pt.TensorType("float64", (self.likelihood.size,))]
+    def output_types(self, parameters: Any) -> list[Any]:
+        return [pt.dscalar, parameters.type]
 
     def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
         if not isinstance(cotangents[1].type, DisconnectedType):
@@ -105,7 +103,7 @@ class DrawRows(_Callback):
 
     method = "predict"
 
-    def output_types(self) -> list[Any]:
+    def output_types(self, parameters: Any) -> list[Any]:
         return [pt.TensorType("int64", self.likelihood.shape)]
 
 

@@ -1,28 +1,258 @@
-"""A network's rows, as the likelihood of a PyMC model."""
+"""A network's rows, as the likelihood of a PyMC model.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+The *parameters* are the entries of the tables that PyTensor computes, end to end. The other tables
+stay as the model has them. Two things need no mechanism of their own, because the row's number is
+one more variable, which every row observes. A table for each row is a factor with that variable in
+front. And the log density of whatever else a row saw, by the state of a node, is a factor on that
+variable and the node, which is given in logs.
+
+A row's log probability is the log of its mass. In a Markov network the log of a normaliser is taken
+away: the mass of the same row with only its given nodes observed, under the potentials alone.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgmkit.adapters.pymc_rows import add_observed_rows, all_entries
+from pgmkit.adapters.pymc_rows import add_observed_rows
+from pgmkit.circuit.decoding import draw_states
 from pgmkit.circuit.rows import Likelihood, RowPlanner
-from pgmkit.core.arrays import Floats, Ints, Scope
+from pgmkit.core.arrays import EMPTY, Bools, Codes, Floats, Ints, Scope
 from pgmkit.core.cached import cached
 from pgmkit.core.dimensions import as_coordinates, row_dimensions
 from pgmkit.core.memory import Budget, check_memory
-from pgmkit.core.model import Model, checked_table
+from pgmkit.core.model import Model
 from pgmkit.core.rows import Rows, blank_codes
 from pgmkit.core.tables import Tables
-from pgmkit.inference.draws import draw_codes
-from pgmkit.inference.evidence import Evidence
+from pgmkit.errors import ImpossibleEvidenceError, InvalidModelError
 from pgmkit.inference.pruning import needed_tables
-from pgmkit.inference.solver import Solver
 
-_RUNS = 10_000
+_RUNS = 10_000  # gradients, in a short run of NUTS
 _ROW_TOLERANCE = 1e-5  # as in PyMC's own Categorical
 _BYTES_PER_CELL, _BYTES_PER_ROW = 40, 300  # for the planner's and PyMC's copies
+
+Completer = Callable[[Sequence[Floats], np.random.Generator], Codes]
+
+
+class Term(NamedTuple):
+    """The log masses of the rows, or of their normalisers."""
+
+    sign: int
+    likelihood: Likelihood  # of the distinct rows
+    copies: Ints  # which of those each row is
+
+
+@dataclass(frozen=True, eq=False)
+class ObservedRows:
+    """What the operations of ``adapters.pytensor_ops`` call. It pickles without its plans."""
+
+    model: Model
+    scopes: Sequence[Scope]  # of the model's factors, and then of the log likelihoods
+    varying: Mapping[int, int]  # from each factor that has an expression, to the first with it
+    rows: Rows
+    budget: Budget
+    columns: Scope = ()  # the nodes that PyMC is shown
+    given: Scope = ()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows.codes), len(self.columns)
+
+    @cached
+    def tables(self) -> Tables:
+        ties = [self.varying.get(factor, factor) for factor in range(len(self.scopes))]
+        return Tables((*self.model.cards, self.shape[0]), self.scopes, ties)
+
+    @cached
+    def codes(self) -> Codes:
+        """With the rows' numbers as the last column."""
+        codes = blank_codes(self.shape[0], self.tables.cards)
+        codes[:, :-1], codes[:, -1] = self.rows.codes, np.arange(len(codes))
+        return codes
+
+    @cached
+    def _fixed_entries(self) -> Floats:
+        """NaN where a parameter goes."""
+        entries = np.full(self.tables.size, np.nan)
+        for factor, table in enumerate(self.tables.by_factor(entries)):
+            if factor not in self.varying:
+                table[...] = self.model.tables[factor]
+        return entries
+
+    @cached
+    def is_parameter(self) -> Bools:
+        return np.isnan(self._fixed_entries)
+
+    @property
+    def _in_logs(self) -> range:
+        return range(len(self.model.scopes), len(self.scopes))
+
+    @cached
+    def _row_starts(self) -> Ints:
+        """Where each row of the model's tables starts, and then where the log likelihoods do."""
+        end = self.tables.positions[self._in_logs[0]].flat[0] if self._in_logs else self.tables.size
+        return np.append(self.tables.row_starts[self.tables.row_starts < end], end)
+
+    def entries(self, parameters: Floats) -> Floats | None:
+        """None if some table is not one. A log likelihood of NaN makes only its row impossible."""
+        entries, starts = self._fixed_entries.copy(), self._row_starts
+        entries[self.is_parameter] = parameters
+        plain = entries[: starts[-1]]
+        if not entries.max() < np.inf:
+            for logs in self.tables.by_factor(entries)[self._in_logs.start :]:
+                logs[~(logs < np.inf).all(axis=1)] = -np.inf
+        if self.model.directed:
+            is_bounded = np.abs(np.add.reduceat(plain, starts[:-1]) - 1).max() <= _ROW_TOLERANCE
+        else:
+            is_bounded = plain.max() < np.inf
+        return entries if is_bounded and plain.min() >= 0 else None
+
+    def _own_factors(self, nodes: Sequence[int]) -> list[int]:
+        """The model's factors that bear on these nodes, less the tables of the given ones."""
+        start = -1 if self.model.directed else 0
+        return [
+            factor
+            for factor in needed_tables(self.model, nodes)
+            if not set(self.model.scopes[factor][start:]).issubset(self.given)
+        ]
+
+    @cached
+    def _factors(self) -> list[int]:
+        seen = np.flatnonzero(self.rows.codes.max(axis=0) >= 0).tolist()
+        seen += [self.scopes[factor][-1] for factor in self._in_logs]
+        return [*self._own_factors(seen), *self._in_logs]
+
+    def _lay(self, rows: Rows, factors: Sequence[int], chains: int = 0) -> Likelihood:
+        """For sums; or for draws, from so many ``chains`` of entries at once."""
+        planner = RowPlanner(
+            self.tables,
+            self.budget,
+            differentiated=() if chains else self.varying,
+            support=self._fixed_entries != 0,
+            among=factors,
+            cpds=range(self._in_logs.start if self.model.directed and not chains else 0),
+            in_logs=self._in_logs,
+        )
+        return planner.lay(*rows, runs=1 if chains else _RUNS, chains=chains or 1)
+
+    def _only(self, variables: Sequence[int]) -> Codes:
+        """The codes with all other columns empty."""
+        return np.where(np.isin(range(self.codes.shape[1]), variables), self.codes, EMPTY)
+
+    def _terms(self, weights: Floats) -> list[Term]:
+        if not weights.any():
+            return []
+        sums = [(1, range(self.codes.shape[1]), self._factors)]
+        if not self.model.directed:
+            sums.append((-1, [*self.given, len(self.model.nodes)], self._own_factors(())))
+        terms = []
+        for sign, observed, factors in sums:
+            # Rows are equal if they differ only in what no factor reads, such as their numbers.
+            read = {variable for factor in factors for variable in self.scopes[factor]}
+            rows = Rows(self._only(list(read.intersection(observed))), weights)
+            distinct = rows.take(weights > 0).distinct()
+            terms.append(Term(sign, self._lay(distinct.rows, factors), distinct.copies))
+        return terms
+
+    @cached
+    def terms(self) -> list[Term]:
+        return self._terms(self.rows.weights)
+
+    def planned(self) -> "ObservedRows":
+        """Choose the routes now, so that a structure that is too wide is refused at once."""
+        for term in self.terms:
+            term.likelihood.cost  # noqa: B018
+        return self
+
+    def row_logs(self, parameters: Floats) -> tuple[Floats]:
+        entries, weights, logs = self.entries(parameters), self.rows.weights, -np.inf
+        if entries is not None:
+            with np.errstate(invalid="ignore"):  # a normaliser of zero
+                logs = sum(
+                    sign * likelihood.scores(entries).log_masses[copies]
+                    for sign, likelihood, copies in self.terms
+                )
+        weighted = weights.astype(float)
+        weighted[weights > 0] *= np.where(np.isfinite(logs), logs, -np.inf)
+        return (weighted,)
+
+    def total_and_gradient(
+        self, parameters: Floats, terms: list[Term] | None = None
+    ) -> tuple[float, Floats]:
+        entries, total, gradient = self.entries(parameters), 0.0, np.zeros(len(parameters))
+        for sign, likelihood, _ in terms or self.terms:
+            if entries is None or (found := likelihood.gradient(entries)).log_mass == -np.inf:
+                return -np.inf, gradient
+            total += sign * found.log_mass
+            gradient += sign * found.values[self.is_parameter]
+        return total, gradient
+
+    def scaled_gradient(self, parameters: Floats, multipliers: Floats) -> tuple[Floats]:
+        """The gradient of the sum of ``multipliers * row_logs``."""
+        if (multipliers == multipliers[0]).all():
+            return (multipliers[0] * self.total_and_gradient(parameters)[1],)
+        gradient = np.zeros(len(parameters))
+        for sign in (1, -1):  # the engine takes only weights above zero
+            if terms := self._terms(np.maximum(sign * multipliers * self.rows.weights, 0)):
+                gradient += sign * self.total_and_gradient(parameters, terms)[1]
+        return (gradient,)
+
+    def completer(self, chains: int, predicts: bool = False) -> Completer:
+        """A function from so many vectors of parameters to codes (chain, row, variable).
+
+        It fills each row's gaps by an exact joint draw. If it ``predicts``, it draws new rows, from
+        the tables and the given nodes alone. The engine draws the nodes that the evidence bears on.
+        In a Bayesian network the rest follow their parents, however wide the structure is there.
+        """
+        model, codes, factors = self.model, self.codes, self._factors
+        if predicts:
+            codes, factors = self._only([*self.given, len(model.nodes)]), self._own_factors(())
+        likelihood = self._lay(Rows(codes, np.ones(len(codes))), factors, chains)
+        in_order = model.parents_first() if model.directed else ()
+
+        def complete(parameters: Sequence[Floats], rng: np.random.Generator) -> Codes:
+            each = list(map(self.entries, parameters))
+            if any(entries is None for entries in each):
+                raise InvalidModelError(
+                    "No rows can be drawn from these values: some CPD row is not a distribution, "
+                    "or some potential is negative or not finite."
+                )
+            entries, filled = np.array(each), np.tile(codes, (chains, 1))
+            if factors:
+                if (lost := np.flatnonzero(likelihood.scores(entries).log_masses == -np.inf)).size:
+                    raise ImpossibleEvidenceError(
+                        f"The row at position {lost[0] % len(codes)} has probability zero under "
+                        "one of the draws, so it cannot be completed. Drop it, if its weight is 0."
+                    )
+                filled = likelihood.complete(entries, rng)
+            chain, tables = np.arange(chains).repeat(len(codes)), self.tables.by_factor(entries)
+            for node in in_order:
+                if filled[0, node] == EMPTY:
+                    table, parents = tables[node], filled.T[list(self.scopes[node][:-1])]
+                    lines = np.ravel_multi_index((chain, *parents), table.shape[:-1])
+                    weights = table.reshape(-1, table.shape[-1]).T
+                    filled[:, node] = draw_states(weights, lines, rng.random(len(lines)))
+            return filled.reshape(chains, *codes.shape)
+
+        return complete
+
+    @cached
+    def _predictor(self) -> Completer:
+        return self.completer(1, predicts=True)
+
+    def predict(self, parameters: Floats, seed: Floats) -> tuple[Ints]:
+        (codes,) = self._predictor([parameters], np.random.default_rng(int(seed)))
+        return (codes[:, list(self.columns)].astype(np.int64),)
+
+
+def pack_rows(model: Model, varying: Sequence[int], rows: Rows, budget: Budget) -> ObservedRows:
+    """A likelihood whose parameters are the ``varying`` tables."""
+    return ObservedRows(model, model.scopes, {at: at for at in varying}, rows, budget).planned()
 
 
 def observe_rows(
@@ -33,115 +263,26 @@ def observe_rows(
     columns: Scope,
     budget: Budget,
     row_labels: Sequence[Any] | None = None,
+    given: Scope = (),
+    measured: Sequence[int] = (),
 ) -> Any:
-    """``expressions`` replace some of the model's tables, and ``columns`` are the nodes to show."""
+    """Add the rows to the open PyMC model, showing it the nodes in ``columns``.
+
+    ``expressions`` replace some of the model's tables, and may have an axis of rows in front.
+    Those past the model's tables are the log likelihoods (row, state) of the ``measured`` nodes.
+    """
     held = _BYTES_PER_CELL * rows.codes.size + _BYTES_PER_ROW * len(rows.codes)
     check_memory(held, budget.memory, f"A likelihood of {len(rows.codes):,} rows")
-    likelihood = pack_rows(model, list(expressions), rows, budget, columns)
+    scopes = [*model.scopes, *zip(measured)]
+    firsts: dict[tuple[int, bool], int] = {}  # one expression is one table, however many read it
+    varying = {}
+    for factor, expression in sorted(expressions.items()):
+        varying[factor] = firsts.setdefault((id(expression), factor < len(model.scopes)), factor)
+        if expression.ndim > len(scopes[factor]):
+            scopes[factor] = (len(model.nodes), *scopes[factor])
+    likelihood = ObservedRows(model, scopes, varying, rows, budget, columns, given).planned()
     labels = list(range(len(rows.codes))) if row_labels is None else row_labels
-    coords = dict(
-        zip(row_dimensions(name), [labels, as_coordinates(model.labels(columns))], strict=True)
-    )
+    coords = zip(row_dimensions(name), [labels, as_coordinates(model.labels(columns))], strict=True)
+    shaped = [(expressions[at], likelihood.tables.positions[at].shape) for at in firsts.values()]
     codes = rows.codes[:, list(columns)].astype(np.int64, order="C")
-    entries = all_entries(model.tables, expressions)
-    return add_observed_rows(name, entries, likelihood, codes, coords)
-
-
-def pack_rows(
-    model: Model, varying: Sequence[int], rows: Rows, budget: Budget, columns: Scope = ()
-) -> "ObservedRows":
-    likelihood = ObservedRows(model, varying, rows, budget, columns)
-    likelihood.planned[0][1].cost  # noqa: B018 (a structure that is too wide is refused now)
-    return likelihood
-
-
-class ObservedRows:
-    """What the operations of ``adapters.pytensor_ops`` call. It pickles without its plans."""
-
-    def __init__(
-        self, model: Model, varying: Sequence[int], rows: Rows, budget: Budget, columns: Scope
-    ) -> None:
-        self.model, self.varying, self.rows = model, varying, rows
-        self.budget, self.columns = budget, columns
-        self.tables = Tables(model.cards, model.scopes)
-        self.size, self.shape = self.tables.size, (len(rows.codes), len(columns))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.model, self.varying, self.rows, self.budget, self.columns)
-
-    def _plan(self, weights: Floats) -> list[tuple[int, Likelihood, Ints]]:
-        """For each term: a sign, the distinct rows, and which of those each row is."""
-        model, free = self.model, set(self.varying)
-        seen = np.flatnonzero(self.rows.codes.max(axis=0) >= 0).tolist()
-        planner = RowPlanner(
-            self.tables,
-            self.budget,
-            differentiated=free,
-            support=self.tables.join([(t > 0) | (at in free) for at, t in enumerate(model.tables)]),
-            among=needed_tables(model, seen),
-        )
-        counted = Rows(self.rows.codes, weights).take(weights > 0)
-        distinct = counted.distinct()
-        terms = [(1, planner.lay(*distinct.rows, runs=_RUNS), distinct.copies)]
-        if not model.directed:
-            total = weights.sum(keepdims=True)
-            partition = planner.lay(blank_codes(1, model.cards), total, runs=_RUNS)
-            terms.append((-1, partition, np.zeros_like(distinct.copies)))
-        return terms
-
-    @cached
-    def planned(self) -> list[tuple[int, Likelihood, Ints]]:
-        return self._plan(self.rows.weights)
-
-    def _are_tables(self, entries: Floats) -> bool:
-        if not (entries.min() >= 0 and entries.max() < np.inf):
-            return False
-        totals = np.add.reduceat(entries, self.tables.row_starts)
-        return not self.model.directed or np.abs(totals - 1).max() <= _ROW_TOLERANCE
-
-    def row_logs(self, entries: Floats) -> tuple[Floats]:
-        weights, logs = self.rows.weights, np.zeros(self.shape[0])
-        logs[weights > 0] = -np.inf
-        if self._are_tables(entries):
-            with np.errstate(invalid="ignore"):
-                found = sum(
-                    sign * laid.scores(np.array(entries)).log_masses[copies]
-                    for sign, laid, copies in self.planned
-                )
-            logs[weights > 0] = np.where(np.isfinite(found), found, -np.inf)
-        return (weights * logs,)
-
-    def total_and_gradient(self, entries: Floats, terms: Any = None) -> tuple[float, Floats]:
-        total, gradient = 0.0, np.zeros(self.size)
-        if not self._are_tables(entries):
-            return -np.inf, gradient
-        for sign, laid, _ in terms or self.planned:
-            log_mass, slopes = laid.gradient(np.array(entries))
-            if log_mass == -np.inf:
-                return -np.inf, gradient
-            total, gradient = total + sign * log_mass, gradient + sign * slopes
-        return total, gradient
-
-    def scaled_gradient(self, entries: Floats, multipliers: Floats) -> tuple[Floats]:
-        if (multipliers == multipliers[0]).all():
-            return (multipliers[0] * self.total_and_gradient(entries)[1],)
-        gradient = np.zeros(self.size)
-        for sign in (1, -1):  # the engine takes only weights above zero
-            weights = np.maximum(sign * multipliers * self.rows.weights, 0)
-            if weights.any():
-                gradient += sign * self.total_and_gradient(entries, self._plan(weights))[1]
-        return (gradient,)
-
-    def predict(self, entries: Floats, seed: Floats) -> tuple[Ints]:
-        model = self.model
-        tables = [
-            checked_table(
-                model.labels(scope), [model.states[node] for node in scope], table, model.directed
-            )
-            for scope, table in zip(model.scopes, self.tables.split(entries), strict=True)
-        ]
-        solver = Solver(replace(model, tables=tuple(tables)), self.budget)
-        codes = draw_codes(
-            solver, self.shape[0], Evidence({}, []), np.random.default_rng(int(seed))
-        )
-        return (np.stack([codes[node] for node in self.columns], axis=1).astype(np.int64),)
+    return add_observed_rows(name, shaped, likelihood, codes, dict(coords))

@@ -1,18 +1,29 @@
-"""A network inside the user's own PyMC model."""
+"""A network inside the user's own PyMC model: reading what ``network_likelihood`` is given."""
 
 from collections.abc import Mapping
-from typing import Any
+from numbers import Integral
+from typing import Any, NamedTuple
 
-from pgmkit.adapters.frames import Frame
-from pgmkit.adapters.from_pgmpy import read_model
-from pgmkit.adapters.labelled import read_table
-from pgmkit.core.arrays import Scope
-from pgmkit.core.dimensions import as_coordinates
-from pgmkit.core.labels import find_node, find_nodes, listing
+import numpy as np
+
+from pgmkit.adapters.frames import Columns, Frame, row_name
+from pgmkit.adapters.from_pgmpy import is_a, read_model
+from pgmkit.adapters.labelled import Axis, read_table
+from pgmkit.core.arrays import EMPTY
+from pgmkit.core.dimensions import as_coordinates, row_dimensions
+from pgmkit.core.labels import Label, find_node, find_nodes, listing
 from pgmkit.core.memory import read_budget
-from pgmkit.core.model import Model, table_name
-from pgmkit.errors import InvalidDataError, InvalidModelError
-from pgmkit.inference.scoring import Columns
+from pgmkit.core.model import Model, make_model, table_name
+from pgmkit.core.states import StateIndex
+from pgmkit.errors import InvalidDataError, InvalidModelError, warn
+from pgmkit.fitting.data import Reading, read_data
+from pgmkit.fitting.structure import (
+    States,
+    Structure,
+    declared_states,
+    read_structure,
+    with_latents,
+)
 
 
 def network_likelihood(
@@ -22,6 +33,9 @@ def network_likelihood(
     *,
     observed: Any,
     weights: Any = None,
+    states: Mapping[Any, Any] | None = None,
+    given: Any = (),
+    log_likelihoods: Mapping[Any, Any] | None = None,
     max_memory: float | None = None,
 ) -> Any:
     """Add a network's rows to the open PyMC model, with all that they leave unobserved summed out.
@@ -31,16 +45,26 @@ def network_likelihood(
     name : str
         Of the observed variable. Its dimensions are ``{name}_row`` and ``{name}_node``, and its
         values are the states' positions, with −1 for an empty cell.
-    model : Bayesian or Markov network
-        It gives the structure, the states, and the tables that ``tables`` does not name.
+    model : Bayesian or Markov network, or a bare graph
+        It gives the structure, and any states and tables that it has. In a bare DAG each node's
+        parents are taken in sorted order.
     tables : dict
         From a node to its CPD, with axes for the parents in the order of the model's CPD and then
         the node; or from a Markov network's scope to its potential, with axes in the key's order.
-        Each is any PyTensor expression, and one may serve for several.
+        Each is any PyTensor expression, and one may serve for several. One more axis in front
+        makes it a table for each row. The axes of a ``pymc.dims`` variable are matched by name.
     observed : DataFrame
         Each column is a node, or the weights. A node with no column is hidden.
     weights : column name or array, optional
         Each row's log probability is multiplied by its weight.
+    states : dict, optional
+        From a node to its states, or their number. A bare graph needs it for each hidden node, and
+        otherwise takes the states from the column.
+    given : node or collection of nodes, optional
+        Filled columns to condition on. Their own tables do not count, and need not be there.
+    log_likelihoods : dict, optional
+        From a node to an expression (row, state): the log density of whatever else the row saw, if
+        the node is in that state. −inf rules a state out, and NaN the whole row.
     max_memory : float, optional
         In bytes.
 
@@ -53,7 +77,7 @@ def network_likelihood(
     Raises
     ------
     InvalidModelError, UnknownVariableError
-        If a table has the wrong shape, or a key is not a node or a scope.
+        If a table has the wrong shape, or is missing, or a key is not a node or a scope.
     TooLargeError
         If the structure is too wide for what the rows leave unobserved.
 
@@ -77,69 +101,188 @@ def network_likelihood(
     """
     from pgmkit.bayes.observed_rows import observe_rows  # PyMC is slow to import
 
-    network, frame, budget = read_model(model), Frame(observed), read_budget(max_memory)
-    expressions = _read_expressions(network, tables)
+    frame, budget = Frame(observed), read_budget(max_memory)
+    log_likelihoods = {} if log_likelihoods is None else log_likelihoods
+    if not (isinstance(tables, Mapping) and isinstance(log_likelihoods, Mapping)):
+        raise InvalidModelError("tables and log_likelihoods must be dicts, by node.")
+    structure = read_structure(read_model(model) if is_a(model, "DiscreteFactor") else model)
+    structure, factors = _find_factors(structure, list(tables))
     counts = frame.weights(weights)
-    if frame.has(weights) and weights not in network.index:
+    if frame.has(weights) and weights not in structure.nodes:
         frame.drop(weights)
-    rows = Columns(network, frame).rows()
-    if not (len(frame) and frame.names):
+    if not (len(frame) and (frame.names or log_likelihoods)):
         raise InvalidDataError("observed must have at least one row, and a column for some node.")
-    shown = tuple(network.index[label] for label in frame.names)
-    labels = as_coordinates(frame.index.tolist()) if frame.index.is_unique else None
+    known = _read_states(structure, states, frame, observed, budget.memory)
+    network = _with_placeholders(structure, known)
+    rows = Columns(network, frame).rows()._replace(weights=counts)
+    conditions = tuple(find_nodes(network.index, given))
+    for node in conditions:
+        if (is_empty := rows.codes[:, node] == EMPTY).any():
+            row = row_name(frame.index, int(is_empty.argmax()))
+            raise InvalidDataError(
+                f"{network.nodes[node]!r} is given, but row {row} has no value of it. Drop such "
+                "rows, or give the node a table."
+            )
+    _check_coverage(structure, factors, network.labels(conditions))
+
+    row_axis = StateIndex(row_dimensions(name)[0], frame.index.tolist())
+    supplied = {}
+    for factor, table in zip(factors, tables.values(), strict=True):
+        scope, axes = (
+            structure.scopes[factor],
+            [network.state_index[n] for n in network.scopes[factor]],
+        )
+        if not (network.directed and factor in conditions):
+            title = table_name(scope, network.directed)
+            supplied[factor] = _read_expression(table, title, axes, row_axis, network.directed)
+            is_reordered = structure.listed_parents.get(scope[-1], scope[:-1]) != scope[:-1]
+            if is_reordered and not supplied[factor].axis_names.issuperset(scope[:-1]):
+                warn(
+                    f"{title} was taken to have the axes {listing(scope)}, with the parents sorted "
+                    "and not in the order of the edges. List the edges in that order to be sure."
+                )
+    measured = [find_node(network.index, key) for key in log_likelihoods]
+    for factor, (node, key) in enumerate(
+        zip(measured, log_likelihoods, strict=True), len(network.scopes)
+    ):
+        axes = [row_axis, network.state_index[node]]
+        supplied[factor] = _read_expression(log_likelihoods[key], f"log_likelihoods[{key!r}]", axes)
+    _check_shapes(list(supplied.values()))
+
+    expressions = {factor: table.expression for factor, table in supplied.items()}
+    shown = tuple([network.index[column] for column in frame.names] or measured)
+    labels = as_coordinates(row_axis.states) if frame.index.is_unique else None
     return observe_rows(
-        name, network, expressions, rows._replace(weights=counts), shown, budget, labels
+        name, network, expressions, rows, shown, budget, labels, conditions, measured
     )
 
 
-def _read_expressions(model: Model, tables: Any) -> dict[int, Any]:
-    """By the position of the table that each replaces, and with that table's axes."""
-    from pgmkit.adapters.pymc_rows import as_expression, is_expression, shapes_of
+def _find_factors(structure: Structure, keys: list[Any]) -> tuple[Structure, list[int]]:
+    """The factor that each key names. A potential takes its key's order of axes.
 
-    if not isinstance(tables, Mapping):
-        raise InvalidModelError(f"tables must be a dict, not this {type(tables).__name__}.")
-    places, scopes, expressions = [], [], []
-    for key, table in tables.items():
-        at, scope = _find_table(model, key)
-        if at in places:
-            raise InvalidModelError(f"tables gives the potential on {key!r} more than once.")
-        labels = model.labels(scope)
-        if not (is_expression(table) or isinstance(table, list | tuple)):
-            states = [model.state_index[node] for node in scope]
-            table = read_table(table, labels, directed=model.directed).aligned(states)
-        places.append(at)
-        scopes.append(scope)
-        expressions.append(as_expression(table, table_name(labels, model.directed)))
-    result = {}
-    for at, scope, expression, shape in zip(
-        places, scopes, expressions, shapes_of(expressions), strict=True
-    ):
-        labels, wanted = model.labels(scope), tuple(model.cards[node] for node in scope)
-        if shape != wanted:
+    A bare undirected graph gets a potential for each key.
+    """
+    index = {node: at for at, node in enumerate(structure.nodes)}
+    if structure.directed:
+        return structure, [find_node(index, key) for key in keys]
+    cliques = list(map(set, structure.scopes))
+    scopes, factors = list(structure.scopes) if structure.tables else [], []
+    for key in keys:
+        if isinstance(key, frozenset) and len(key) > 1 and key not in index:
+            raise InvalidModelError(f"Give the scope {key!r} as a tuple, in the order of its axes.")
+        scope = tuple(structure.nodes[at] for at in find_nodes(index, key))
+        if not structure.tables:
+            if not any(clique.issuperset(scope) for clique in cliques):
+                raise InvalidModelError(f"The graph does not join all of {listing(scope)}.")
+            scopes.append(scope)
+        found = [at for at, other in enumerate(scopes) if set(other) == set(scope)]
+        if len(found) != 1:
             raise InvalidModelError(
-                f"{table_name(labels, model.directed)} has shape {shape}, but the states of "
-                f"{listing(labels)} call for {wanted}."
+                f"The model has {len(found) or 'no'} potentials on {key!r}, and a key must name "
+                f"exactly one. Its scopes are {listing(scopes)}."
             )
-        own = model.scopes[at]
-        result[at] = (
-            expression if scope == own else expression.transpose([scope.index(n) for n in own])
-        )
-    return result
+        if found[0] in factors:
+            raise InvalidModelError(f"tables gives the potential on {key!r} more than once.")
+        scopes[found[0]] = scope
+        factors += found
+    return structure._replace(scopes=scopes), factors
 
 
-def _find_table(model: Model, key: Any) -> tuple[int, Scope]:
-    """The table's position, and the order in which the key has its axes."""
-    if model.directed:
-        node = find_node(model.index, key)
-        return node, model.scopes[node]
-    if isinstance(key, frozenset) and len(key) > 1 and key not in model.index:
-        raise InvalidModelError(f"Give the scope {key!r} as a tuple, in the order of its axes.")
-    scope = tuple(find_nodes(model.index, key))
-    found = model.tables_on.get(frozenset(scope), []) if len(set(scope)) == len(scope) else []
-    if len(found) != 1:
-        known = [tuple(model.labels(own)) for own in model.scopes]
+def _read_states(
+    structure: Structure, states: Any, frame: Frame, observed: Any, max_memory: float
+) -> States:
+    """Those that are declared, or else the model's, or else those that a column holds."""
+    if isinstance(states, Mapping):
+        states = {node: range(n) if isinstance(n, Integral) else n for node, n in states.items()}
+    known = declared_states(structure, {}, states, None)[0]
+    if seen := [node for node in structure.nodes if node not in known and frame.has(node)]:
+        known |= read_data(
+            observed, Reading(seen, {}, None, max_memory, weights=np.ones(len(frame)))
+        ).states
+    known = with_latents(known, structure.latents)
+    if unknown := [node for node in structure.nodes if node not in known]:
         raise InvalidModelError(
-            f"The model has {len(found) or 'no'} potentials on {key!r}, and a key must name "
-            f"exactly one. Its scopes are {listing(known)}."
+            f"observed has no column for {listing(unknown)}, so the states are unknown. Pass "
+            f"states={{{unknown[0]!r}: 2}}, with their number or their names."
         )
-    return found[0], scope
+    return {node: known[node] for node in structure.nodes}
+
+
+def _with_placeholders(structure: Structure, states: States) -> Model:
+    """The model's own tables, and uniform ones where it has none."""
+    factors = []
+    for at, scope in enumerate(structure.scopes):
+        table = np.full([len(states[node]) for node in scope], 1 / len(states[scope[-1]]))
+        if at in structure.tables:
+            nodes, labels, table = structure.tables[at]
+            for axis, node in enumerate(nodes):
+                table = StateIndex(node, states[node]).align(table, axis, labels[axis])
+            table = table.transpose([nodes.index(node) for node in scope])
+        factors.append((scope, table))
+    return make_model(states, factors, directed=structure.directed)
+
+
+def _check_coverage(structure: Structure, factors: list[int], given: list[Label]) -> None:
+    start = -1 if structure.directed else 0  # a CPD is only its last node's
+    covered = {n for at in (*factors, *structure.tables) for n in structure.scopes[at][start:]}
+    if bare := [node for node in structure.nodes if node not in covered and node not in given]:
+        raise InvalidModelError(
+            f"There is no table for {listing(bare)}. Add it to tables, or name the node in given."
+        )
+    above = [n for scope in structure.scopes if scope[-1] in given for n in scope if n not in given]
+    if above and structure.directed:
+        warn(
+            f"Given nodes depend on {listing(above)}, so the likelihood is a partial one, and not "
+            "conditional on them. Give their parents too to make it so."
+        )
+
+
+class _Supplied(NamedTuple):
+    title: str
+    expression: Any
+    axes: list[StateIndex]
+    axis_names: set[Any]  # those that it came with
+
+
+def _read_expression(
+    table: Any,
+    title: str,
+    axes: list[StateIndex],
+    rows: StateIndex | None = None,
+    directed: bool = True,
+) -> _Supplied:
+    """An expression with these axes, and with the ``rows`` in front if it has one axis more."""
+    from pgmkit.adapters.pymc_rows import as_expression, is_expression, labelled_positions
+
+    entries = None
+    if is_a(table, "XTensorVariable"):  # its labels are read as those of any other table
+        entries, table = labelled_positions(table)
+    elif is_expression(table) or isinstance(table, list | tuple):
+        table = as_expression(table, title)
+    is_a_series = is_a(table, "DataFrame") and table.shape[1] == 1
+    if rows and getattr(table, "ndim", 0) > len(axes) and not is_a_series:
+        axes, rows = [rows, *axes], None
+    if is_expression(table):
+        return _Supplied(title, table, axes, set())
+    labels = [axis.node for axis in axes]
+    others = [dim for dim in getattr(table, "dims", ()) if dim not in labels]
+    if len(others) == 1 and not rows and labels[0] not in table.dims:
+        table = table.rename({others[0]: labels[0]})  # the rows, under a name of the user's
+    labelled = read_table(table, labels, directed=directed)
+    if entries is None:
+        expression = as_expression(labelled.aligned(axes), title)
+    else:
+        named = [Axis() if axis.is_default else axis for axis in labelled.axes]
+        expression = entries[labelled._replace(axes=named).aligned(axes).astype(int)]
+    return _Supplied(title, expression, axes, {axis.name for axis in labelled.axes})
+
+
+def _check_shapes(tables: list[_Supplied]) -> None:
+    from pgmkit.adapters.pymc_rows import shapes_of
+
+    for table, shape in zip(tables, shapes_of([t.expression for t in tables]), strict=True):
+        if shape != (wanted := tuple(len(axis.states) for axis in table.axes)):
+            raise InvalidModelError(
+                f"{table.title} has shape {shape}, but its axes are "
+                f"{listing([axis.node for axis in table.axes])}, which call for {wanted}."
+            )

@@ -1,0 +1,123 @@
+"""network_likelihood beside the same models summed by hand in PyTensor, and beside pymc-extras."""
+
+import logging
+import os
+import tempfile
+import time
+from unittest import mock
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from common import data_folder, header, row, run, worker
+
+import pgmkit as pk
+
+QUIET = {"nuts_sampler": "pymc", "random_seed": 0, "progressbar": False, "cores": 1}
+
+
+def processor_seconds():
+    """With those of child processes, such as the C compiler's."""
+    return sum(os.times()[:4])
+
+
+def dawid_skene(by_hand):
+    """The seconds from importing PyMC to the draws, and the posterior mean of the shares."""
+    start = processor_seconds()
+    import pymc as pm
+
+    logging.getLogger("pymc").setLevel(logging.ERROR)
+    long = pd.read_csv(data_folder() / "tables" / "anesthesia.csv") - 1
+    long["turn"] = long.groupby(["item", "rater"]).cumcount()
+    ratings = long.pivot(index="item", columns=["rater", "turn"], values="rating")
+    raters = ratings.columns.get_level_values("rater").to_numpy()
+    with pm.Model():
+        shares = pm.Dirichlet("shares", np.ones(4))
+        errors = pm.Dirichlet("errors", np.tile(1 + 4 * np.eye(4), (5, 1, 1)))
+        if by_hand:
+            logs = pm.math.log(errors)[raters, :, ratings.to_numpy()].sum(axis=1)
+            pm.Potential("ratings", pm.math.logsumexp(pm.math.log(shares) + logs, axis=1))
+        else:
+            tables = {column: errors[column[0]] for column in ratings} | {"class": shares}
+            graph = nx.DiGraph(("class", column) for column in ratings)
+            pk.network_likelihood("ratings", graph, tables, observed=ratings, states={"class": 4})
+        draws = pm.sample(chains=2, **QUIET).posterior
+    return processor_seconds() - start, draws["shares"].values.mean(axis=(0, 1))
+
+
+def first_draws():
+    seconds, shares = {}, {}
+    for by_hand in (False, True):
+        with tempfile.TemporaryDirectory() as cache:
+            folders = {"PYTENSOR_FLAGS": f"base_compiledir={cache}", "NUMBA_CACHE_DIR": cache}
+            for process in ("Empty caches", "A second process"):
+                with mock.patch.dict(os.environ, folders), worker() as call:
+                    seconds[process, by_hand], shares[by_hand] = call(dawid_skene, by_hand)
+    np.testing.assert_allclose(shares[False], shares[True], atol=0.02)
+    header("Dawid-Skene on anesthesia, to the draws", "network_likelihood s", "By hand s", "Ratio")
+    for process in ("Empty caches", "A second process"):
+        ours, theirs = seconds[process, False], seconds[process, True]
+        row(process, f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.2f}")
+
+
+def election_model(by_hand, with_party):
+    import pymc as pm
+
+    items = pd.read_csv(data_folder() / "tables" / "election.csv")
+    party = pd.read_csv(data_folder() / "tables" / "election_covariates.csv")["PARTY"]
+    is_complete = items.notna().all(axis=1) & party.notna()
+    items, party = items[is_complete].astype(int) - 1, party[is_complete].to_numpy()
+    with pm.Model() as model:
+        answers = pm.Dirichlet("answers", np.ones((12, 3, 4)))
+        logits = pm.Normal("intercepts", shape=3)
+        if with_party:
+            logits = logits + pm.Normal("slopes", shape=3) * party[:, None]
+        if by_hand:
+            # A product with indicators is quicker than indexing, whose gradient is a scatter.
+            indicators = np.eye(4)[items.to_numpy()].reshape(len(items), -1)
+            logs = indicators @ pm.math.log(answers).transpose(0, 2, 1).reshape((-1, 3))
+            logs += pm.math.log_softmax(logits, axis=-1)
+            pm.Potential("rows", pm.math.logsumexp(logs, axis=1))
+        else:
+            tables = {item: answers[at] for at, item in enumerate(items)}
+            network = pk.bayesian_network(
+                {"class": np.ones(3) / 3} | dict.fromkeys(items, np.ones((3, 4)) / 4),
+                parents={item: ["class"] for item in items},
+            )
+            tables["class"] = pm.math.softmax(logits, axis=-1)
+            pk.network_likelihood("rows", network, tables, observed=items)
+    return model
+
+
+def gradient_function(model):
+    """What NUTS calls, at a fixed point."""
+    function = model.logp_dlogp_function(ravel_inputs=True)
+    function.trust_input = True
+    size = sum(value.size for value in model.initial_point().values())
+    point = np.random.default_rng(0).normal(size=size)
+    return lambda: function([point], extra_vars={})
+
+
+def microseconds(functions, calls=300, rounds=9):
+    """The least time a call of each, over rounds in which they take turns."""
+    times = np.empty((rounds, len(functions)))
+    for turn, at in np.ndindex(times.shape):
+        start = time.process_time()
+        for _ in range(calls):
+            functions[at]()
+        times[turn, at] = time.process_time() - start
+    return times.min(axis=0) / calls * 1e6
+
+
+def gradients():
+    header("A gradient, three classes of election", "network_likelihood µs", "By hand µs", "Ratio")
+    for title, with_party in (("shares that follow PARTY", True), ("the same shares", False)):
+        functions = [gradient_function(election_model(hand, with_party)) for hand in (False, True)]
+        for ours, theirs in zip(functions[0](), functions[1](), strict=True):
+            np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-9)
+        ours, theirs = microseconds(functions)
+        row(title, f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.2f}")
+
+
+if __name__ == "__main__":
+    run(first_draws, gradients)
