@@ -8,12 +8,14 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 from scipy import optimize
 
 from pgmkit.core.arrays import Floats
 
 # A start is dropped if this many rounds of its present gain would not bring it up to the best peak.
 _ROUNDS_TO_CATCH_UP = 100
+_STEPS_IN_A_ROUND = 3  # of L-BFGS: as many passes as a round of EM
 
 
 class Stopping(NamedTuple):
@@ -68,6 +70,9 @@ def quasi_newton(
     def record(intermediate_result: optimize.OptimizeResult) -> None:
         history.append(-intermediate_result.fun * stopping.weight)
         stopping.advance()
+        recent = history[-1 - _STEPS_IN_A_ROUND :]
+        if len(recent) > _STEPS_IN_A_ROUND and stopping.is_hopeless(recent[-1], np.ptp(recent)):
+            raise StopIteration
 
     # One step may gain little far from the top, so it must gain much less than the tolerance.
     options = {"maxiter": steps, "ftol": stopping.tolerance / 1000, "gtol": 0, "maxcor": memory}
