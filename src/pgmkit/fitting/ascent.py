@@ -14,6 +14,8 @@ from scipy import optimize
 from pgmkit.core.arrays import Floats
 
 # A start is dropped if this many rounds of its present gain would not bring it up to the best peak.
+# If each round gains a share r of the last one's gain, r / (1 − r) rounds' worth are still to come,
+# so this keeps every start that would win with r up to 0.99. The benchmark few_labels checks it.
 _ROUNDS_TO_CATCH_UP = 100
 _STEPS_IN_A_ROUND = 3  # of L-BFGS: as many passes as a round of EM
 

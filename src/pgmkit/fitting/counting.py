@@ -28,16 +28,16 @@ class Observed(NamedTuple):
     fractions: float  # how far the weights are from whole numbers, in all
 
 
-def observe(pieces: Partitions, tables: Tables) -> Observed:
-    parts = pieces.collect(partial(_observe, tables))
+def observe(partitions: Partitions, tables: Tables) -> Observed:
+    parts = partitions.collect(partial(_observe, tables))
     return Observed(*map(sum, zip(*parts, strict=True)))  # type: ignore[arg-type]
 
 
-def _observe(tables: Tables, piece: Piece) -> Observed:
-    codes, weights = piece.rows
+def _observe(tables: Tables, partition: Piece) -> Observed:
+    codes, weights = partition.rows
     return Observed(
-        count_entries(piece.rows, tables),
-        count_entries(piece.rows, state_layout(tables)),
+        count_entries(partition.rows, tables),
+        count_entries(partition.rows, state_layout(tables)),
         np.count_nonzero(codes < 0, axis=0),
         float(weights.sum()),
         len(weights),

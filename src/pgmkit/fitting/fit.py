@@ -140,6 +140,7 @@ def fit_network(
         number_below(tolerance, "tolerance", 1),
         whole_number(max_iterations, "max_iterations", 1),
     )
+    # The model, as far as it is known without the data.
     graph = read_structure(structure)
     nodes, index = graph.nodes, {node: at for at, node in enumerate(graph.nodes)}
     given = frozenset(find_nodes(index, given))
@@ -156,6 +157,7 @@ def fit_network(
     scopes, ties = read_ties(graph, tied)
     graph = graph._replace(scopes=scopes)
 
+    # The rows, and with them all the states. Tied nodes must list theirs in one order.
     declared, named = declared_states(graph, belief.states(nodes), states, hidden)
     unnamed = unnamed_nodes(graph, states, hidden)
     known, unseen = with_latents(declared, graph.latents), [*named, *graph.latents]
@@ -186,6 +188,7 @@ def fit_network(
         arrays = tuple(tables.by_factor(entries))
         return Model(tuple(nodes), tuple(states.values()), tables.scopes, arrays, graph.directed)
 
+    # The search. Only distinct rows, and their distinct conditions, leave their partitions.
     is_complete = not (observed.gaps % observed.rows).any()  # but for the hidden nodes
     is_closed = graph.directed and not (
         observed.gaps.any() or observed.counts[~space.support].any()
@@ -216,7 +219,9 @@ def fit_network(
         )
     if rows and is_complete:
         # The saturated model gives each distinct row its share of the rows with its conditions.
-        within, across = (xlogy(w, w / observed.weight).sum() for w in (rows[1], conditions[1]))
+        within, across = (
+            xlogy(part.weights, part.weights / observed.weight).sum() for part in (rows, conditions)
+        )
         deviance = max(0.0, 2 * float(within - across - best.log_likelihood))
     limits = space.is_free, space.support, space.pseudo_counts, belief.weight, given
     columns = ["log_likelihood", "objective", "iterations", "converged"]

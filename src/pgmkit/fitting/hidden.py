@@ -21,7 +21,9 @@ from pgmkit.core.model import spread
 from pgmkit.fitting.counting import Observed, state_layout
 from pgmkit.fitting.space import ParameterSpace
 
-_SHARE_SEEN = 1 / 3  # of the rows; a node that fewer observe is latent
+# A node that a smaller share of the rows observe is latent. Only the effort depends on it: it is
+# well above the tenth at which labels still left several peaks, and below what ordinary gaps leave.
+_SHARE_SEEN = 1 / 3
 
 
 class LatentNode:
@@ -107,6 +109,7 @@ def latent_nodes(space: ParameterSpace, observed: Observed) -> list[LatentNode]:
         for other in others:
             links[first].append(other)
             links[other].append(first)
+    # One number for what is known of an entry: above 0 with a pseudo-count, below 0 if it is fixed.
     known = np.where(space.is_movable, space.pseudo_counts + 1, np.nan_to_num(-space.supplied))
     known[~space.support] = 0
     joint = (scope for scope in tables.scopes if len(scope) > 1)

@@ -34,7 +34,10 @@ Slopes = Callable[[Floats], tuple[Floats, Floats]]  # from entries to their gain
 _NO_COUNT = 1e-3  # rows; an entry that is expected in fewer is on the boundary
 # As a share of an entry. The differences err by its square, and rounding by 1e-16 over it.
 _STEP = 1e-4
-_FLAT, _MOVES = 1e-6, 1e-2
+# The share of information below which a direction is flat. On the values, carcinoma and election
+# data, flat directions measured under 1e-8, and all others over 2e-3.
+_FLAT = 1e-6
+_MOVES = 1e-2  # an entry is not determined if this much of its direction is flat; less may be noise
 
 
 class Precision(NamedTuple):

@@ -42,30 +42,35 @@ class Prior:
             if missing:
                 raise InvalidModelError(f"The prior network does not have {listing(missing)}.")
             return {node: self.network.states[self.network.index[node]] for node in nodes}
-        tables = [own for own in self.by_node.values() if isinstance(own, LabelledTable)]
-        above = [pair for own in tables for pair in zip(own.scope[:-1], own.axes, strict=False)]
-        # A node's own table has the last word, and also gives their order.
-        named = {node: in_natural_order(own) for node, own in _named_states(above).items()}
-        return named | _named_states([(own.scope[-1], own.axes[-1]) for own in tables])
+        tables = [table for table in self.by_node.values() if isinstance(table, LabelledTable)]
+        above = [
+            pair for table in tables for pair in zip(table.scope[:-1], table.axes, strict=False)
+        ]
+        # A node's table table has the last word, and also gives their order.
+        named = {node: in_natural_order(names) for node, names in _named_states(above).items()}
+        return named | _named_states([(table.scope[-1], table.axes[-1]) for table in tables])
 
     def shaped_nodes(self) -> set[Label]:
         """The nodes whose number of states a table of pseudo-counts has settled."""
         return {
-            n for own in self.by_node.values() if isinstance(own, LabelledTable) for n in own.scope
+            n
+            for table in self.by_node.values()
+            if isinstance(table, LabelledTable)
+            for n in table.scope
         }
 
     def pseudo_counts(
         self, families: Sequence[Family], states: States, max_memory: float
     ) -> list[Floats]:
-        indexes = {node: StateIndex(node, own) for node, own in states.items()}
+        indexes = {node: StateIndex(node, names) for node, names in states.items()}
         engine = None
         if self.network is not None:
             engine = CliqueTreeInference(self.network, max_memory=max_memory)
-            for node, own in self.states(list(states)).items():
-                if indexes[node].order_of(own) is None:
+            for node, names in self.states(list(states)).items():
+                if indexes[node].order_of(names) is None:
                     raise InvalidModelError(
                         f"The states of {node!r} are {listing(states[node])}, "
-                        f"but in the prior network they are {listing(own)}."
+                        f"but in the prior network they are {listing(names)}."
                     )
         tables = []
         for family in families:
@@ -126,11 +131,11 @@ def read_prior(prior: Any, sample_size: Any, structure: Structure, default: floa
     elif sample_size is not None:
         sample_size = positive(sample_size, "equivalent_sample_size", InvalidModelError)
     if isinstance(prior, Mapping):
-        for node, own in prior.items():
+        for node, given in prior.items():
             family = structure.scopes[find_node(index, node)]
             if node in by_node:
                 raise InvalidModelError(f"{node!r} is in both prior and equivalent_sample_size.")
-            by_node[node] = _read_own_prior(own, family, structure, default)
+            by_node[node] = _read_node_prior(given, family, structure, default)
         prior = default
     if has_tables(prior):
         unsized = [node for node in structure.nodes if node not in by_node]
@@ -158,7 +163,7 @@ def _flat_prior(count: Any, name: str, default: float) -> Prior:
     return Prior(0.0 if count == default == 0 else positive(count, name, InvalidModelError), False)
 
 
-def _read_own_prior(
+def _read_node_prior(
     given: Any, family: Family, structure: Structure, default: float
 ) -> Prior | LabelledTable:
     node = family[-1]

@@ -23,10 +23,14 @@ from pgmkit.fitting.hidden import LatentNode, agreements, latent_nodes, put_in_o
 from pgmkit.fitting.markov import Potentials
 
 TOLERANCE, MAX_ITERATIONS = 1e-11, 10_000
+# On the election data, from a fifth to a half of the starts reach the best peak, so 50 miss it less
+# than once in 50,000 fits. On the anesthesia data it is from 1 in 15 to 1 in 70.
 _FEWEST_STARTS, _ENOUGH_STARTS, _MOST_STARTS = 10, 50, 200
+# The first arrivals at two peaks that draw as many starts all go to the lower once in 2⁸ searches.
 _ENOUGH_ARRIVALS = 8
 # What one pass for each start may cost in all, with and without latent nodes, and what Python adds
-# to a pass. They are in the engine's units, which are about nanoseconds.
+# to a pass. They are in the engine's units, which are about nanoseconds. At some 50 passes a start,
+# they allow a search 10 s, and a check on a problem that is probably easy 0.15 s.
 _COST_OF_A_SEARCH, _COST_OF_A_CHECK, _COST_AROUND_A_PASS = 2e8, 3e6, 2e5
 _FEWEST_ITERATIONS = 10  # a caller who allows fewer wants those very steps, and not a search
 _PEAKS_KEPT, _PEAKS_SWAPPED, _SWAPS_TRIED = 8, 3, 6  # six are all the swaps of four states

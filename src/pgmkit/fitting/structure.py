@@ -89,15 +89,15 @@ def declared_states(
         raise InvalidModelError(f"states must be a dict by node, not {type(states).__name__}.")
     index = {node: at for at, node in enumerate(structure.nodes)}
     declared = {**from_prior, **structure.states}
-    for node, own in (states or {}).items():
+    for node, given in (states or {}).items():
         find_node(index, node)
-        declared[node] = checked_states(node, own)
+        declared[node] = checked_states(node, given)
     if not isinstance(hidden, Mapping):
         hidden = dict.fromkeys(structure.nodes[at] for at in find_nodes(index, hidden))
-    for node, own in hidden.items():
+    for node, given in hidden.items():
         find_node(index, node)
-        if own is not None:
-            declared[node] = names = _hidden_states(node, own, known := declared.get(node))
+        if given is not None:
+            declared[node] = names = _hidden_states(node, given, known := declared.get(node))
             if node in (states or {}) and set(names) != set(known or ()):
                 raise InvalidModelError(f"hidden and states disagree on the states of {node!r}.")
         elif node not in declared:
