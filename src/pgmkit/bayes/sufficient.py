@@ -18,7 +18,7 @@ from pgmkit.core.arrays import EMPTY
 from pgmkit.core.rows import Rows, blank_codes, stack_rows
 from pgmkit.core.tables import Tables
 from pgmkit.fitting.counting import count_entries, new_codes
-from pgmkit.fitting.data import Piece
+from pgmkit.fitting.data import EncodedRows
 
 
 class SufficientStatistics(NamedTuple):
@@ -56,7 +56,7 @@ def pooled(parts: Iterable[SufficientStatistics]) -> SufficientStatistics:
     return SufficientStatistics(counts, stack_rows(open_rows).distinct().rows, weight)
 
 
-def _of_partition(tables: Tables, partition: Piece) -> SufficientStatistics:
+def _of_partition(tables: Tables, partition: EncodedRows) -> SufficientStatistics:
     rows, is_open = partition.rows, np.zeros(len(partition.rows.weights), bool)
     has_gaps = rows.codes.min(axis=0, initial=0) < 0
     for *parents, node in tables.scopes:

@@ -13,7 +13,7 @@ from pgmkit.core.labels import listing
 from pgmkit.core.memory import check_memory
 from pgmkit.core.rows import Rows
 from pgmkit.core.tables import Tables
-from pgmkit.fitting.data import Piece
+from pgmkit.fitting.data import EncodedRows
 from pgmkit.fitting.structure import Family, States
 
 
@@ -33,7 +33,7 @@ def observe(partitions: Partitions, tables: Tables) -> Observed:
     return Observed(*map(sum, zip(*parts, strict=True)))  # type: ignore[arg-type]
 
 
-def _observe(tables: Tables, partition: Piece) -> Observed:
+def _observe(tables: Tables, partition: EncodedRows) -> Observed:
     codes, weights = partition.rows
     return Observed(
         count_entries(partition.rows, tables),

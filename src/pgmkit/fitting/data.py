@@ -46,13 +46,13 @@ class Reading(NamedTuple):
         return 1 + int(min(max(self.limit, _SMALLEST_BLOCK), 2**62) / self.bytes_per_row)
 
 
-class Piece(NamedTuple):
+class EncodedRows(NamedTuple):
     rows: Rows  # all of a weight above zero
     index: pd.Index
 
 
 class Data(NamedTuple):
-    pieces: Partitions  # of Piece
+    pieces: Partitions  # of EncodedRows
     states: dict[Label, tuple[Label, ...]]
     undeclared: frozenset[Label]
     hidden: frozenset[Label]
@@ -111,8 +111,8 @@ def read_data(frame: Any, reading: Reading) -> Data:
     warn_of_second_header(surveys[0].first_row, states)
     _warn_of_lost_values(surveys, reading)
     _warn_of_later_slices(surveys[0].names, reading.nodes)
-    pieces = columns.transformed(partial(_encode, reading.nodes, states, undeclared))
-    return Data(pieces, states, frozenset(undeclared), hidden, sum(s.dropped for s in surveys))
+    partitions = columns.transformed(partial(_encode, reading.nodes, states, undeclared))
+    return Data(partitions, states, frozenset(undeclared), hidden, sum(s.dropped for s in surveys))
 
 
 def merged(node: Label, *seen: Iterable[Label]) -> tuple[Label, ...]:
@@ -169,12 +169,12 @@ def _read_columns(reading: Reading, frame: Frame) -> _Columns:
     return _Columns(columns, weights, is_kept, frame.names)
 
 
-def _survey(reading: Reading, piece: _Columns) -> _Survey:
-    is_dropped = ~piece.is_kept & (piece.weights > 0)
-    dropped, has_weight = piece.weights[is_dropped].sum(), bool(piece.weights.any())
-    survey = _Survey(piece.names, {}, {}, {}, {}, len(piece.weights), dropped, has_weight)
-    kept, drops = slice(None) if piece.is_kept.all() else piece.is_kept, is_dropped.any()
-    for node, column in piece.columns.items():
+def _survey(reading: Reading, partition: _Columns) -> _Survey:
+    is_dropped = ~partition.is_kept & (partition.weights > 0)
+    dropped, has_weight = partition.weights[is_dropped].sum(), bool(partition.weights.any())
+    survey = _Survey(partition.names, {}, {}, {}, {}, len(partition.weights), dropped, has_weight)
+    kept, drops = slice(None) if partition.is_kept.all() else partition.is_kept, is_dropped.any()
+    for node, column in partition.columns.items():
         grows = _may_grow(reading, node)
         if column.is_declared and grows:
             survey.categories[node] = tuple(v for v in column.values if not is_missing(v))
@@ -188,22 +188,22 @@ def _survey(reading: Reading, piece: _Columns) -> _Survey:
 
 
 def _encode(
-    nodes: Sequence[Label], states: States, undeclared: Collection[Label], piece: _Columns
-) -> Piece:
-    kept = slice(None) if piece.is_kept.all() else np.flatnonzero(piece.is_kept)
-    weights, index = piece.weights[kept], pd.RangeIndex(len(piece.weights))
+    nodes: Sequence[Label], states: States, undeclared: Collection[Label], partition: _Columns
+) -> EncodedRows:
+    kept = slice(None) if partition.is_kept.all() else np.flatnonzero(partition.is_kept)
+    weights, index = partition.weights[kept], pd.RangeIndex(len(partition.weights))
     codes = blank_codes(len(weights), [len(states[node]) for node in nodes])
     for at, node in enumerate(nodes):
-        if node not in piece.columns:
+        if node not in partition.columns:
             continue
-        column, own = piece.columns[node], StateIndex(node, states[node])
+        column, state_index = partition.columns[node], StateIndex(node, states[node])
         index = column.index
         if node in undeclared:  # its states are the values of the kept rows, and of no others
-            codes[:, at] = column.take(kept).encode(own)
+            codes[:, at] = column.take(kept).encode(state_index)
         else:
-            codes[:, at] = column.encode(own)[kept]
-            column.warn_of_states_read_as_empty(own)
-    return Piece(Rows(codes, weights), index[kept])
+            codes[:, at] = column.encode(state_index)[kept]
+            column.warn_of_states_read_as_empty(state_index)
+    return EncodedRows(Rows(codes, weights), index[kept])
 
 
 def _warn_of_lost_values(surveys: Sequence[_Survey], reading: Reading) -> None:
@@ -217,8 +217,8 @@ def _warn_of_lost_values(surveys: Sequence[_Survey], reading: Reading) -> None:
             codes = set(index.locate(kept))
             kept = [v for v, at in zip(values, index.locate(values), strict=True) if at in codes]
         earlier = () if reading.growing is None else reading.states[node]
-        if own := dropped.difference(earlier, kept):
-            lost[node] = own
+        if values := dropped.difference(earlier, kept):
+            lost[node] = values
     if lost:
         worst = sorted(lost, key=lambda node: -len(lost[node]))
         named = [f"{listing(in_natural_order(lost[node]))} of {node!r}" for node in worst[:3]]

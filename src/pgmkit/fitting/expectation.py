@@ -21,7 +21,7 @@ from pgmkit.core.arrays import Codes, Floats
 from pgmkit.core.memory import Budget, check_memory
 from pgmkit.core.rows import Rows
 from pgmkit.errors import TooLargeError
-from pgmkit.fitting.data import Piece
+from pgmkit.fitting.data import EncodedRows
 from pgmkit.fitting.space import ParameterSpace
 
 _RUNS = 50  # the passes that one start of EM takes, over which a plan's set-up is spread
@@ -44,7 +44,7 @@ class _Batch(NamedTuple):
 
 
 def in_one_partition(rows: Rows) -> Partitions:
-    return Partitions([Piece(rows, pd.RangeIndex(len(rows.weights)))])
+    return Partitions([EncodedRows(rows, pd.RangeIndex(len(rows.weights)))])
 
 
 def row_planner(space: ParameterSpace, budget: Budget) -> RowPlanner:
@@ -88,7 +88,7 @@ class Expectation:
         return next(filter(None, found), None)
 
 
-def _lay(space: ParameterSpace, budget: Budget, partition: Piece) -> list[_Batch]:
+def _lay(space: ParameterSpace, budget: Budget, partition: EncodedRows) -> list[_Batch]:
     (rows, firsts, _), variables = partition.rows.distinct(), len(space.tables.cards)
     size = max(1, _CELLS_PER_BATCH // variables)
     spans = [slice(first, first + size) for first in range(0, len(firsts), size)]

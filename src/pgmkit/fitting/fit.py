@@ -26,7 +26,7 @@ from pgmkit.fitting import doubts, starts
 from pgmkit.fitting.ascent import Ascent
 from pgmkit.fitting.constraints import conditioned, read_space
 from pgmkit.fitting.counting import Observed, observe, table_shapes
-from pgmkit.fitting.data import Piece, Reading, read_data
+from pgmkit.fitting.data import EncodedRows, Reading, read_data
 from pgmkit.fitting.em import EM
 from pgmkit.fitting.expectation import Expectation, row_planner
 from pgmkit.fitting.priors import read_prior
@@ -250,7 +250,7 @@ def _gathered(partitions: Partitions, distinct: Callable[[Rows], Rows]) -> Rows:
     return parts[0] if len(parts) == 1 else stack_rows(parts).distinct().rows
 
 
-def _informative_rows(given: frozenset[int], partition: Piece) -> Piece:
+def _informative_rows(given: frozenset[int], partition: EncodedRows) -> EncodedRows:
     """Without the rows that observe nothing but what is given, whose likelihood is always 1."""
     is_informative = np.zeros(len(partition.index), bool)
     for variable, column in enumerate(partition.rows.codes.T):
@@ -258,7 +258,7 @@ def _informative_rows(given: frozenset[int], partition: Piece) -> Piece:
             is_informative |= column >= 0
     if is_informative.all():
         return partition
-    return Piece(partition.rows.take(is_informative), partition.index[is_informative])
+    return EncodedRows(partition.rows.take(is_informative), partition.index[is_informative])
 
 
 def _count_once(space: ParameterSpace, observed: Observed) -> starts.Peaks:

@@ -46,7 +46,7 @@ class Prior:
         above = [
             pair for table in tables for pair in zip(table.scope[:-1], table.axes, strict=False)
         ]
-        # A node's table table has the last word, and also gives their order.
+        # A node's own table has the last word, and also gives their order.
         named = {node: in_natural_order(names) for node, names in _named_states(above).items()}
         return named | _named_states([(table.scope[-1], table.axes[-1]) for table in tables])
 
