@@ -41,6 +41,7 @@ from .imaps.listing import independencies as independencies
 from .imaps.numeric import is_independent as is_independent
 from .inference.engine import CliqueTreeInference as CliqueTreeInference
 from .inference.marginals import Marginals as Marginals
+from .learning.learn import learn_structure as learn_structure
 from .models import bayesian_network as bayesian_network
 from .models import count_parameters as count_parameters
 from .models import markov_network as markov_network

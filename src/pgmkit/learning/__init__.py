@@ -1,0 +1,1 @@
+"""Learning a graph from rows: the scores that pgmpy's search climbs, and EM around it."""

@@ -1,0 +1,151 @@
+"""A Bayesian network's graph and tables, learned from rows that may have gaps."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import networkx as nx
+
+from pgmkit.adapters.pgmpy_search import Edges, Search
+from pgmkit.core.arguments import is_number, random_generator, whole_number
+from pgmkit.core.labels import Label, find_node, is_collection
+from pgmkit.core.memory import MAX_WORK, read_budget
+from pgmkit.core.progress import progress_bar
+from pgmkit.errors import InvalidModelError
+from pgmkit.fitting.fit import fit_network
+from pgmkit.fitting.priors import read_prior
+from pgmkit.fitting.result import NetworkFit
+from pgmkit.fitting.structure import read_structure
+from pgmkit.learning.scores import BDEU_SAMPLE_SIZE, Criterion, nodes_of, read_rows
+from pgmkit.learning.structural_em import StructuralEM
+
+
+def learn_structure(
+    frame: Any,
+    *,
+    score: str = "bic",
+    required: Any = (),
+    forbidden: Any = (),
+    max_parents: int | None = None,
+    start: Any = None,
+    weights: Any = None,
+    states: Mapping[Any, Any] | None = None,
+    prior: Any = 0,
+    equivalent_sample_size: Any = None,
+    seed: Any = 0,
+    max_memory: float | None = None,
+    max_work: float = MAX_WORK,
+    threads: int | None = None,
+) -> NetworkFit:
+    """Learn a Bayesian network with a node for each column, from all rows, with gaps or without.
+
+    This is structural EM around pgmpy's hill climbing, and on complete rows it is one climb. It
+    ends at a local peak of the score. The arrows are known only up to I-equivalence: see ``cpdag``.
+    Cells must be missing at random.
+
+    Parameters
+    ----------
+    frame : DataFrame of pandas, polars or Arrow
+        Each distinct value is a state, so put measurements in bins first.
+    score : "bic", "aic", "bdeu" or "k2"
+    required, forbidden : lists of (parent, child), or directed graphs
+        Arrows that the graph must have, and must not. Forbidding one leaves its reverse allowed.
+    max_parents : int, optional
+    start : DAG or list of (parent, child), optional
+        The arrows to climb from, less any that are forbidden or are the reverse of a required one.
+    weights, states, prior, equivalent_sample_size : optional
+        As for ``fit_network``. The pseudo-counts are for the tables of the result. A number as
+        ``equivalent_sample_size`` is also that of the score "bdeu", which otherwise takes 10.
+    seed : int or Generator
+        Of the draws that fill the gaps. Edges of weak support may differ between seeds.
+    max_memory, max_work, threads : optional
+        As for ``fit_network``. The search stops short of a graph that would pass these limits, with
+        a warning.
+
+    Returns
+    -------
+    NetworkFit
+        That of ``fit_network`` on the graph that was found.
+
+    Raises
+    ------
+    InvalidModelError
+        If ``required``, ``forbidden``, ``max_parents`` and ``start`` contradict each other.
+    TooLargeError
+        If the start, with the required arrows, is already too wide to fit.
+
+    Examples
+    --------
+    >>> import pandas as pd, pgmkit as pk
+    >>> rain, wet = [0, 0, 1, 1, None, 1] * 9, [0, 0, 1, 1, 0, None] * 9
+    >>> frame = pd.DataFrame({"rain": rain, "wet": wet})
+    >>> list(pk.learn_structure(frame, forbidden=[("wet", "rain")]).network.edges)
+    [('rain', 'wet')]
+
+    Cost: linear in the rows. Each move of a climb looks at every pair of columns, and there are a
+    few moves for each edge. Reference: Friedman (1997), Learning belief networks in the presence of
+    missing values and hidden variables.
+    """
+    budget, rng = read_budget(max_memory, threads, max_work), random_generator(seed)
+    nodes = nodes_of(frame, weights)
+    search, edges = _read_constraints(nodes, required, forbidden, max_parents, start)
+
+    def graph_of(edges: Edges) -> nx.DiGraph:
+        graph = nx.empty_graph(nodes, nx.DiGraph)
+        graph.add_edges_from((nodes[parent], nodes[child]) for parent, child in sorted(edges))
+        return graph
+
+    structure = read_structure(graph_of(edges))  # which refuses a cycle
+    belief = read_prior(prior, equivalent_sample_size, structure, default=0)
+    rows, states = read_rows(frame, nodes, states, weights, budget, belief.states(nodes))
+    rows = rows.take((rows.codes >= 0).any(axis=1))
+    sample_size = equivalent_sample_size if is_number(equivalent_sample_size) else BDEU_SAMPLE_SIZE
+    criterion = Criterion(score, rows.weights.sum(), sample_size)
+    cards = [len(states[node]) for node in nodes]
+    with progress_bar("Learning", None) as advance:
+        edges = StructuralEM(rows, cards, criterion, search, budget, rng, advance).learn(edges)
+    return fit_network(
+        graph_of(edges),
+        frame,
+        weights=weights,
+        states=states,
+        prior=prior,
+        equivalent_sample_size=equivalent_sample_size,
+        seed=rng,
+        max_memory=max_memory,
+        max_work=max_work,
+        threads=threads,
+    )
+
+
+def _read_constraints(
+    nodes: list[Label], required: Any, forbidden: Any, max_parents: Any, start: Any
+) -> tuple[Search, Edges]:
+    """The search, and the edges that it starts from."""
+    index = {node: at for at, node in enumerate(nodes)}
+
+    def read_edges(given: Any, argument: str) -> Edges:
+        pairs = given.edges if isinstance(given, nx.DiGraph) else () if given is None else given
+        pairs = list(pairs) if is_collection(pairs) else [pairs]
+        if not all(is_collection(pair) and len(pair) == 2 for pair in pairs):
+            raise InvalidModelError(
+                f"{argument} must be a list of (parent, child) or a DAG, not {given!r:.80}."
+            )
+        return frozenset((find_node(index, a), find_node(index, b)) for a, b in pairs)
+
+    required, forbidden = read_edges(required, "required"), read_edges(forbidden, "forbidden")
+    if both := required & forbidden:
+        parent, child = min(both)
+        raise InvalidModelError(
+            f"The arrow {nodes[parent]!r} -> {nodes[child]!r} is both required and forbidden."
+        )
+    edges = read_edges(start, "start") - forbidden - {(b, a) for a, b in required} | required
+    if max_parents is not None:
+        max_parents = whole_number(max_parents, "max_parents")
+        for child, count in Counter(child for _, child in edges).items():
+            if count > max_parents:
+                raise InvalidModelError(
+                    f"required and start give {nodes[child]!r} {count} parents, but max_parents "
+                    f"is {max_parents}. Raise it, or leave some arrows out."
+                )
+    return Search(len(nodes), required, forbidden, max_parents), edges

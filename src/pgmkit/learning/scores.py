@@ -1,0 +1,112 @@
+"""The scores of a family, which is a node with its parents, on complete rows with weights.
+
+Write n for the count of a cell, and N for the number of rows. Each score is a term for the table of
+the whole family, less a term of the same form for the table of the parents alone.
+
+- The greatest log-likelihood is Σ n log n over the family's cells, less that over the parents'. The
+  parameters are the family's cells less the parents'. AIC charges 1 for each, and BIC log(N) / 2.
+- With a pseudo-count a in each cell, the log marginal likelihood is Σ log(Γ(n + a) / Γ(a)) over the
+  family's cells, less that over the parents', whose a is as many times larger as the node has
+  states. K2 gives a cell of the family 1, and BDeu spreads one sample size over all of them.
+
+An empty cell adds nothing to either sum, so no table need be larger than the rows. And a set of
+columns is counted once, whichever of them is the child.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaln
+
+from pgmkit.adapters.frames import Frame
+from pgmkit.core.arguments import one_of, positive
+from pgmkit.core.arrays import Floats
+from pgmkit.core.labels import Label, in_canonical_order
+from pgmkit.core.memory import Budget
+from pgmkit.core.rows import Rows, stack_rows
+from pgmkit.errors import InvalidDataError
+from pgmkit.fitting.data import Reading, read_data
+from pgmkit.fitting.structure import States, declared_states, read_structure
+
+BDEU_SAMPLE_SIZE = 10  # pgmpy's default
+_CELLS_PER_ROW = 8  # up to this, a whole table takes little more room than the rows do
+
+
+def nodes_of(frame: Any, weights: Any) -> list[Label]:
+    """The columns, but for that of the weights, in an order that does not depend on theirs."""
+    columns = Frame(frame)
+    for name in weights, "_weight":
+        if columns.has(name):
+            columns.drop(name)
+    if not columns.names:
+        raise InvalidDataError("The data have no columns to make nodes of.")
+    return in_canonical_order(columns.names)
+
+
+def read_rows(
+    frame: Any, nodes: list[Label], states: Any, weights: Any, budget: Budget, from_prior: States
+) -> tuple[Rows, dict[Label, Any]]:
+    """The distinct rows, sorted so that their order changes nothing, and each node's states."""
+    declared, _ = declared_states(read_structure([nodes]), from_prior, states, None)
+    data = read_data(frame, Reading(nodes, declared, None, budget.memory, weights=weights))
+    rows = stack_rows(list(data.pieces.collect(lambda piece: piece.rows))).distinct().rows
+    return rows.take(np.lexsort(rows.codes.T)), data.states
+
+
+class Criterion:
+    """One of the four scores, for rows whose weights sum to ``total``."""
+
+    def __init__(self, name: str, total: float, sample_size: float) -> None:
+        if not total:
+            raise InvalidDataError(
+                "There are no rows to score: none observes anything, or all weights are zero."
+            )
+        self.name = one_of(name, "score", "bic", "aic", "bdeu", "k2")
+        self.sample_size = positive(sample_size, "equivalent_sample_size")
+        self.penalty = math.log(total) / 2 if name == "bic" else 1
+
+    def of_family(self, family: Floats, parents: Floats, cells: int, states: int) -> float:
+        """From the counts above zero in both tables, the first of which has so many ``cells``."""
+        if self.name in ("bic", "aic"):
+            log_likelihood = family @ np.log(family) - parents @ np.log(parents)
+            return float(log_likelihood - self.penalty * (cells - cells // states))
+        prior = 1 if self.name == "k2" else self.sample_size / cells
+        return _log_rising(prior, family) - _log_rising(prior * states, parents)
+
+
+def _log_rising(prior: float, counts: Floats) -> float:
+    return float((gammaln(counts + prior) - gammaln(prior)).sum())
+
+
+class FamilyScores:
+    """Scores the families of numbered nodes, and remembers what it has counted."""
+
+    def __init__(self, rows: Rows, cards: Sequence[int], criterion: Criterion) -> None:
+        self.columns, self.weights = np.ascontiguousarray(rows.codes.T), rows.weights
+        self.cards, self.criterion = cards, criterion
+        self._counts: dict[frozenset[int], Floats] = {}
+
+    def score(self, node: int, parents: Sequence[int]) -> float:
+        family = node, *parents
+        cells = math.prod(self.cards[v] for v in family)
+        return self.criterion.of_family(
+            self._counted(family), self._counted(parents), cells, self.cards[node]
+        )
+
+    def _counted(self, nodes: Iterable[int]) -> Floats:
+        """The counts above zero. They are sorted, so that the order of states breaks no tie."""
+        nodes = frozenset(nodes)
+        if nodes not in self._counts:
+            cells, bound = np.zeros(len(self.weights), np.intp), 1
+            for node in nodes:
+                cells *= self.cards[node]
+                cells += self.columns[node]
+                bound *= self.cards[node]
+                if bound > _CELLS_PER_ROW * len(cells):  # then number only those that occur
+                    occurring, cells = np.unique(cells, return_inverse=True)
+                    bound = len(occurring)
+            counts = np.bincount(cells, self.weights)
+            self._counts[nodes] = np.sort(counts[counts > 0])
+        return self._counts[nodes]

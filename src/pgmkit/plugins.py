@@ -1,0 +1,183 @@
+"""pgmkit in pgmpy's own extension points, so that pgmpy code gains by changing one argument.
+
+Importing this module imports pgmpy, so ``import pgmkit`` leaves it out.
+"""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any, Self
+
+import networkx as nx
+import numpy as np
+from pgmpy import inference
+from pgmpy.parameter_estimator.base import DiscreteParameterEstimator
+from pgmpy.structure_score import BaseStructureScore
+
+from pgmkit.core.labels import Label, find_node
+from pgmkit.core.memory import MAX_WORK, read_budget
+from pgmkit.errors import InvalidDataError, InvalidModelError
+from pgmkit.fitting.fit import fit_network
+from pgmkit.fitting.starts import MAX_ITERATIONS, TOLERANCE
+from pgmkit.inference.engine import CliqueTreeInference
+from pgmkit.learning.scores import BDEU_SAMPLE_SIZE, Criterion, FamilyScores, nodes_of, read_rows
+
+__all__ = ["Estimator", "Inference", "Score"]
+
+
+class Estimator(DiscreteParameterEstimator):
+    """``fit_network`` as a pgmpy estimator: it uses rows with gaps, latent nodes and weights.
+
+    Parameters
+    ----------
+    The keywords of ``fit_network``, which also has the cost and the references. ``weights`` may
+    name a column; the ``sample_weight`` of ``fit`` takes its place, and goes by position.
+
+    Attributes
+    ----------
+    parameters_ : list of TabularCPD
+    state_names_ : dict
+    fit_ : NetworkFit
+        With the log-likelihood, the BIC and the standard errors.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from pgmpy.models import DiscreteBayesianNetwork
+    >>> from pgmkit.plugins import Estimator
+    >>> frame = pd.DataFrame({"rain": [0, 0, 1, None], "wet": [0, 1, 1, 0]})
+    >>> bn = DiscreteBayesianNetwork([("rain", "wet")]).fit(frame, estimator=Estimator())
+    >>> bn.get_cpds("rain").values.round(3)
+    array([0.75, 0.25])
+    """
+
+    _tags = {"supports_latent_variables": True, "supports_weighted_data": True}  # noqa: RUF012
+
+    def __init__(
+        self,
+        *,
+        hidden: Any = None,
+        weights: Any = None,
+        states: Mapping[Any, Any] | None = None,
+        prior: Any = 0,
+        equivalent_sample_size: Any = None,
+        fixed: Any = (),
+        tied: Any = (),
+        given: Any = (),
+        keep_zeros: bool = False,
+        restarts: int | None = None,
+        seed: Any = 0,
+        tolerance: float = TOLERANCE,
+        max_iterations: int = MAX_ITERATIONS,
+        max_memory: float | None = None,
+        max_work: float = MAX_WORK,
+        threads: int | None = None,
+    ) -> None:
+        # Cloning reads the keywords from this signature, and their values from attributes.
+        arguments = locals()
+        vars(self).update({name: arguments[name] for name in self.get_param_names()})
+        super().__init__()
+
+    def fit(self, model: Any, data: Any, sample_weight: Any = None) -> Self:
+        """Estimate the CPDs of a DAG or a Bayesian network, which is left as it is."""
+        if not isinstance(model, nx.DiGraph):
+            raise InvalidModelError("An estimator takes a DAG. For other models, call fit_network.")
+        options = self.get_params(deep=False)
+        if sample_weight is not None:
+            options["weights"] = np.ravel(sample_weight)
+        self.fit_ = fit_network(model, data, **options)
+        cpds = {cpd.variable: cpd for cpd in self.fit_.network.cpds}
+        self.parameters_ = [cpds[node].copy() for node in model]
+        self.state_names_ = {node: cpds[node].state_names[node] for node in model}
+        self._is_fitted = True
+        return self
+
+
+class Inference(CliqueTreeInference, inference.Inference):
+    """``CliqueTreeInference``, with the same arguments, wherever pgmpy takes an inference class.
+
+    Examples
+    --------
+    >>> import pandas as pd, pgmkit as pk
+    >>> from pgmkit.plugins import Inference
+    >>> tables = {"rain": [0.7, 0.3], "wet": [[0.9, 0.1], [0.2, 0.8]]}
+    >>> bn = pk.bayesian_network(tables, parents={"wet": ["rain"]})
+    >>> bn.predict(pd.DataFrame({"wet": [0, 1]}), algo=Inference)["rain"].tolist()
+    [0, 1]
+    """
+
+    def __init__(self, model: Any, **limits: Any) -> None:
+        super().__init__(model, **limits)
+        self.model, self.variables = model, self._model.nodes
+
+    def __call__(self, model: Any) -> Self:
+        """``CausalInference.query`` demands an instance, and then calls it as if a class."""
+        return type(self)(model, **self._limits)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(type(self), **self._limits), (self.model,)
+
+
+class Score(BaseStructureScore):
+    """pgmpy's scores for discrete data, from counts that are made once, and with weights.
+
+    Parameters
+    ----------
+    data : DataFrame of pandas, polars or Arrow
+        Complete rows. For rows with gaps, there is ``learn_structure``.
+    kind : "bic", "aic", "bdeu" or "k2"
+    weights : column name or array, optional
+        How many times each row counts. Leave such a column out of the frame given to the search.
+    state_names : dict, optional
+        Nodes' states. As in pgmpy, any other node has only those that some row holds.
+    equivalent_sample_size : float
+        Of "bdeu".
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from pgmpy.causal_discovery import HillClimbSearch
+    >>> from pgmkit.plugins import Score
+    >>> frame = pd.DataFrame({"rain": [0, 1] * 9, "wet": [0, 1] * 9})
+    >>> search = HillClimbSearch(Score(frame, "bic"), return_type="dag", show_progress=False)
+    >>> search.fit(frame).causal_graph_.number_of_edges()
+    1
+
+    Cost: one pass over the distinct rows for each new set of columns. Reference: Koller and
+    Friedman (2009), section 18.3.
+    """
+
+    _tags = {"supported_datatype": "discrete"}  # noqa: RUF012
+
+    def __init__(
+        self,
+        data: Any,
+        kind: str = "bic",
+        *,
+        weights: Any = None,
+        state_names: Mapping[Any, Any] | None = None,
+        equivalent_sample_size: float = BDEU_SAMPLE_SIZE,
+    ) -> None:
+        self.data, self.kind, self.weights = data, kind, weights
+        self.state_names, self.equivalent_sample_size = state_names, equivalent_sample_size
+        self.variables = nodes = nodes_of(data, weights)
+        rows, states = read_rows(data, nodes, state_names, weights, read_budget(None), {})
+        for node, column in zip(nodes, rows.codes.T, strict=True):
+            if (column < 0).any():
+                raise InvalidDataError(
+                    f"Column {node!r} has empty cells, and a score of families needs complete "
+                    "rows. Call pk.learn_structure, which sums them out."
+                )
+            if node not in (state_names or ()):  # a categorical may have states that no row holds
+                states[node], column[:] = np.unique(column, return_inverse=True)
+        criterion = Criterion(kind, rows.weights.sum(), equivalent_sample_size)
+        self._families = FamilyScores(rows, [len(states[node]) for node in nodes], criterion)
+        self._index = {node: at for at, node in enumerate(nodes)}
+        self._known: dict[tuple[Label, tuple[Label, ...]], float] = {}
+
+    def local_score(self, variable: Label, parents: Iterable[Label]) -> float:
+        """The score of a node with these parents. A graph's ``score`` is the sum over its nodes."""
+        key = variable, tuple(parents)
+        if key not in self._known:
+            node, *above = (find_node(self._index, name) for name in (variable, *key[1]))
+            self._known[key] = self._families.score(node, above)
+        return self._known[key]
