@@ -133,7 +133,7 @@ def test_float32_cells_are_the_states_that_they_print_as():
         ({"a": ["yes", "Yes", "no"]}, "case or spaces"),
         ({"a": ["yes", "yes "]}, "case or spaces"),
         ({"a": ["y", "?"]}, "empty cell"),
-        ({"a": ["1", "1.0", "2"]}, "how a number is written"),
+        ({"a": ["1", "1.0", "2"]}, "number is written"),
         ({"a": ["1", "2", "#NULL!"]}, "'#NULL!', which usually marks"),
         ({"a": ["x", "#DIV/0!"]}, "empty cell"),
         ({"a": [1, 2, 3, 4, 5, -99]}, "state -99, which usually marks"),

@@ -18,7 +18,7 @@ from typing import Any
 from pgmkit.cli.arguments import UsageError, parse
 from pgmkit.errors import PgmkitError
 
-_MODULES = {"coin": "coin", "fit": "cases", "score": "cases"}
+_MODULES = {"coin": "coin", "fit": "cases", "score": "cases", "learn": "learning"}
 # The library's advice names its keywords, which here are options. A plain word counts only before
 # "=", and nothing counts inside quotes, a path or a value of --missing.
 _KEYWORD = re.compile(

@@ -62,25 +62,29 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
     fit = add("fit", "fit a model's tables to a CSV file, gaps and all", model="MODEL")
     score = add("score", "marginals for each row of a CSV file", model="MODEL")
-    for command in (fit, score):
+    learn = add("learn", "learn a graph and its tables from a CSV file, gaps and all")
+    for command in (fit, score, learn):
         _add_table_options(command)
+    for command in (fit, score):
         command.add_argument(
             "--hidden",
             help="nodes that are not observed; X=N gives X that many states",
             metavar="X",
             **_SEVERAL,
         )
-    fit.add_argument(
-        "--prior", type=float, default=0, metavar="N", help="a pseudo-count (default: 0)"
-    )
-    fit.add_argument(
-        "--equivalent-sample-size", type=float, metavar="N", help="or a prior worth this many rows"
-    )
+    for command in (fit, learn):
+        command.add_argument("--prior", type=float, metavar="N", help="a pseudo-count (default: 0)")
+        command.add_argument(
+            "--equivalent-sample-size", type=float, metavar="N", help="or a prior of so many rows"
+        )
+        command.add_argument("--seed", type=int, default=0, help="default: 0")
     fit.add_argument(
         "--restarts", type=count, metavar="N", help="default: 1, or more with --hidden"
     )
     fit.add_argument("--max-iterations", type=count, metavar="N", help="of each start")
-    fit.add_argument("--seed", type=int, default=0, help="of the starts (default: 0)")
+    learn.add_argument("--columns", metavar="X", help="default: all that can be nodes", **_SEVERAL)
+    learn.add_argument("--score", help="bic, aic, bdeu or k2 (default: bic)")
+    learn.add_argument("--max-parents", type=count, metavar="N", help="of any node")
     score.add_argument("variables", nargs="+", metavar="VAR")
 
     separated = add("separated", "whether the graph separates two nodes", model="MODEL")
@@ -91,15 +95,15 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("equivalent", "whether two Bayesian networks are I-equivalent", a="A", b="B")
 
     convert = add("convert", "write a model in another format", model="IN")
-    for command in (convert, fit):
+    for command in (convert, fit, learn):
         command.add_argument("out", metavar="OUT", help="the file to write")
         command.add_argument("--to", metavar="FORMAT", help="default: by the suffix of OUT")
 
-    for command in (query, explain, fit, score):
+    for command in (query, explain, fit, score, learn):
         command.add_argument(
             "--max-work", type=size, metavar="N", help="multiplications (default: 1e11)"
         )
-    for command in (query, explain, fit, score, convert):
+    for command in (query, explain, fit, score, learn, convert):
         command.add_argument(
             "--max-memory",
             type=size,

@@ -21,7 +21,8 @@ from pgmkit.errors import warn
 from pgmkit.formats.files import format_of
 
 # The options that are keywords of the library's calls, and are passed on if they are given.
-_KEYWORDS = "prior equivalent_sample_size restarts seed max_iterations max_memory max_work"
+_KEYWORDS = {"prior", "equivalent_sample_size", "restarts", "seed", "score"}
+_KEYWORDS |= {"max_iterations", "max_memory", "max_parents", "max_work"}
 
 
 def fit(arguments: Namespace) -> Outcome:
@@ -32,20 +33,20 @@ def fit(arguments: Namespace) -> Outcome:
     cases, frame = _read(model, arguments, hidden)
     weights = cases.weights(frame.notna().any(axis=1))
     frame = frame.join(cases.others)  # so that the error for a misspelt header has a suggestion
-    result = pk.fit_network(model, frame, hidden=hidden, weights=weights, **_keywords(arguments))
-    return _written(result, wanted, arguments)
+    result = pk.fit_network(model, frame, hidden=hidden, weights=weights, **keywords(arguments))
+    return written(result, wanted, arguments)
 
 
-def _keywords(arguments: Namespace) -> dict[str, Any]:
-    given = vars(arguments)
-    return {name: given[name] for name in _KEYWORDS.split() if given.get(name) is not None}
+def keywords(arguments: Namespace) -> dict[str, Any]:
+    given = vars(arguments).items()
+    return {name: value for name, value in given if name in _KEYWORDS and value is not None}
 
 
-def _written(result: pk.NetworkFit, wanted: str, arguments: Namespace) -> Outcome:
-    written = write_model(read_model(result.network), wanted, arguments)
+def written(result: pk.NetworkFit, wanted: str, arguments: Namespace) -> Outcome:
+    saved = write_model(read_model(result.network), wanted, arguments)
     names = "log_likelihood", "parameters", "rows", "bic", "deviance", "converged", "iterations"
     data = {name: getattr(result, name) for name in names}
-    return Outcome(f"{result}\n{written.text}", data | written.data, yes=result.converged)
+    return Outcome(f"{result}\n{saved.text}", data | saved.data, yes=result.converged)
 
 
 def score(arguments: Namespace) -> Outcome:

@@ -45,8 +45,10 @@ class Cases:
 
     def column(self, option: str) -> str | None:
         """The name of the column that an option such as --weights gives, if it is given."""
-        if (wanted := getattr(self._arguments, option)) is None:
-            return None
+        wanted = getattr(self._arguments, option)
+        return None if wanted is None else self.named(wanted, option)
+
+    def named(self, wanted: str, option: str) -> str:
         if wanted in self._states:
             raise UsageError(f"--{option} names {wanted!r}, which is a node.")
         if (name := LooseNames(self.others.columns).find(wanted)) is None:

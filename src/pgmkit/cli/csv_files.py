@@ -26,6 +26,7 @@ from pgmkit.formats.source import spells_number
 # A comma may also be a decimal mark, and a space a part of a name, so they lose a tie.
 _SEPARATORS = "\t;|, "
 _LINES_SEARCHED = 100
+UNNAMED = re.compile(r"column \d+")  # what a column is called if the header has no name for it
 _WHICH_OPTIONS = "If the separator or the header's line is misjudged, pass --sep or --header."
 # A spreadsheet takes a cell that starts with one of these for a formula.
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -134,7 +135,7 @@ class CsvFile:
             if name in columns:
                 raise self.error(0, f"The column {name!r} appears more than once.")
             if name or any(map(str.strip, cells[at])):
-                columns[name or unnamed(at)] = cells[at]
+                columns[name or f"column {at + 1}"] = cells[at]
         return pd.DataFrame(columns)
 
 
@@ -153,10 +154,6 @@ class LooseNames:
 
 def _folded(text: str) -> str:
     return unicodedata.normalize("NFC", text).strip().casefold()
-
-
-def unnamed(at: int) -> str:
-    return f"column {at + 1}"
 
 
 def _read_text(path: str, encoding: str | None) -> str:

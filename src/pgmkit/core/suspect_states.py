@@ -6,6 +6,7 @@ without complaint and means something else. These are the slips that survey file
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -32,7 +33,7 @@ def warn_of_suspect_states(node: Label, states: Sequence[Label], rows: int) -> N
     if alike := alike_texts(states):
         suspect(
             f"the states {listing(alike)}, which differ only in case or spaces, or in how a "
-            "number is written."
+            "letter or a number is written."
         )
     if marks := missing_marks(states):
         suspect(
@@ -52,7 +53,12 @@ def warn_of_suspect_states(node: Label, states: Sequence[Label], rows: int) -> N
 
 
 def alike_texts(states: Sequence[Label]) -> list[str]:
-    keys = {text: spelling(text.strip().casefold()) for text in states if isinstance(text, str)}
+    """Those that are equal but for case, spaces, a full stop, or the form of a letter or number."""
+    keys = {
+        text: spelling(unicodedata.normalize("NFKC", text).strip().removesuffix(".").casefold())
+        for text in states
+        if isinstance(text, str)
+    }
     counts = Counter(keys.values())
     return [text for text in keys if counts[keys[text]] > 1]
 
