@@ -27,7 +27,14 @@ def some_data(rng, model, count=12):
 
 @given(bayesian_networks(), randoms)
 def test_one_step_equals_brute_force(model, rng):
-    (joint, rows, frame, weights), prior = some_data(rng, model), rng.choice([0, 0.5])
+    """Every row fills the leaves, since a step may or may not count an empty one."""
+    joint, prior, weights = Joint(model), rng.choice([0, 0.5]), rng.integers(1, 4, 13)
+    rows = rows_with_gaps(rng, joint, 13, joint.nodes, observed=1)
+    rows[1:] = [
+        {node: row[node] for node in row if not model.out_degree(node) or rng.random() < 0.5}
+        for row in rows[1:]
+    ]
+    frame = frame_of(rows, joint.nodes)
     with warnings.catch_warnings(action="ignore"):
         fit = pk.fit_network(model, frame, weights=weights, prior=prior, max_iterations=1)
     for cpd in fit.network.cpds:
