@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmkit.bayes.dirichlet import draw_log_entries
+from pgmkit.bayes.open_rows import AnyLikelihood
 from pgmkit.bayes.relabelling import Relabelling
-from pgmkit.circuit.rows import Likelihood
 from pgmkit.core.arrays import Floats
 from pgmkit.core.progress import progress_bar
 from pgmkit.core.tables import Tables
@@ -25,7 +25,7 @@ class Target(NamedTuple):
 
     tables: Tables
     alpha: Floats
-    likelihood: Likelihood
+    likelihood: AnyLikelihood
     relabelling: Relabelling
 
 

@@ -7,8 +7,9 @@ gaps break that closed form, the rows are kept and the posterior is sampled.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from html import escape
 from typing import TYPE_CHECKING, Any
 
@@ -18,11 +19,12 @@ import pandas as pd
 from pgmkit.adapters.from_pgmpy import is_a
 from pgmkit.adapters.pymc_models import network_model
 from pgmkit.adapters.to_pandas import bytes_of_entry_table, entry_labels, plain_index
-from pgmkit.adapters.to_pgmpy import build_model
+from pgmkit.adapters.to_pgmpy import build_dynamic_network, build_model
 from pgmkit.bayes import queries
 from pgmkit.bayes.conjugate import ConjugatePosterior
 from pgmkit.bayes.families import Families
-from pgmkit.bayes.open_rows import OpenRows
+from pgmkit.bayes.in_time import for_both_copies, in_both_slices, read_sequences, read_ties_in_time
+from pgmkit.bayes.open_rows import OpenRows, OpenSequences
 from pgmkit.bayes.sampler import Sampler
 from pgmkit.bayes.sufficient import SufficientStatistics, pooled, sufficient_statistics
 from pgmkit.core.arguments import probability, random_generator, whole_number
@@ -56,6 +58,7 @@ from pgmkit.fitting.ties import paired_states, read_ties, tied_pseudo_counts
 from pgmkit.inference.clashes import impossible
 from pgmkit.inference.evidence import evidence_of, read_evidence, read_targets
 from pgmkit.inference.solver import Solver
+from pgmkit.sequences.long_frames import is_on_sequences
 
 if TYPE_CHECKING:
     import pymc
@@ -82,6 +85,8 @@ class _Rules:
     # What a fit would number the hidden states by: ``ParameterSpace`` has the same two.
     numbered: frozenset[Label] = frozenset()
     supplied: Floats | None = None
+    sequence: Label = None
+    time: Label = None  # None unless the data are sequences
 
     @property
     def budget(self) -> Budget:
@@ -106,10 +111,12 @@ class _Rules:
             self.weights,
             gaps,
         )
-        data = read_data(frame, reading)
+        read = partial(read_sequences, sequence=self.sequence, time=self.time)
+        reader: Callable[..., Data] = read_data if self.time is None else read
+        data = reader(frame, reading)
         families = self.families(parents, data.states)
         if turned := {node for node in parents if families.states[node] != data.states[node]}:
-            again = read_data(frame, reading._replace(states=families.states, growing=()))
+            again = reader(frame, reading._replace(states=families.states, growing=()))
             data = again._replace(undeclared=data.undeclared - turned)
         return data, families
 
@@ -174,7 +181,11 @@ class NetworkPosterior(Versioned):
         if rules.supplied is not None and len(rules.supplied) == conjugate.tables.size:
             space = replace(space, supplied=rules.supplied)
         _, open_rows, weight = self._statistics
-        return Sampler(conjugate, OpenRows(space, open_rows, weight, rules.budget), rules.seed)
+        kind, names = OpenRows, len(self.parents) // 2
+        if rules.time is not None:
+            kind = OpenSequences
+            space = replace(space, copies=[(at, at + names) for at in range(names)])
+        return Sampler(conjugate, kind(space, open_rows, weight, rules.budget), rules.seed)
 
     @property
     def rows(self) -> float:
@@ -205,12 +216,13 @@ class NetworkPosterior(Versioned):
 
         Returns
         -------
-        DiscreteBayesianNetwork
+        DiscreteBayesianNetwork, or for sequences a DynamicBayesianNetwork
         """
+        build = build_model if self._rules.time is None else build_dynamic_network
         if self.has_closed_form:
-            return build_model(self.conjugate.mean_network)
+            return build(self.conjugate.mean_network)
         means = self.sampler.default_draws[0].mean(axis=(0, 1))
-        return build_model(self.conjugate.families.network(means))
+        return build(self.conjugate.families.network(means))
 
     def summary(self, prob: float = 0.94) -> pd.DataFrame:
         """A line for each CPD entry, with its mean, sd and equal-tailed interval.
@@ -370,6 +382,7 @@ class NetworkPosterior(Versioned):
             If the prior has zeros, which PyMC's Dirichlet cannot express.
         """
         conjugate, families = self.conjugate, self.conjugate.families
+        require_plain_rows(self, "to_pymc")
         if not conjugate.prior.all():
             raise InvalidModelError(
                 f"The prior fixes {families.entry_name(int(conjugate.prior.argmin()))} at 0, which "
@@ -432,6 +445,8 @@ class NetworkPosterior(Versioned):
         """This posterior with the other's undeclared states too, if the two are of one model."""
         if not isinstance(other, NetworkPosterior):
             raise InvalidDataError(f"combine takes posteriors, not this {type(other).__name__}.")
+        if (self._rules.time is None) != (other._rules.time is None):
+            raise InvalidModelError("Only one of the posteriors is of sequences.")
         undeclared = self._rules.undeclared & other._rules.undeclared
         states = dict(self.states)
         for node in [*self.states, *other.states]:
@@ -475,6 +490,14 @@ class NetworkPosterior(Versioned):
         }
 
 
+def require_plain_rows(posterior: NetworkPosterior, purpose: str) -> None:
+    if not posterior.has_closed_form and isinstance(posterior.sampler.data, OpenSequences):
+        raise InvalidModelError(
+            f"{purpose} cannot sum out the gaps or hidden nodes of sequences. Use summary(), or "
+            "pk.sample(posterior, method='gibbs')."
+        )
+
+
 def require_closed_form(posterior: NetworkPosterior, purpose: str) -> None:
     if not posterior.has_closed_form:
         raise InvalidModelError(
@@ -497,6 +520,8 @@ def network_posterior(
     marginalize: bool = False,
     hidden: Any = None,
     tied: Any = (),
+    sequence: Label = None,
+    time: Label = None,
     seed: Any = 0,
     max_memory: float | None = None,
 ) -> NetworkPosterior:
@@ -529,6 +554,9 @@ def network_posterior(
         ``marginalize``.
     tied : groups of nodes, optional
         Nodes that share one table, as ``fit_network`` takes them. The table has its prior once.
+    sequence, time : column names, optional
+        With ``time`` the DAG has two slices, and the frame has a row for each step of each
+        ``sequence``. Keywords take the bare names, or (name, slice) for one of a node's tables.
     seed : int
         Of the draws that stand in where there is no closed form.
     max_memory : float, optional
@@ -565,12 +593,30 @@ def network_posterior(
         )
     if drop_incomplete and marginalize:
         raise InvalidDataError("Pass marginalize=True or drop_incomplete=True, not both.")
+    ties_in_time = None
+    if is_on_sequences(sequence, time):
+        if drop_incomplete:
+            raise InvalidDataError(
+                "A step cannot be dropped from a sequence. Use marginalize=True."
+            )
+        structure, ties_in_time = in_both_slices(structure)
+        states, hidden = (x and for_both_copies(x, structure.nodes) for x in (states, hidden))
+        prior, equivalent_sample_size = (
+            for_both_copies(x, structure.nodes, pairs_too=False) if isinstance(x, Mapping) else x
+            for x in (prior, equivalent_sample_size)
+        )
     belief = read_prior(prior, equivalent_sample_size, structure, default=1)
-    scopes, ties = read_ties(structure, tied)
+    if ties_in_time:
+        scopes, ties = read_ties_in_time(structure, tied, ties_in_time)
+    else:
+        scopes, ties = read_ties(structure, tied)
     structure = structure._replace(scopes=scopes)
     declared, named = declared_states(structure, belief.states(structure.nodes), states, hidden)
     names = "column_names" if is_a(frame, "_Tabular") else "columns"
-    latents = [node for node in structure.latents if node not in list(getattr(frame, names, ()))]
+    columns = list(getattr(frame, names, ()))
+    if ties_in_time:
+        columns = list(for_both_copies(columns, structure.nodes))
+    latents = [node for node in structure.latents if node not in columns]
     rules = _Rules(
         belief,
         frozenset(),
@@ -582,6 +628,8 @@ def network_posterior(
         int(random_generator(seed).integers(2**63)),
         ties if len(set(ties)) < len(ties) else None,
         frozenset(unnamed_nodes(structure, states, hidden)),
+        sequence=sequence,
+        time=time,
     )
     parents = {scope[-1]: scope[:-1] for scope in scopes}
     data, families = rules.read(frame, weights, parents, with_latents(declared, latents), None)
@@ -611,7 +659,12 @@ def _given(
         )
     if is_forbidden.any() and not posterior.has_closed_form:
         space = posterior.sampler.data.space
-        if row := Expectation(data.pieces, space, rules.budget).impossible_row(space.uniform):
+        if rules.time is not None:
+            if posterior.sampler.data.expectation.gradient(space.uniform).log_mass == -np.inf:
+                raise ImpossibleEvidenceError(
+                    "Some sequence is ruled out by zeros in the prior. Give them small values."
+                )
+        elif row := Expectation(data.pieces, space, rules.budget).impossible_row(space.uniform):
             where = f"Row {row[0]} is ruled out by zeros in the prior. "
             model = families.network(space.uniform)
             raise impossible(model, evidence_of(row[1]), rules.budget, where)

@@ -16,8 +16,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from pgmkit.bayes.open_rows import OpenRows
-from pgmkit.circuit.rows import Likelihood
+from pgmkit.bayes.open_rows import AnyLikelihood, OpenRows
 from pgmkit.core.arrays import Floats, Ints
 from pgmkit.fitting.hidden import LatentNode
 
@@ -26,7 +25,7 @@ class Relabelling:
     """The move, for all the chains of a likelihood. They share a proposal, and decide apart."""
 
     def __init__(
-        self, alpha: Floats, data: OpenRows, nodes: Sequence[LatentNode], likelihood: Likelihood
+        self, alpha: Floats, data: OpenRows, nodes: Sequence[LatentNode], likelihood: AnyLikelihood
     ) -> None:
         self.alpha, self.data, self.likelihood = alpha, data, likelihood
         # A node whose states are all exchangeable has only modes that alignment will merge.

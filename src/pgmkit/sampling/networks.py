@@ -7,7 +7,7 @@ import numpy as np
 
 from pgmkit.adapters.arviz_results import build_result
 from pgmkit.adapters.pymc_sampling import MoreData, Settings, Statistics, sample_coins
-from pgmkit.bayes.network import NetworkPosterior
+from pgmkit.bayes.network import NetworkPosterior, require_plain_rows
 from pgmkit.core.arrays import Floats
 from pgmkit.core.dimensions import OPEN_ROWS, as_coordinates, counts_name, row_dimensions
 from pgmkit.core.progress import progress_bar
@@ -29,6 +29,7 @@ def sample_network(
         # Every sweep is accepted. ArviZ's tools expect the group to be there.
         statistics = {"acceptance_rate": np.ones(entries.shape[:2])}
     else:
+        require_plain_rows(posterior, f"method={settings.method!r}")
         numbers = sticks.flips(conjugate.prior) + sticks.flips(conjugate.counts)
         more = None if posterior.has_closed_form else _open_rows(posterior, sticks, settings, rng)
         with progress_bar("Sampling", chains * (settings.tune + settings.draws)) as advance:
@@ -83,6 +84,6 @@ def _result(posterior: NetworkPosterior, entries: Floats, statistics: Statistics
     if not posterior.has_closed_form:
         observed[OPEN_ROWS] = codes = posterior.sampler.data.rows.codes.astype(np.int64)
         dims[OPEN_ROWS] = rows, nodes = row_dimensions(OPEN_ROWS)
-        coords |= {rows: range(len(codes)), nodes: as_coordinates(families.nodes)}
+        coords |= {rows: range(len(codes)), nodes: as_coordinates(families.nodes[: codes.shape[1]])}
     groups = {"posterior": draws, "sample_stats": statistics, "observed_data": observed}
     return build_result(groups, coords, dims)
