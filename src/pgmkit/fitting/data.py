@@ -217,8 +217,8 @@ def _warn_of_lost_values(surveys: Sequence[_Survey], reading: Reading) -> None:
             codes = set(index.locate(kept))
             kept = [v for v, at in zip(values, index.locate(values), strict=True) if at in codes]
         earlier = () if reading.growing is None else reading.states[node]
-        if values := dropped.difference(earlier, kept):
-            lost[node] = values
+        if only_dropped := dropped.difference(earlier, kept):
+            lost[node] = only_dropped
     if lost:
         worst = sorted(lost, key=lambda node: -len(lost[node]))
         named = [f"{listing(in_natural_order(lost[node]))} of {node!r}" for node in worst[:3]]
