@@ -159,7 +159,23 @@ class TestAgainstEveryPath:
         data = Sequences(codes, np.array(list(map(len, kept))), np.array(weights, float))
         planner = RowPlanner(tables, Budget(2**30), differentiated=range(len(nodes)))
         laid = likelihood.SequenceLikelihood(planner, len(case.names), data.distinct())
-        slopes = laid.gradient(entries).values
+        total, slopes = laid.gradient(entries)
+        planner = RowPlanner(
+            tables,
+            Budget(2**30),
+            differentiated=range(len(nodes)),
+            cpds=range(len(nodes)),
+            route="parts",
+        )
+        apart = likelihood.SequenceLikelihood(planner, len(case.names), data, runs=2).gradient(
+            entries
+        )
+        assert apart.log_mass == pytest.approx(total)
+        counted = entries * np.where(entries > 0, apart.values, 0)
+        assert counted - entries * tables.row_totals(counted) == pytest.approx(
+            expected - entries * tables.row_totals(expected), abs=1e-9
+        )
+        planner = RowPlanner(tables, Budget(2**30))
         assert entries * np.where(entries > 0, slopes, 0) == pytest.approx(expected, abs=1e-9)
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(one_tree, "_MOST_ROWS_PER_BATCH", 1000)

@@ -48,10 +48,14 @@ def run_rows(
     by its sum. The last stage has the root. The slopes are the derivatives of the log mass, summed
     by weight for the constants. Where they are not wanted, their arrays are empty.
     """
-    first_evidence, first_step = len(constants), len(constants) + len(evidence)
+    first_evidence = len(constants)
     goes_down = constant_slopes.size + evidence_slopes.size > 0
-    values = np.empty(stages[-1, 2] * lanes)
-    slopes, sums = np.empty(len(values) if goes_down else 0), np.empty((len(stages), lanes))
+    first_slope = 0 if len(constant_slopes) else first_evidence
+    size = stages[-1, 2] * lanes
+    room = np.zeros(2 * size + 8)
+    skipped = 8 - np.int64(room.ctypes.data) // 8 % 8  # so that no vector spans two cache lines
+    values, slopes = room[skipped : skipped + size], room[skipped + size : skipped + 2 * size]
+    sums = np.empty((len(stages), lanes))
     for address in range(first_evidence):
         for lane in range(lanes):
             values[address * lanes + lane] = constants[address]
@@ -60,7 +64,6 @@ def run_rows(
         for i in range(len(evidence)):
             for lane in range(lanes):
                 values[(first_evidence + i) * lanes + lane] = evidence[i, row + min(lane, used - 1)]
-        _fill(values[first_step * lanes :], 0.0)
         is_safe, done = True, 0
         for stage in range(len(stages)):
             end, table = (
@@ -71,22 +74,19 @@ def run_rows(
             _add_up(table, sums[stage])
             is_safe &= _divide(table, sums[stage])
             done = end
-        is_safe &= _is_in_range(values[0 if row == 0 else first_evidence * lanes :])
         for lane in range(used):
             log_masses[row + lane] = 0.0
             for stage in range(len(stages)):
                 log_masses[row + lane] += np.log(sums[stage, lane])
         if goes_down:
-            _fill(slopes, 0.0)
             _fill(slopes[stages[-1, 1] * lanes :], 1.0)
             for stage in range(len(stages) - 1, -1, -1):
                 table = slopes[stages[stage, 1] * lanes : stages[stage, 2] * lanes]
                 is_safe &= _divide(table, sums[stage])
                 first = stages[stage - 1, 0] if stage else 0
-                _differentiate(products[first : stages[stage, 0]], values, slopes, lanes)
-            is_safe &= _is_in_range(slopes)
-        if not is_safe:
-            return False
+                _differentiate(
+                    products[first : stages[stage, 0]], values, slopes, lanes, first_slope
+                )
         for address in range(len(constant_slopes)):
             total = 0.0
             for lane in range(used):
@@ -95,7 +95,12 @@ def run_rows(
         for i in range(len(evidence_slopes)):
             for lane in range(used):
                 evidence_slopes[i, row + lane] = slopes[(first_evidence + i) * lanes + lane]
-    return True
+        is_safe &= _check_and_clear(values[first_evidence * lanes :])
+        if goes_down:
+            is_safe &= _check_and_clear(slopes[first_slope * lanes :])
+        if not is_safe:
+            return False
+    return _is_in_range(constants)
 
 
 @Kernel
@@ -108,7 +113,7 @@ def multiply_all(products: Products, values: Floats, arithmetic: int) -> bool:
 def differentiate_all(products: Products, values: Floats, slopes: Floats, arithmetic: int) -> bool:
     """The downward pass on one list, from the slopes that its roots have been given."""
     if arithmetic == SUM:
-        _differentiate(products, values, slopes, 1)
+        _differentiate(products, values, slopes, 1, 0)
         return _is_in_range(slopes)
     for i in range(len(products) - 1, -1, -1):
         x, y, z = products[i, 0], products[i, 1], products[i, 2]
@@ -220,17 +225,23 @@ def _multiply(products: Products, values: Floats, lanes: int) -> None:
 
 
 @helper
-def _differentiate(products: Products, values: Floats, slopes: Floats, lanes: int) -> None:
+def _differentiate(
+    products: Products, values: Floats, slopes: Floats, lanes: int, first_wanted: int
+) -> None:
     for back in range(len(products)):
         i = np.uint64(len(products) - 1 - back)  # unsigned, which spares a test for wrapping round
         x, y, z = products[i, 0], products[i, 1], products[i, 2]
         if lanes == 1:
             slope = slopes[z]
-            slopes[x] += slope * values[y]
-            slopes[y] += slope * values[x]
+            if x >= first_wanted:
+                slopes[x] += slope * values[y]
+            if y >= first_wanted:
+                slopes[y] += slope * values[x]
         else:
-            _add_in_lanes(slopes, x, slopes, z, values, y)
-            _add_in_lanes(slopes, y, slopes, z, values, x)
+            if x >= first_wanted:
+                _add_in_lanes(slopes, x, slopes, z, values, y)
+            if y >= first_wanted:
+                _add_in_lanes(slopes, y, slopes, z, values, x)
 
 
 @helper
@@ -244,6 +255,16 @@ def _is_in_range(numbers: Floats) -> bool:
     outside = 0
     for i in range(len(numbers)):
         outside += (numbers[i] > LARGEST) | ((numbers[i] > 0) & (numbers[i] < SMALLEST))
+    return outside == 0
+
+
+@helper
+def _check_and_clear(numbers: Floats) -> bool:
+    """Both in one sweep, since reading the numbers costs as much as multiplying them did."""
+    outside = 0
+    for i in range(len(numbers)):
+        outside += (numbers[i] > LARGEST) | ((numbers[i] > 0) & (numbers[i] < SMALLEST))
+        numbers[i] = 0
     return outside == 0
 
 

@@ -20,7 +20,7 @@ from pgmkit.core.arrays import Bools, Floats, Ints
 
 # Nanoseconds: to make the list, and then for each product and address of one row's pass.
 _LISTING_PER_STEP, _LISTING_PER_TERM = 60_000, 15
-COST_PER_PRODUCT, _COST_PER_ADDRESS, _COST_IN_A_LANE = 1.0, 0.5, 0.25
+COST_PER_PRODUCT, _COST_PER_ADDRESS, _COST_IN_A_LANE = 2.0, 0.5, 0.15
 _BYTES_PER_PRODUCT, _BYTES_PER_TERM = 40, 4
 # Past this a block of rows falls out of the processor's cache, and single rows are as fast.
 _MOST_ADDRESSES_IN_LANES = 2**17

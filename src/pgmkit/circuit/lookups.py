@@ -15,12 +15,14 @@ import numpy as np
 from scipy import sparse
 
 from pgmkit.circuit.contraction import Contraction
-from pgmkit.circuit.potentials import Potential, from_logs, multiply
+from pgmkit.circuit.potentials import Potential, bounds_of, from_logs, multiply
 from pgmkit.core.arrays import Codes, Floats, Ints, Scope, logarithm
 
 # Logs that lie within this of each other can be added as floats. Below the lowest, a term would
 # vanish even when divided by the smallest float.
 _BAND, _LOWEST_LOG = 690, -1500
+# With this many rows to each, summing a bundle's combinations is a small part of the work.
+_ROWS_PER_COMBINATION = 30
 
 
 class SlicedFactor(NamedTuple):
@@ -33,36 +35,36 @@ class Lookups:
     """Some rows' lines in factors that leave the same scope open. A gap skips its factor."""
 
     def __init__(self, factors: Sequence[SlicedFactor], codes: Codes) -> None:
-        rows, width = len(codes), factors[0].positions.shape[-1]
-        lines, is_picked = (
-            np.empty((len(factors), rows), np.int32),
-            np.ones((len(factors), rows), bool),
-        )
-        positions, first = [], 0
-        for at, factor in enumerate(factors):
-            line = np.zeros(rows, np.int64)
-            for variable, card in zip(factor.observed, factor.positions.shape, strict=False):
-                line = line * card + np.maximum(codes[:, variable], 0)
-                is_picked[at] &= codes[:, variable] >= 0
-            table = factor.positions.reshape(-1, width)
-            if len(table) > rows:  # as in a table for each row of a longer frame
-                table, line = table[line], np.arange(rows)
-            lines[at] = first + line
-            positions.append(table)
-            first += len(table)
-        self.positions = np.concatenate(positions)  # (line, entry)
-        self.is_in_logs = np.repeat([f.is_in_logs for f in factors], list(map(len, positions)))[
-            :, None
-        ]
-        ends = np.concatenate([[0], is_picked.sum(axis=0).cumsum()], dtype=np.int32)
-        picks = np.ones(ends[-1]), lines.T[is_picked.T], ends
-        self.picks = sparse.csr_array(picks, shape=(rows, first))
-        self.picked_by = self.picks.T
-        self._product = Contraction([width], (0,), (0,), (0,))
+        tables, lines = zip(*(_lines_of(factor, codes) for factor in factors), strict=True)
+        counts = list(map(len, tables))
+        self.positions = np.concatenate(tables)  # (line, entry)
+        self.is_in_logs = np.repeat([[factor.is_in_logs] for factor in factors], counts, axis=0)
+        self._matrices = _pick_matrices(np.array(lines), counts)
+        self._transposes = [matrix.T for matrix in reversed(self._matrices)]
+        self._product = Contraction(self.positions.shape[1:], (0,), (0,), (0,))
+        # A factor that is alone in its group needs no logs.
+        self._only_lines = lines[0] if len(factors) == 1 and not factors[0].is_in_logs else None
+
+    def sum_by_row(self, by_line: Floats) -> Floats:
+        """From (line, entry) to (row, entry): the sum of the lines that each row picks."""
+        for matrix in self._matrices:
+            by_line = matrix @ by_line
+        return by_line
+
+    def sum_by_line(self, by_row: Floats) -> Floats:
+        """From (row, entry) to (line, entry): the sum over the rows that pick each line."""
+        for matrix in self._transposes:
+            by_row = matrix @ by_row
+        return by_row
 
     def potential(self, entries: Floats) -> Potential:
         """(entry, row): the product of the lines that each row picks."""
-        return from_logs((self.picks @ self._logs(entries)).T)
+        if self._only_lines is not None:
+            # A gap is line -1, and so picks the line of ones at the end.
+            table = np.ones((self.positions.shape[1], len(self.positions) + 1))
+            table[:, :-1] = entries.take(self.positions.T)
+            return Potential(table.take(self._only_lines, axis=1), 0.0, *bounds_of(table))
+        return from_logs(self.sum_by_row(self._logs(entries)).T)
 
     def slopes(self, entries: Floats, potential: Potential, derivative: Potential) -> Floats:
         """The derivative by each of ``positions``, from the derivative by the potential.
@@ -71,13 +73,16 @@ class Lookups:
         Over the entry, that is the derivative by the entry. An entry of zero has no share, so its
         derivative is the product of the row's other lines, where it is the only zero among them.
         """
-        logs, derivative = self._logs(entries), derivative.reshaped(self.positions.shape[1:])
+        derivative = derivative.reshaped(self.positions.shape[1:])
+        if self._only_lines is not None:
+            return self.sum_by_line(derivative.numbers().T)
+        logs = self._logs(entries)
         log_slopes = self._log_sums(multiply(self._product, potential, derivative))
         is_zero = logs == -math.inf
         log_slopes -= np.where(is_zero | self.is_in_logs, 0, logs)
         if (is_zero & ~self.is_in_logs).any():
-            others = self.picks @ np.where(is_zero, 0, logs)
-            others[self.picks @ is_zero.astype(float) != 1] = -math.inf
+            others = self.sum_by_row(np.where(is_zero, 0, logs))
+            others[self.sum_by_row(is_zero.astype(float)) != 1] = -math.inf
             at_zeros = self._log_sums(multiply(self._product, from_logs(others.T), derivative))
             log_slopes = np.where(is_zero & ~self.is_in_logs, at_zeros, log_slopes)
         with np.errstate(over="ignore"):
@@ -93,11 +98,59 @@ class Lookups:
         if not table.is_in_logs:
             lowest = math.log(table.least) + np.min(table.log_scale)
             if lowest > -_BAND and math.log(table.most) + np.max(table.log_scale) < _BAND:
-                return logarithm(self.picked_by @ table.numbers().T)
+                return logarithm(self.sum_by_line(table.numbers().T))
         logs, sums = table.logs().T, np.full(self.positions.shape, -math.inf)
         while (top := logs.max()) > _LOWEST_LOG:
             is_in_band = logs > top - _BAND
-            band = self.picked_by @ np.exp(np.where(is_in_band, logs - top, -math.inf))
+            band = self.sum_by_line(np.exp(np.where(is_in_band, logs - top, -math.inf)))
             sums = np.logaddexp(sums, logarithm(band) + top)
             logs = np.where(is_in_band, -math.inf, logs)
         return sums
+
+
+def _lines_of(factor: SlicedFactor, codes: Codes) -> tuple[Ints, Ints]:
+    """The positions of the factor's lines, and the line that each row picks, or -1 at a gap."""
+    table, lines = (
+        factor.positions.reshape(-1, factor.positions.shape[-1]),
+        np.zeros(len(codes), int),
+    )
+    for variable, card in zip(factor.observed, factor.positions.shape, strict=False):
+        lines = np.where(
+            (lines < 0) | (codes[:, variable] < 0), -1, lines * card + codes[:, variable]
+        )
+    if len(table) > len(codes):  # as in a table for each row of a longer frame
+        return table[lines], np.where(lines < 0, -1, np.arange(len(codes)))
+    return table, lines
+
+
+def _pick_matrices(lines: Ints, counts: list[int]) -> list[sparse.csr_array]:
+    """Matrices whose product is (row, line), from ``lines``: (factor, row).
+
+    With many rows, neighbouring factors are bundled. The first matrix sums the lines of each
+    combination that a bundle can show, and then a row picks just one combination a bundle.
+    """
+    firsts = np.cumsum([0, *counts])
+    bundles: list[list[int]] = [[]]
+    for factor, count in enumerate(counts):
+        combinations = math.prod(counts[member] + 1 for member in bundles[-1]) * (count + 1)
+        if bundles[-1] and combinations * _ROWS_PER_COMBINATION > lines.shape[1]:
+            bundles.append([])
+        bundles[-1].append(factor)
+    if 2 * len(bundles) * lines.shape[1] > np.count_nonzero(lines >= 0):
+        return [_ones_at(lines, firsts[:-1], firsts[-1])]
+    matrices, picked = [], []
+    for bundle in bundles:
+        shape = [counts[factor] + 1 for factor in bundle]
+        every = np.indices(shape).reshape(len(bundle), -1) - 1
+        matrices.append(_ones_at(every, firsts[bundle], firsts[-1]))
+        picked.append(np.ravel_multi_index(tuple(lines[bundle] + 1), shape))
+    starts = np.cumsum([0, *(matrix.shape[0] for matrix in matrices)])
+    return [sparse.vstack(matrices, "csr"), _ones_at(np.array(picked), starts[:-1], starts[-1])]
+
+
+def _ones_at(lines: Ints, firsts: Ints, width: int) -> sparse.csr_array:
+    """Each column of ``lines`` gives a row of the matrix, with a 1 for each line that is not -1."""
+    is_picked = lines >= 0
+    ends = np.concatenate([[0], is_picked.sum(axis=0).cumsum()], dtype=np.int32)
+    columns = (lines + firsts[:, None]).T[is_picked.T].astype(np.int32)
+    return sparse.csr_array((np.ones(ends[-1]), columns, ends), shape=(lines.shape[1], width))

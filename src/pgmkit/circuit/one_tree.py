@@ -155,7 +155,7 @@ class Leaves:
             shape = [len(batch.codes), *(tables.cards[v] for v in scope)]
             cells = np.ravel_multi_index((cases.rows, *(columns[v] for v in scope)), shape)
             by_row = np.bincount(cells, weights, math.prod(shape)).reshape(shape[0], -1)
-            np.add.at(counts, lookups.positions.ravel(), (lookups.picked_by @ by_row).ravel())
+            np.add.at(counts, lookups.positions.ravel(), lookups.sum_by_line(by_row).ravel())
 
 
 class RowsOnOneTree:

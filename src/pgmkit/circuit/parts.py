@@ -31,6 +31,7 @@ from pgmkit.core.memory import check_memory
 
 WORK, ADVICE = "Summing out what these rows leave unobserved", " or use a sparser structure"
 _BYTES_PER_PRODUCT, _BYTES_PER_ADDRESS, _BYTES_PER_HOLDING = 24, 24, 24
+_FEW_KEYS = 200  # that a dict numbers sooner than pandas can begin
 _MOST_BYTES = 2**36  # so that every address fits in 32 bits
 
 
@@ -281,9 +282,10 @@ def _grouped(keys: Ints) -> Iterator[tuple[int, Ints]]:
 
 def _distinct(keys: Ints) -> tuple[Ints, Ints]:
     """The distinct keys, and which of them each key is."""
-    if len(keys) == 1:
-        return keys, np.zeros(1, np.int64)
+    if len(keys) <= _FEW_KEYS:
+        numbers: dict[int, int] = {}
+        which = [numbers.setdefault(key, len(numbers)) for key in keys.tolist()]
+        return np.array(list(numbers), np.int64), np.array(which, np.int64)
     from pandas import factorize  # slow to import
 
-    which, distinct = factorize(keys)
-    return distinct, which
+    return factorize(keys)[::-1]

@@ -21,7 +21,7 @@ ADVICE = ", observe more variables or ask about fewer"
 
 # Costs are nanoseconds on a 2 GHz Xeon, fitted to the bnlearn networks. Only their ratios matter.
 PLANNING_PER_FACTOR = 150_000
-COST_PER_STEP = 10_000  # the Python around one contraction
+COST_PER_STEP = 15_000  # the Python around one contraction
 _COST_PER_TERM, _COST_PER_ENTRY = 0.3, 1.0
 
 # A search of fewer steps than this would not repay compiling the annealer.

@@ -52,7 +52,7 @@ class Potential(NamedTuple):
             peaks = _finite(values.max(axis=0))
             values, log_scale = np.exp(values - peaks), log_scale + peaks
         totals = values.sum(axis=0)
-        return values / np.where(totals > 0, totals, 1), logarithm(totals) + log_scale
+        return values / np.maximum(totals, math.ulp(0)), logarithm(totals) + log_scale
 
     def rescaled(self) -> Potential:
         """With each row's largest entry at 1, if the rest can then be held as floats."""
@@ -87,7 +87,7 @@ def from_logs(logs: Floats, log_scale: Floats | float = 0.0) -> Potential:
     """Each row is shifted by its largest log, so that only the spread within a row matters."""
     peaks = _finite(_peaks(logs))
     logs = np.subtract(logs, peaks, order="C")
-    lowest = logs.min()
+    lowest = logs.min(initial=0)
     if lowest == -math.inf:
         lowest = logs.min(where=logs > -math.inf, initial=0)
     if lowest < _LOG_SMALLEST:

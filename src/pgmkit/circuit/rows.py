@@ -34,12 +34,12 @@ Purpose = Literal["sums", "draws", "completions", "best"]
 _log = logging.getLogger(__name__)
 
 # Nanoseconds, as in plan.py. A group of look-ups has Python around it, and works on each entry.
-_COST_PER_GROUP, _COST_PER_LOOKED_UP_ENTRY, _COST_PER_GROUP_ENTRY = 80_000, 1, 12
+_COST_PER_GROUP, _COST_PER_LOOKED_UP_ENTRY, _COST_PER_GROUP_ENTRY = 150_000, 0.6, 12
 # Taking rows apart: the Python for each factor, each row's part in it, and writing each product.
-_APART_PER_FACTOR, _APART_PER_CELL, _APART_PER_PRODUCT = 400_000, 60, 10
+_APART_PER_FACTOR, _APART_PER_CELL, _APART_PER_PRODUCT = 1_000_000, 100, 10
 _AROUND_A_KERNEL = 40_000
 # Rows share their parts, and this is about how many of the products remain on alarm and election.
-_UNSHARED = 0.5
+_UNSHARED = 0.6
 # A table with zeros may leave as little as this share of a tree's products, as in water.
 _SPARSEST = 0.02
 _MOST_RUNS_WORTH_SEARCH, _WORK_WORTH_SEARCH, _TOO_WIDE = 200, 10_000, 2**60
@@ -139,6 +139,8 @@ class RowPlanner:
                 try:
                     parts = RowsInParts(self.question, codes, weights, tree.order, tree.probed)
                 except TooLargeError as error:
+                    if self.route == "parts":
+                        raise
                     refusal = error
                     continue
                 return parts, _AROUND_A_KERNEL + 3 * COST_PER_PRODUCT * len(parts.products)

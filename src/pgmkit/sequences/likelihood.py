@@ -25,16 +25,18 @@ from pgmkit.circuit.passes import beliefs, propagate, upward
 from pgmkit.circuit.plan import COST_PER_STEP, Goal, Plan
 from pgmkit.circuit.potentials import Potential
 from pgmkit.circuit.questions import Gradient, Question, Scores
-from pgmkit.circuit.rows import Cost, RowPlanner, cheapest_route
+from pgmkit.circuit.rows import Cost, Route, RowPlanner, cheapest_route
 from pgmkit.core.arrays import EMPTY, Bools, Codes, Floats, Scope
 from pgmkit.core.cached import cached
 from pgmkit.core.memory import check_memory
 from pgmkit.sequences.long_frames import Sequences
 from pgmkit.sequences.messages import Messages, Stretch
+from pgmkit.sequences.short import are_short, cost_in_parts, in_parts
 
 _ADVICE = " or let fewer hidden nodes cross between the slices"
 # Nanoseconds around one message: in NumPy for each time, and in the kernel for each step.
-_AROUND_A_TIME, _AROUND_A_STEP = 4 * COST_PER_STEP, 60
+_AROUND_A_TIME, _AROUND_A_STEP = 6 * COST_PER_STEP, 100
+_AROUND_A_ROW = 200  # looking up a step's evidence and messages, and adding its slopes
 _BYTES_PER_STEP, _BYTES_PER_CELL = 100, 16
 
 
@@ -97,23 +99,29 @@ class SequenceLikelihood:
         later, steps = self.later, len(self.order)
         # With no interface the steps are independent, and one pass takes a whole batch.
         times = len(self.cuts) if self.width > 1 else 0
+        as_rows = later.beliefs.cost(steps, len(later.batches) + 1) + _AROUND_A_ROW * steps
         around_times = times * (_AROUND_A_TIME + later.forward.cost(0))
-        costs = {
-            "plain": Cost(0, 2 * (around_times + later.forward.cost(steps, 0))),
+        costs: dict[Route, Cost] = {
+            "plain": Cost(0, as_rows + 2 * (around_times + later.forward.cost(steps, 0))),
             "listed": Cost(
                 2 * cost_of_listing(later.forward),
-                2 * steps * (_AROUND_A_STEP + COST_PER_PRODUCT * later.forward.work),
+                as_rows + 2 * steps * (_AROUND_A_STEP + COST_PER_PRODUCT * later.forward.work),
             ),
         }
-        route = "plain" if planner.route == "plain" else planner.route and "listed"
-        route = route or cheapest_route(costs, runs)
-        self._listings = {}
+        if runs > 1 and are_short(self._arguments[0].question, self.sequences):
+            costs["parts"] = cost_in_parts(len(self.cuts) * names, steps * later.forward.work)
+        route = planner.route if planner.route in costs else cheapest_route(costs, runs)
+        self._listings, self._as_one_row = {}, None
         if route == "listed":
             self._listings = {p: later.leaves.listing(p) for p in (later.forward, later.backward)}
-        self.cost = costs[route].each_run + later.beliefs.cost(steps, len(later.batches) + 1)
+        if route == "parts":
+            self._as_one_row = in_parts(self._arguments[0].question, self.sequences, runs, chains)
+        self.cost = costs[route].each_run
         self.work = steps * later.forward.work
 
     def gradient(self, entries: Floats) -> Gradient:
+        if self._as_one_row:
+            return self._as_one_row.gradient(entries)
         shape, entries = entries.shape, entries.ravel()
         laid, gradient = self._lay(entries), np.zeros(len(entries))
         forward = self._forward(laid, SUM)
@@ -126,6 +134,8 @@ class SequenceLikelihood:
         )
 
     def scores(self, entries: Floats, filtered: bool = False) -> Scores:
+        if self._as_one_row:
+            return self._as_one_row.scores(entries)
         laid = self._lay(entries.ravel())
         forward, plan = self._forward(laid, SUM), self.first.beliefs
         answers = np.empty((len(self.order), sum(plan.sizes[: len(plan.goal.reported)])))
@@ -154,6 +164,8 @@ class SequenceLikelihood:
         return completed
 
     def draw_counts(self, entries: Floats, rng: np.random.Generator) -> Floats:
+        if self._as_one_row:
+            return self._as_one_row.draw_counts(entries, rng)
         counts, each_once = np.zeros(entries.size), self._each_once
         for (kind, batch, _), cases in each_once._decoded(entries.ravel(), rng):
             kind.leaves.add_counts(counts, batch, cases)

@@ -21,7 +21,7 @@ from pgmkit.circuit.kernels import SMALLEST, SUM, run_chain
 from pgmkit.circuit.listing import Listing
 from pgmkit.circuit.passes import upward
 from pgmkit.circuit.plan import Plan
-from pgmkit.circuit.potentials import Potential, from_logs
+from pgmkit.circuit.potentials import Potential, bounds_of, from_logs
 from pgmkit.core.arrays import Ints, logarithm
 
 
@@ -44,9 +44,9 @@ class Messages:
 
     def at(self, steps: Ints) -> Potential:
         values = np.ascontiguousarray(self.values.take(steps, axis=0).T)
-        return (
-            Potential(values, 0.0, SMALLEST, 1.0) if self.arithmetic == SUM else from_logs(values)
-        )
+        if self.arithmetic == SUM:
+            return Potential(values, 0.0, *bounds_of(values))
+        return from_logs(values)
 
     def keep(self, steps: Ints, root: Potential) -> bool:
         """Normalise a pass's result, and store it. False if plain numbers cannot hold it."""
