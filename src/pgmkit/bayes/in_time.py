@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import connected_components
 from pgmkit.adapters.frames import Frame
 from pgmkit.adapters.partitions import Partitions, is_dask
 from pgmkit.core.arrays import Bools, Floats
-from pgmkit.core.labels import Label, is_collection, position
+from pgmkit.core.labels import Label, is_collection
 from pgmkit.core.rows import Rows
 from pgmkit.core.tables import Tables
 from pgmkit.errors import InvalidModelError
@@ -47,7 +47,7 @@ def for_both_copies(by_name: Any, nodes: list[Any], pairs_too: bool = True) -> d
     copies = {name: [(name, 0), (name, 1)] for name, _ in nodes}
     copies |= {node: copies[node[0]] if pairs_too else [node] for node in nodes}
     if not isinstance(by_name, Mapping):
-        is_one = not is_collection(by_name) or position(copies, by_name) is not None
+        is_one = not is_collection(by_name) or by_name in list(copies)
         by_name = dict.fromkeys([by_name] if is_one else by_name)
     return {node: value for key, value in by_name.items() for node in copies.get(key, [key])}
 
@@ -114,4 +114,4 @@ def count_steps(sequences: Sequences, tables: Tables) -> Floats:
     by_factor = count_scopes(rows.take(is_first), tables.scopes[:names], tables.cards)
     by_factor += count_scopes(rows.take(~is_first), tables.scopes[names:], tables.cards)
     positions = np.concatenate(tables.positions, axis=None)
-    return np.bincount(positions, np.concatenate(by_factor, axis=None))
+    return np.bincount(positions, np.concatenate(by_factor, axis=None)).astype(float)

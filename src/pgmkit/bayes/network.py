@@ -247,7 +247,7 @@ class NetworkPosterior(Versioned):
             numbers = self.conjugate.summary(prob)
         else:
             draws, sizes = self.sampler.default_draws
-            numbers = queries.summarize_draws(np.vstack(draws), prob)
+            numbers = queries.summarize_draws(draws.reshape(-1, len(sizes)), prob)
             numbers |= {"mcse": numbers["sd"] / np.sqrt(sizes), "ess": sizes}
         return entry_labels(model).assign(**{name: numbers[name][lines] for name in numbers})
 

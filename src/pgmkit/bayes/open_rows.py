@@ -56,7 +56,8 @@ class OpenRows:
 
     def likelihood(self, chains: int, runs: int) -> AnyLikelihood:
         """It takes entries as (chain, entry), and is planned to be run so many times."""
-        return row_planner(self.space, self.budget).lay(*self.rows, runs=runs, chains=chains)
+        planner = row_planner(self.space, self.budget)
+        return planner.lay(self.rows.codes, self.weights, runs, chains)
 
 
 class OpenSequences(OpenRows):

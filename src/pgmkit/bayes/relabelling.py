@@ -54,7 +54,8 @@ class Relabelling:
 
     def _find_sources(self, node: LatentNode, *rotated: int) -> Ints:
         """For each entry, the position of the one that takes its place."""
-        order, sources = np.arange(len(node.groups)), np.arange(len(self.alpha))
+        order = np.arange(len(node.groups))
+        sources: np.ndarray = np.arange(len(self.alpha))
         order[list(rotated)] = np.roll(rotated, 1)
         node.relabel(sources, order)
         return sources
