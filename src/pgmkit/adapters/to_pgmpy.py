@@ -34,16 +34,19 @@ def build_model(model: Model, edges: Edges = ()) -> Any:
     return network
 
 
-def build_dynamic_network(model: Model) -> Any:
+def build_dynamic_network(model: Model, latents: Iterable[Label] = ()) -> Any:
     """A ``DynamicBayesianNetwork`` from a directed model on the nodes (name, 0) and (name, 1).
 
     It has exactly the model's nodes, edges and CPDs. pgmpy's ``add_edge`` would copy each edge
-    within a slice to the other slice.
+    within a slice to the other slice, and setting its ``latents`` would add nodes.
     """
     from pgmpy.models.DynamicBayesianNetwork import DynamicBayesianNetwork, DynamicNode
 
     pairs: Sequence[Any] = model.nodes
-    return _fill_with_cpds(DynamicBayesianNetwork(), [DynamicNode(*pair) for pair in pairs], model)
+    network = _fill_with_cpds(DynamicBayesianNetwork(), [DynamicNode(*p) for p in pairs], model)
+    for node in latents:
+        network.nodes[node]["roles"] = {"latents"}
+    return network
 
 
 def build_bare_network(graph: Graph, order: Iterable[int] = ()) -> Any:

@@ -23,7 +23,6 @@ from pgmkit.adapters.to_pgmpy import build_dynamic_network, build_model
 from pgmkit.bayes import queries
 from pgmkit.bayes.conjugate import ConjugatePosterior
 from pgmkit.bayes.families import Families
-from pgmkit.bayes.in_time import for_both_copies, in_both_slices, read_sequences, read_ties_in_time
 from pgmkit.bayes.open_rows import OpenRows, OpenSequences
 from pgmkit.bayes.sampler import Sampler
 from pgmkit.bayes.sufficient import SufficientStatistics, pooled, sufficient_statistics
@@ -45,6 +44,14 @@ from pgmkit.fitting.constraints import read_space
 from pgmkit.fitting.counting import table_shapes
 from pgmkit.fitting.data import Data, Reading, merged, read_data
 from pgmkit.fitting.expectation import Expectation
+from pgmkit.fitting.in_time import (
+    by_node_in_time,
+    copies_of,
+    for_both_copies,
+    in_both_slices,
+    read_sequences,
+    read_ties_in_time,
+)
 from pgmkit.fitting.priors import Prior, read_prior
 from pgmkit.fitting.space import ParameterSpace
 from pgmkit.fitting.structure import (
@@ -181,10 +188,10 @@ class NetworkPosterior(Versioned):
         if rules.supplied is not None and len(rules.supplied) == conjugate.tables.size:
             space = replace(space, supplied=rules.supplied)
         _, open_rows, weight = self._statistics
-        kind, names = OpenRows, len(self.parents) // 2
+        kind = OpenRows
         if rules.time is not None:
             kind = OpenSequences
-            space = replace(space, copies=[(at, at + names) for at in range(names)])
+            space = replace(space, copies=copies_of(space.tables))
         return Sampler(conjugate, kind(space, open_rows, weight, rules.budget), rules.seed)
 
     @property
@@ -602,8 +609,7 @@ def network_posterior(
         structure, ties_in_time = in_both_slices(structure)
         states, hidden = (x and for_both_copies(x, structure.nodes) for x in (states, hidden))
         prior, equivalent_sample_size = (
-            for_both_copies(x, structure.nodes, pairs_too=False) if isinstance(x, Mapping) else x
-            for x in (prior, equivalent_sample_size)
+            by_node_in_time(x, structure.nodes) for x in (prior, equivalent_sample_size)
         )
     belief = read_prior(prior, equivalent_sample_size, structure, default=1)
     if ties_in_time:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from pgmkit.bayes.in_time import count_steps
 from pgmkit.circuit.rows import Likelihood
 from pgmkit.core.arrays import Codes
 from pgmkit.core.cached import cached
@@ -17,6 +16,7 @@ from pgmkit.core.memory import Budget
 from pgmkit.core.rows import Rows, stack_rows
 from pgmkit.fitting.counting import Observed, observe, state_layout
 from pgmkit.fitting.expectation import Differentiable, Expectation, in_one_partition, row_planner
+from pgmkit.fitting.in_time import observe_steps
 from pgmkit.fitting.space import ParameterSpace
 from pgmkit.sequences.likelihood import SequenceLikelihood
 from pgmkit.sequences.long_frames import Sequences, stack_sequences
@@ -64,10 +64,7 @@ class OpenSequences(OpenRows):
     """``weights`` are by sequence, but ``observed`` and ``total_weight`` count steps."""
 
     def _prepare(self, rows: Any) -> tuple[Any, Observed]:
-        # A name is as well observed in one slice as in the other.
-        steps = Rows(np.tile(rows.codes, 2), rows.weights.repeat(rows.lengths))
-        observed = observe(in_one_partition(steps), self.space.tables)
-        return rows, observed._replace(counts=count_steps(rows, self.space.tables))
+        return rows, observe_steps(rows, self.space.tables)
 
     def with_row(self, codes: Codes) -> OpenRows:
         """A row of both slices is a sequence of two steps."""

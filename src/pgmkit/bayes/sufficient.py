@@ -15,12 +15,12 @@ import numpy as np
 
 from pgmkit.adapters.partitions import Partitions
 from pgmkit.bayes.families import Families
-from pgmkit.bayes.in_time import as_rows, count_steps
 from pgmkit.core.arrays import EMPTY, Bools, Scope
 from pgmkit.core.rows import Rows, blank_codes, stack_rows
 from pgmkit.core.tables import Tables
 from pgmkit.fitting.counting import count_entries, new_codes
 from pgmkit.fitting.data import EncodedRows
+from pgmkit.fitting.in_time import as_rows, count_steps
 from pgmkit.sequences.long_frames import Sequences, stack_sequences
 
 

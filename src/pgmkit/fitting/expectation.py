@@ -23,10 +23,12 @@ from pgmkit.core.rows import Rows
 from pgmkit.errors import TooLargeError
 from pgmkit.fitting.data import EncodedRows
 from pgmkit.fitting.space import ParameterSpace
+from pgmkit.sequences.likelihood import SequenceLikelihood
+from pgmkit.sequences.long_frames import Sequences
 
 _RUNS = 50  # the passes that one start of EM takes, over which a plan's set-up is spread
 _CELLS_PER_BATCH = 8_000_000
-_BYTES_PER_CELL, _BYTES_PER_ROW = 6, 140  # for a distinct row's codes, and its place in a schedule
+_BYTES_PER_CELL, _BYTES_PER_ROW = 6, 140  # for a distinct row's codes, and its place in the engine
 
 
 class Differentiable(Protocol):
@@ -39,11 +41,13 @@ class Differentiable(Protocol):
 
 
 class _Batch(NamedTuple):
-    likelihood: Likelihood
-    index: pd.Index
+    likelihood: Likelihood | SequenceLikelihood
+    index: pd.Index | None  # of rows
 
 
-def in_one_partition(rows: Rows) -> Partitions:
+def in_one_partition(rows: Rows | Sequences) -> Partitions:
+    if isinstance(rows, Sequences):
+        return Partitions([rows])
     return Partitions([EncodedRows(rows, pd.RangeIndex(len(rows.weights)))])
 
 
@@ -61,7 +65,10 @@ def row_planner(space: ParameterSpace, budget: Budget) -> RowPlanner:
 
 
 class Expectation:
-    """The E-step. ``purpose`` ends the sentence "The structure is too wide ..."."""
+    """The E-step, on partitions of encoded rows or of sequences, for about so many ``starts``.
+
+    ``purpose`` ends the sentence "The structure is too wide ...".
+    """
 
     def __init__(
         self,
@@ -69,8 +76,9 @@ class Expectation:
         space: ParameterSpace,
         budget: Budget,
         purpose: str = "for these gaps",
+        starts: int = 1,
     ) -> None:
-        self.batches = partitions.transformed(partial(_lay, space, budget))
+        self.batches = partitions.transformed(partial(_lay, space, budget, _RUNS * starts))
         self.cost, work = np.sum(list(self.batches.collect(_cost_and_work)), axis=0).tolist()
         if work > budget.work:
             raise TooLargeError(
@@ -88,7 +96,12 @@ class Expectation:
         return next(filter(None, found), None)
 
 
-def _lay(space: ParameterSpace, budget: Budget, partition: EncodedRows) -> list[_Batch]:
+def _lay(
+    space: ParameterSpace, budget: Budget, runs: int, partition: EncodedRows | Sequences
+) -> list[_Batch]:
+    if isinstance(partition, Sequences):
+        planner, names = row_planner(space, budget), partition.codes.shape[1]
+        return [_Batch(SequenceLikelihood(planner, names, partition.distinct(), runs), None)]
     (rows, firsts, _), variables = partition.rows.distinct(), len(space.tables.cards)
     size = max(1, _CELLS_PER_BATCH // variables)
     spans = [slice(first, first + size) for first in range(0, len(firsts), size)]
@@ -100,7 +113,7 @@ def _lay(space: ParameterSpace, budget: Budget, partition: EncodedRows) -> list[
         space, budget._replace(memory=(budget.memory - held) / max(1, len(spans)))
     )
     return [
-        _Batch(planner.lay(*rows.take(span), runs=_RUNS), partition.index[firsts[span]])
+        _Batch(planner.lay(*rows.take(span), runs=runs), partition.index[firsts[span]])
         for span in spans
     ]
 

@@ -13,20 +13,20 @@ import pandas as pd
 from scipy.special import xlogy
 
 from pgmkit.adapters.partitions import Partitions
-from pgmkit.adapters.to_pgmpy import build_model
+from pgmkit.adapters.to_pgmpy import build_dynamic_network, build_model
 from pgmkit.core.arguments import is_number, number_below, random_generator, whole_number
 from pgmkit.core.arrays import Floats
-from pgmkit.core.labels import find_nodes
+from pgmkit.core.labels import Label, find_nodes
 from pgmkit.core.memory import MAX_WORK, Budget, read_budget
 from pgmkit.core.model import Model
 from pgmkit.core.rows import Rows, stack_rows
 from pgmkit.core.tables import Tables
 from pgmkit.errors import InvalidDataError, InvalidModelError
-from pgmkit.fitting import doubts, starts
+from pgmkit.fitting import doubts, in_time, starts
 from pgmkit.fitting.ascent import Ascent
 from pgmkit.fitting.constraints import conditioned, read_space
 from pgmkit.fitting.counting import Observed, observe, table_shapes
-from pgmkit.fitting.data import EncodedRows, Reading, read_data
+from pgmkit.fitting.data import Data, EncodedRows, Reading, read_data
 from pgmkit.fitting.em import EM
 from pgmkit.fitting.expectation import Expectation, row_planner
 from pgmkit.fitting.priors import read_prior
@@ -37,6 +37,7 @@ from pgmkit.fitting.structure import declared_states, read_structure, unnamed_no
 from pgmkit.fitting.ties import paired_states, read_ties
 from pgmkit.inference.clashes import impossible
 from pgmkit.inference.evidence import evidence_of
+from pgmkit.sequences.long_frames import is_on_sequences
 
 # Most of these are the steps that L-BFGS remembers.
 _COPIES_FOR_EM, _COPIES_FOR_LBFGS = 60, 90
@@ -56,6 +57,8 @@ def fit_network(
     tied: Any = (),
     given: Any = (),
     keep_zeros: bool = False,
+    sequence: Label = None,
+    time: Label = None,
     restarts: int | None = None,
     seed: Any = 0,
     tolerance: float = starts.TOLERANCE,
@@ -97,6 +100,10 @@ def fit_network(
         parameters.
     keep_zeros : bool
         If true, the zeros of the model's tables stay zero, and are not parameters.
+    sequence, time : column names, optional
+        With ``time`` the structure has two slices, the frame has a row for each step of each
+        ``sequence``, and the fitted network is a ``DynamicBayesianNetwork``. Keywords take the bare
+        names, or (name, slice) for one of a node's tables. A weight belongs to a sequence.
     restarts : int, optional
         How many starts to ascend from. By default the search decides: from 1 to 10 where the gaps
         are few, and from 10 to 200 where some node is seldom or never observed.
@@ -141,7 +148,16 @@ def fit_network(
         whole_number(max_iterations, "max_iterations", 1),
     )
     # The model, as far as it is known without the data.
-    graph = read_structure(structure)
+    graph, is_in_time = read_structure(structure), is_on_sequences(sequence, time)
+    if is_in_time:
+        graph, ties_in_time = in_time.in_both_slices(graph)
+        states, hidden, given = (
+            x and in_time.for_both_copies(x, graph.nodes) for x in (states, hidden, given)
+        )
+        prior, equivalent_sample_size = (
+            in_time.by_node_in_time(x, graph.nodes) for x in (prior, equivalent_sample_size)
+        )
+        fixed = in_time.fixed_in_time(fixed, graph, ties_in_time)
     nodes, index = graph.nodes, {node: at for at, node in enumerate(graph.nodes)}
     given = frozenset(find_nodes(index, given))
     is_uniform = is_number(prior) and prior == 0 and not isinstance(equivalent_sample_size, Mapping)
@@ -154,29 +170,47 @@ def fit_network(
         raise InvalidModelError("A Markov network takes given or equivalent_sample_size, not both.")
     doubts.warn_of_arrows(structure)
     belief = read_prior(prior, equivalent_sample_size, graph, default=0)
-    scopes, ties = read_ties(graph, tied)
+    scopes, ties = (
+        in_time.read_ties_in_time(graph, tied, ties_in_time)
+        if is_in_time
+        else read_ties(graph, tied)
+    )
     graph = graph._replace(scopes=scopes)
 
     # The rows, and with them all the states. Tied nodes must list theirs in one order.
     declared, named = declared_states(graph, belief.states(nodes), states, hidden)
     unnamed = unnamed_nodes(graph, states, hidden)
     known, unseen = with_latents(declared, graph.latents), [*named, *graph.latents]
-    data = read_data(frame, Reading(nodes, known, None, budget.memory, unseen, weights))
+    reading = Reading(nodes, known, None, budget.memory, unseen, weights)
+    read: Callable[..., Data] = read_data
+    if is_in_time:
+        read = partial(in_time.read_sequences, sequence=sequence, time=time)
+    data = read(frame, reading)
     states = paired_states(scopes, ties, data.states)
     if states != data.states:
-        data = read_data(frame, Reading(nodes, states, None, budget.memory, unseen, weights))
+        data = read(frame, reading := reading._replace(states=states))
     table_shapes(
         scopes, states, budget.memory, _COPIES_FOR_EM if graph.directed else _COPIES_FOR_LBFGS
     )
     tables = Tables([len(states[node]) for node in nodes], graph.in_numbers(scopes), ties)
-    partitions = data.pieces.transformed(partial(_informative_rows, given))
-    observed = observe(partitions, tables)
-    if not observed.weight:
+    if is_in_time:
+        partitions, (sequences,) = data.pieces, data.pieces.pieces
+        observed, size = (
+            in_time.observe_steps(sequences, tables),
+            in_time.steps_seen(sequences, given),
+        )
+    else:
+        partitions = data.pieces.transformed(partial(_informative_rows, given))
+        observed = observe(partitions, tables)
+        size = observed.weight
+    if not size:
         raise InvalidDataError(
             "There are no rows to fit: none observes anything, or all of their weights are zero."
         )
     space = read_space(graph, tables, states, belief, fixed, keep_zeros, budget.memory)
     space = replace(space, numbered={index[node] for node in unnamed})
+    if is_in_time:
+        space = replace(space, copies=in_time.copies_of(tables))
     if given:
         space = conditioned(space, graph, given, observed)
     is_empty = zip(nodes, observed.gaps == observed.rows, strict=True)
@@ -194,14 +228,27 @@ def fit_network(
         observed.gaps.any() or observed.counts[~space.support].any()
     )
     is_kept = is_complete or observed.rows * len(nodes) <= MOST_CELLS_KEPT
-    rows = _gathered(partitions, lambda rows: rows.distinct().rows) if is_kept else None
-    conditions = _gathered(partitions, partial(only_given, given=given))
+    if is_in_time:
+        rows, conditions = sequences.distinct(), only_given(sequences, given)
+        cells = in_time.free_cells(sequences, conditions, space)
+    else:
+        rows = _gathered(partitions, lambda rows: rows.distinct().rows) if is_kept else None
+        conditions = _gathered(partitions, partial(only_given, given=given))
+        cells = _free_cells(space, observed, conditions, budget)
     if is_closed:
         peaks, parameters = _count_once(space, observed), space.cpd_parameters
     else:
-        expectation = Expectation(partitions, space, budget)
+        is_a_search = (observed.gaps > observed.rows / 2).any()
+        expected_starts = effort.restarts or (starts.ENOUGH_STARTS if is_a_search else 1)
+        expectation = Expectation(partitions, space, budget, starts=expected_starts)
         loosest = space.uniform if graph.directed else space.support.astype(float)
-        if not space.support.all() and (row := expectation.impossible_row(loosest)):
+        if not space.support.all() and expectation.gradient(loosest).log_mass == -math.inf:
+            if is_in_time:
+                raise in_time.ruled_out(
+                    frame, reading, sequence, time, row_planner(space, budget), loosest
+                )
+            row = expectation.impossible_row(loosest)
+            assert row is not None
             where = f"Row {row[0]} is ruled out by zeros in the model or the prior. "
             raise impossible(model_with(loosest), evidence_of(row[1]), budget, where)
         method = method_for(space, expectation, conditions, belief.weight, budget)
@@ -212,12 +259,12 @@ def fit_network(
 
     best = peaks.best[0]
     model, deviance = model_with(best.entries), None
-    network = build_model(model)
-    if data.hidden:
+    network = build_dynamic_network(model, data.hidden) if is_in_time else build_model(model)
+    if data.hidden and not is_in_time:
         network.latents = (
             set(data.hidden) if graph.directed else [n for n in network if n in data.hidden]
         )
-    if rows and is_complete:
+    if rows and is_complete and not is_in_time:
         # The saturated model gives each distinct row its share of the rows with its conditions.
         within, across = (
             xlogy(part.weights, part.weights / observed.weight).sum() for part in (rows, conditions)
@@ -229,13 +276,13 @@ def fit_network(
         network,
         float(best.log_likelihood),
         parameters,
-        observed.weight,
+        size,
         deviance,
         bool(best.converged),
         best.iterations,
         pd.DataFrame(peaks.starts, columns=columns).rename_axis("start"),
         np.array(best.history),
-        _free_cells(space, observed, conditions, budget) - parameters,
+        cells - parameters,
         SolvedProblem(
             model, ties, *limits, observed.counts, None if is_closed else rows, is_closed, budget
         ),

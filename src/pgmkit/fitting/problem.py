@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,12 +24,16 @@ from pgmkit.fitting.information import Precision, gains_of, measure_precision, w
 from pgmkit.fitting.markov import Potentials
 from pgmkit.fitting.space import ParameterSpace
 from pgmkit.fitting.starts import MAX_ITERATIONS, TOLERANCE
+from pgmkit.sequences.long_frames import Sequences
 
 MOST_CELLS_KEPT = 2**28
 
 
-def only_given(rows: Rows, given: frozenset[int]) -> Rows:
-    """The distinct rows that are left when all but the given variables are emptied."""
+def only_given(rows: Any, given: frozenset[int]) -> Any:
+    """The distinct rows, or sequences, that are left when all but the given nodes are emptied."""
+    if isinstance(rows, Sequences):
+        is_given = np.isin(np.arange(rows.codes.shape[1]), list(given))
+        return rows._replace(codes=np.where(is_given, rows.codes, -1)).distinct() if given else None
     if not given:
         return Rows(
             np.full_like(rows.codes[:1], -1), rows.weights.sum(keepdims=True)[: len(rows.codes)]
@@ -60,7 +65,9 @@ class SolvedProblem(Versioned):
     pseudo_rows: float
     given: frozenset[int]
     counts: Floats  # of the rows that observe all of a table
-    rows: Rows | None  # distinct; None if the counts stand for them, or they were too many
+    rows: (
+        Rows | Sequences | None
+    )  # distinct; None if the counts stand for them, or they were too many
     has_closed_form: bool
     budget: Budget
 
@@ -125,5 +132,7 @@ class SolvedProblem(Versioned):
                 f"Errors need the rows, and a fit keeps them only up to {MOST_CELLS_KEPT:,} cells. "
                 "Fit a sample of them, or pass each distinct row once with its count in weights."
             )
-        data = Expectation(in_one_partition(self.rows), space, self.budget)
+        data = Expectation(
+            in_one_partition(self.rows), space, self.budget, starts=1 + space.cpd_parameters // 25
+        )
         return method_for(space, data, only_given(self.rows, self.given), pseudo_rows, self.budget)

@@ -35,12 +35,12 @@ class NetworkFit(Versioned):
     parameters : int
         How many free parameters the model has.
     rows : float
-        The total weight of the rows that observe something.
+        The total weight of the rows that observe something. In sequences, those are steps.
     degrees_of_freedom : int
         The free cells of the observed nodes' joint table, less the parameters.
     deviance : float or None
         Twice the gap in log-likelihood to the saturated model, which gives each distinct row its
-        own share. None if some cells are empty.
+        own share. None if some cells are empty, and for sequences.
     converged : bool
     iterations : int
         Of the start that was kept.

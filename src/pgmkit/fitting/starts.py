@@ -25,7 +25,7 @@ from pgmkit.fitting.markov import Potentials
 TOLERANCE, MAX_ITERATIONS = 1e-11, 10_000
 # On the election data, from a fifth to a half of the starts reach the best peak, so 50 miss it less
 # than once in 50,000 fits. On the anesthesia data it is from 1 in 15 to 1 in 70.
-_FEWEST_STARTS, _ENOUGH_STARTS, _MOST_STARTS = 10, 50, 200
+_FEWEST_STARTS, ENOUGH_STARTS, _MOST_STARTS = 10, 50, 200
 # The first arrivals at two peaks that draw as many starts all go to the lower once in 2⁸ searches.
 _ENOUGH_ARRIVALS = 8
 # What one pass for each start may cost in all, with and without latent nodes, and what Python adds
@@ -60,7 +60,7 @@ def find_peaks(method: EM | Potentials, observed: Observed, effort: Effort) -> P
         for number, start in zip(range(1, most + 1), search.starts(), strict=False):
             search.ascend(start, stopping)
             advance()
-            if effort.restarts is None and number >= _ENOUGH_STARTS and search.is_settled():
+            if effort.restarts is None and number >= ENOUGH_STARTS and search.is_settled():
                 break
         if most > 1:
             search.swap_states(stopping)

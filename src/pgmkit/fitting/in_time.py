@@ -1,11 +1,12 @@
-"""A two-slice model and a long frame, in the terms of a plain network's posterior.
+"""A two-slice model and a long frame, in the terms of a plain network's fit or posterior.
 
 The model becomes a network on both copies of each of its n names, slice 0 first. A step becomes a
 row of that network: the step before it in slice 0, and itself in slice 1. A sequence's first step
 reads the tables of slice 0, and each later step those of slice 1.
 """
 
-from collections.abc import Mapping
+import math
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,21 +15,27 @@ from scipy.sparse.csgraph import connected_components
 
 from pgmkit.adapters.frames import Frame
 from pgmkit.adapters.partitions import Partitions, is_dask
-from pgmkit.core.arrays import Bools, Floats
+from pgmkit.circuit.rows import RowPlanner
+from pgmkit.core.arrays import Bools, Floats, Scope
 from pgmkit.core.labels import Label, is_collection
 from pgmkit.core.rows import Rows
 from pgmkit.core.tables import Tables
-from pgmkit.errors import InvalidModelError
-from pgmkit.fitting.counting import count_scopes
+from pgmkit.errors import ImpossibleEvidenceError, InvalidModelError
+from pgmkit.fitting.counting import Observed, count_scopes, observe
 from pgmkit.fitting.data import Data, Reading, read_data
+from pgmkit.fitting.expectation import in_one_partition
+from pgmkit.fitting.space import ParameterSpace
 from pgmkit.fitting.structure import Family, Structure
 from pgmkit.fitting.ties import read_ties
-from pgmkit.sequences.long_frames import Sequences, read_timeline
+from pgmkit.sequences.likelihood import SequenceLikelihood
+from pgmkit.sequences.long_frames import Sequences, Timeline, read_timeline
 from pgmkit.sequences.two_slices import read_slices
 
 
 def in_both_slices(structure: Structure) -> tuple[Structure, list[int]]:
     """With both copies of each node, and the ties of those that have one table for all steps."""
+    if not structure.directed:
+        raise InvalidModelError("With time=, the model must be a DAG of two slices.")
     given = {structure.nodes[factor]: table for factor, table in structure.tables.items()}
     slices = read_slices({scope[-1]: scope[:-1] for scope in structure.scopes}, given)
     nodes = slices.nodes
@@ -50,6 +57,12 @@ def for_both_copies(by_name: Any, nodes: list[Any], pairs_too: bool = True) -> d
         is_one = not is_collection(by_name) or by_name in list(copies)
         by_name = dict.fromkeys([by_name] if is_one else by_name)
     return {node: value for key, value in by_name.items() for node in copies.get(key, [key])}
+
+
+def by_node_in_time(argument: Any, nodes: list[Any]) -> Any:
+    """A prior or a sample size, in which a pair (name, slice) stands for that table alone."""
+    is_by_node = isinstance(argument, Mapping)
+    return for_both_copies(argument, nodes, pairs_too=False) if is_by_node else argument
 
 
 def read_ties_in_time(
@@ -77,6 +90,27 @@ def read_ties_in_time(
 
 def read_sequences(frame: Any, reading: Reading, sequence: Label, time: Label) -> Data:
     """As ``read_data``, but its one piece is ``Sequences``. Dask's partitions are put together."""
+    data, _, sequences = _read(frame, reading, sequence, time)
+    return data._replace(pieces=Partitions([sequences.take(np.flatnonzero(sequences.weights))]))
+
+
+def ruled_out(
+    frame: Any, reading: Reading, sequence: Label, time: Label, planner: RowPlanner, entries: Floats
+) -> ImpossibleEvidenceError:
+    """The error for the first step that has no mass, where it is known that there is one."""
+    _, timeline, sequences = _read(frame, reading, sequence, time)
+    likelihood = SequenceLikelihood(planner, sequences.codes.shape[1], sequences)
+    is_counted = sequences.weights.repeat(sequences.lengths) > 0
+    step = int((likelihood.impossible_steps(entries) & is_counted).argmax())
+    return ImpossibleEvidenceError(
+        f"{timeline.name(step)} is ruled out by zeros in the model or the prior, given the steps "
+        "before it. Correct the row, or give those entries small values."
+    )
+
+
+def _read(
+    frame: Any, reading: Reading, sequence: Label, time: Label
+) -> tuple[Data, Timeline, Sequences]:
     frame, nodes = frame.compute() if is_dask(frame) else frame, list[Any](reading.nodes)
     whole, named = Frame(frame), reading.weights
     if named is None and reading.usual_weights is not None and whole.has(reading.usual_weights):
@@ -92,11 +126,12 @@ def read_sequences(frame: Any, reading: Reading, sequence: Label, time: Label) -
     data = read_data(frame, by_name)
     (codes,) = data.pieces.collect(lambda piece: piece.rows.codes)
     sequences = timeline.spread(codes, whole.weights(named))
-    return data._replace(
-        pieces=Partitions([sequences.take(np.flatnonzero(sequences.weights))]),
+    data = data._replace(
         states={node: data.states[node[0]] for node in nodes},
         undeclared=frozenset(node for node in nodes if node[0] in data.undeclared),
+        hidden=frozenset(node for node in nodes if node[0] in data.hidden),
     )
+    return data, timeline, sequences
 
 
 def as_rows(sequences: Sequences) -> tuple[Rows, Bools]:
@@ -108,6 +143,13 @@ def as_rows(sequences: Sequences) -> tuple[Rows, Bools]:
     return Rows(np.vstack([before.T, codes.T]).T, weights.repeat(lengths)), is_first
 
 
+def observe_steps(sequences: Sequences, tables: Tables) -> Observed:
+    """As ``observe``, counting steps. A name is as well observed in one slice as in the other."""
+    steps = Rows(np.tile(sequences.codes, 2), sequences.weights.repeat(sequences.lengths))
+    observed = observe(in_one_partition(steps), tables)
+    return observed._replace(counts=count_steps(sequences, tables))
+
+
 def count_steps(sequences: Sequences, tables: Tables) -> Floats:
     """For each entry, the weight of the steps that read it and observe all of its family."""
     (rows, is_first), names = as_rows(sequences), sequences.codes.shape[1]
@@ -115,3 +157,42 @@ def count_steps(sequences: Sequences, tables: Tables) -> Floats:
     by_factor += count_scopes(rows.take(~is_first), tables.scopes[names:], tables.cards)
     positions = np.concatenate(tables.positions, axis=None)
     return np.bincount(positions, np.concatenate(by_factor, axis=None)).astype(float)
+
+
+def fixed_in_time(fixed: Any, structure: Structure, ties: list[int]) -> list[Label]:
+    """The nodes to fix. A copy that the model left out is fixed through its tie to the other."""
+    named = for_both_copies(fixed or (), structure.nodes, pairs_too=False)
+    supplied = {ties[factor] for factor in structure.tables}
+    left_out = [
+        n
+        for f, n in enumerate(structure.nodes)
+        if f not in structure.tables and ties[f] in supplied
+    ]
+    return [
+        (node[0], 1 - node[1]) if node in left_out else node  # type: ignore[index]
+        for node in named
+    ]
+
+
+def copies_of(tables: Tables) -> list[Scope]:
+    """Each name's two variables."""
+    names = len(tables.cards) // 2
+    return [(name, name + names) for name in range(names)]
+
+
+def steps_seen(sequences: Sequences, given: Collection[int]) -> float:
+    """The weight of the steps that observe something that is not given."""
+    counted = [name for name in range(sequences.codes.shape[1]) if name not in given]
+    is_seen = (sequences.codes[:, counted] >= 0).any(axis=1)
+    return float(sequences.weights.repeat(sequences.lengths) @ is_seen)
+
+
+def free_cells(sequences: Sequences, conditions: Sequences | None, space: ParameterSpace) -> int:
+    """For each path of the given nodes, the cells of the longest sequence's table less one.
+
+    No data could fill more than 2**53 cells, so the count stops there.
+    """
+    seen = set(np.flatnonzero(sequences.codes.max(axis=0) >= 0).tolist()).difference(space.given)
+    each_step = math.prod(space.tables.cards[name] for name in seen)
+    cells = min(each_step ** int(min(sequences.lengths.max(), 53)), 2**53)
+    return (cells - 1) * (1 if conditions is None else len(conditions.lengths))
