@@ -92,7 +92,9 @@ class Sampler:
 
     def target(self, chains: int, sweeps: int) -> gibbs.Target:
         """For a run of this length, which decides how much the engine's set-up may cost."""
-        likelihood = self.data.likelihood(chains, sweeps)
+        # The engine loads its kernels for a job that repays half of that, in the hope of more jobs.
+        # A posterior is often the only one, so only half of its run is declared.
+        likelihood = self.data.likelihood(chains, 1 + sweeps // 2)
         relabelling = Relabelling(self.alpha, self.data, self.nodes, likelihood)
         return gibbs.Target(self.tables, self.alpha, likelihood, relabelling)
 
