@@ -12,6 +12,7 @@ import pandas as pd
 from common import data_folder, header, row, run, worker
 
 import pgmkit as pk
+from pgmkit.core.effective_sizes import effective_sizes
 
 QUIET = {"nuts_sampler": "pymc", "random_seed": 0, "progressbar": False, "cores": 1}
 
@@ -119,5 +120,82 @@ def gradients():
         row(title, f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.2f}")
 
 
+def gaussian_chain(way, steps):
+    """Three regimes. Every way has the same priors and the same density."""
+    import pymc as pm
+    import pytensor
+
+    rng = np.random.default_rng(0)
+    seen = rng.normal(3.0 * (np.cumsum(rng.random(steps) < 0.1) % 3))
+    first, ordered = np.ones(3) / 3, pm.distributions.transforms.ordered
+    with pm.Model() as model:
+        mean = pm.Normal("mean", [0, 3, 6], 2, transform=ordered)
+        spread, moves = pm.HalfNormal("spread", 2), pm.Dirichlet("moves", np.ones((3, 3)))
+        logs = pm.logp(pm.Normal.dist(mean, spread), seen[:, None])
+        if way == "network_likelihood":
+            pk.network_likelihood(
+                "seen",
+                nx.DiGraph([(("regime", 0), ("regime", 1))]),
+                {("regime", 0): first, "regime": moves},
+                observed=pd.DataFrame({"step": range(steps)}),
+                time="step",
+                states={"regime": 3},
+                log_likelihoods={"regime": logs},
+            )
+        elif way == "scan":
+
+            def forward(densities, predicted, moves):
+                joint = predicted * densities
+                return (joint / joint.sum()) @ moves, joint.sum()
+
+            peaks = logs.max(axis=1, keepdims=True)
+            _, masses = pytensor.scan(
+                forward, [pm.math.exp(logs - peaks)], [first, None], [moves], return_updates=False
+            )
+            pm.Potential("seen", pm.math.log(masses).sum() + peaks.sum())
+        else:
+            import pymc_extras
+
+            start = pm.Categorical.dist(first)
+            regime = pymc_extras.DiscreteMarkovChain("regime", moves, init_dist=start, shape=steps)
+            pm.Normal("seen", mean[regime], spread, observed=seen)
+            return pymc_extras.marginalize(model, ["regime"])
+    return model
+
+
+def chains():
+    import pymc as pm
+
+    logging.getLogger("pymc").setLevel(logging.ERROR)
+    header("A Gaussian chain of 1,000 steps", "µs a gradient", "Least ESS", "ESS a second", "Ratio")
+    models = {
+        way: gaussian_chain(way, 1000) for way in ("network_likelihood", "scan", "pymc-extras")
+    }
+    densities = [model.compile_logp()(model.initial_point()) for model in models.values()]
+    np.testing.assert_allclose(densities, densities[0])
+    costs, rates = microseconds(list(map(gradient_function, models.values())), calls=50), []
+    for (way, model), cost in zip(models.items(), costs, strict=True):
+        moments = []  # of each iteration, so that compiling is left out
+
+        def note(moments=moments, **_):
+            moments.append(time.process_time())
+
+        draws = pm.sample(500, tune=500, chains=2, model=model, callback=note, **QUIET).posterior
+        values = [draws[name].values.reshape(2, 500, -1) for name in ("mean", "spread", "moves")]
+        size = effective_sizes(np.moveaxis(np.concatenate(values, axis=-1), -1, 0)).min()
+        rates.append(size / (moments[-1] - moments[0]))
+        row(way, f"{cost:.0f}", f"{size:.0f}", f"{rates[-1]:.1f}", f"{rates[-1] / rates[0]:.2f}")
+
+
+def compiling():
+    """The first chain fills PyTensor's cache with what they all share. Run it once a cache."""
+    header("Building, compiling and one gradient of the Gaussian chain", "Seconds")
+    gradient_function(gaussian_chain("network_likelihood", 500))()
+    for steps in (100, 1000, 100_000):
+        start = processor_seconds()
+        gradient_function(gaussian_chain("network_likelihood", steps))()
+        row(f"{steps:,} steps", f"{processor_seconds() - start:.1f}")
+
+
 if __name__ == "__main__":
-    run(first_draws, gradients)
+    run(first_draws, gradients, chains, compiling)

@@ -62,14 +62,14 @@ def labelled_positions(table: Any) -> tuple[Any, Any]:
 
 def add_observed_rows(
     name: str,
-    tables: Sequence[tuple[Any, tuple[int, ...]]],
+    tables: Sequence[tuple[Any, list[int]]],
     likelihood: Any,
     codes: Ints,
     coords: Mapping[str, Sequence[Any]],
 ) -> Any:
     """Add the variable to the open model.
 
-    ``tables`` pairs each expression with its shape. ``coords`` labels the axes of ``codes``.
+    ``tables`` pairs each expression with its shape. ``coords`` starts with the axes of ``codes``.
     """
     model, row_logs = _open_model(), RowLogs(likelihood)
     unchanged = CheckAndRaise(
@@ -94,7 +94,7 @@ def add_observed_rows(
         signature="(e)->(n)",
         dtype="int64",
         observed=codes,
-        dims=tuple(coords),
+        dims=tuple(coords)[:2],
     )
 
 

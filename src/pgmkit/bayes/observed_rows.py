@@ -8,9 +8,12 @@ variable and the node, which is given in logs.
 
 A row's log probability is the log of its mass. In a Markov network the log of a normaliser is taken
 away: the mass of the same row with only its given nodes observed, under the potentials alone.
+
+With a timeline the rows are the steps of sequences, and the model has both slices. Weights and log
+probabilities then belong to sequences, and all else is still by row.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
@@ -24,10 +27,12 @@ from pgmkit.core.cached import cached
 from pgmkit.core.dimensions import as_coordinates, row_dimensions
 from pgmkit.core.memory import Budget, check_memory
 from pgmkit.core.model import Model
-from pgmkit.core.rows import Rows, blank_codes
+from pgmkit.core.rows import Rows
 from pgmkit.core.tables import Tables
 from pgmkit.errors import ImpossibleEvidenceError, InvalidModelError
 from pgmkit.inference.pruning import needed_tables
+from pgmkit.sequences.likelihood import SequenceLikelihood
+from pgmkit.sequences.long_frames import Timeline
 
 _RUNS = 10_000  # gradients, in a short run of NUTS
 _ROW_TOLERANCE = 1e-5  # as in PyMC's own Categorical
@@ -40,8 +45,8 @@ class Term(NamedTuple):
     """The log masses of the rows, or of their normalisers."""
 
     sign: int
-    likelihood: Likelihood  # of the distinct rows
-    copies: Ints  # which of those each row is
+    likelihood: Likelihood | SequenceLikelihood  # of the distinct rows of some weight
+    copies: Ints | slice  # which of those each row is
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,33 +60,41 @@ class ObservedRows:
     budget: Budget
     columns: Scope = ()  # the nodes that PyMC is shown
     given: Scope = ()
+    timeline: Timeline | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.rows.codes), len(self.columns)
+    def row_model(self) -> Model:
+        """The nodes that a row has."""
+        return one_step(self.model) if self.timeline else self.model
+
+    @cached
+    def weights(self) -> Floats:
+        return (self.timeline.spread(*self.rows) if self.timeline else self.rows).weights
 
     @cached
     def tables(self) -> Tables:
+        """The rows' numbers have one to spare, for the steps that a sequence skips."""
         ties = [self.varying.get(factor, factor) for factor in range(len(self.scopes))]
-        return Tables((*self.model.cards, self.shape[0]), self.scopes, ties)
+        return Tables((*self.model.cards, len(self.rows.codes) + 1), self.scopes, ties)
 
     @cached
     def codes(self) -> Codes:
         """With the rows' numbers as the last column."""
-        codes = blank_codes(self.shape[0], self.tables.cards)
-        codes[:, :-1], codes[:, -1] = self.rows.codes, np.arange(len(codes))
-        return codes
+        count = len(self.rows.codes)
+        return np.vstack([self.rows.codes.T, np.arange(count, dtype=np.int32)]).T
 
     @cached
     def _fixed_entries(self) -> Floats:
-        """NaN where a parameter goes."""
+        """NaN where a parameter goes. A spare line is uniform, or a log likelihood of 0."""
         entries = np.full(self.tables.size, np.nan)
         for factor, table in enumerate(self.tables.by_factor(entries)):
             if factor not in self.varying:
                 table[...] = self.model.tables[factor]
+            elif self.scopes[factor][0] == len(self.model.nodes):
+                table[-1] = 0 if factor in self._in_logs else 1 / table.shape[-1]
         return entries
 
     @cached
@@ -112,14 +125,12 @@ class ObservedRows:
             is_bounded = plain.max() < np.inf
         return entries if is_bounded and plain.min() >= 0 else None
 
-    def _own_factors(self, nodes: Sequence[int]) -> list[int]:
+    def _own_factors(self, nodes: Iterable[int]) -> list[int]:
         """The model's factors that bear on these nodes, less the tables of the given ones."""
-        start = -1 if self.model.directed else 0
-        return [
-            factor
-            for factor in needed_tables(self.model, nodes)
-            if not set(self.model.scopes[factor][start:]).issubset(self.given)
-        ]
+        model, start = self.model, -1 if self.model.directed else 0
+        # Any node of a sequence may bear on a later step.
+        needed = needed_tables(model, range(len(model.nodes)) if self.timeline else nodes)
+        return [at for at in needed if not set(model.scopes[at][start:]).issubset(self.given)]
 
     @cached
     def _factors(self) -> list[int]:
@@ -127,7 +138,14 @@ class ObservedRows:
         seen += [self.scopes[factor][-1] for factor in self._in_logs]
         return [*self._own_factors(seen), *self._in_logs]
 
-    def _lay(self, rows: Rows, factors: Sequence[int], chains: int = 0) -> Likelihood:
+    def _conditions(self) -> tuple[Codes, list[int]]:
+        """The rows with only their given nodes and their numbers, and the factors of such rows."""
+        is_kept = [node in self.given for node in range(self.rows.codes.shape[1])]
+        return np.where([*is_kept, True], self.codes, EMPTY), self._own_factors(())
+
+    def _term(
+        self, sign: int, codes: Codes, factors: list[int], weights: Floats, chains: int = 0
+    ) -> Term:
         """For sums; or for draws, from so many ``chains`` of entries at once."""
         planner = RowPlanner(
             self.tables,
@@ -138,30 +156,32 @@ class ObservedRows:
             cpds=range(self._in_logs.start if self.model.directed and not chains else 0),
             in_logs=self._in_logs,
         )
-        return planner.lay(*rows, runs=1 if chains else _RUNS, chains=chains or 1)
-
-    def _only(self, variables: Sequence[int]) -> Codes:
-        """The codes with all other columns empty."""
-        return np.where(np.isin(range(self.codes.shape[1]), variables), self.codes, EMPTY)
+        use = (1, chains) if chains else (_RUNS, 1)
+        if self.timeline:
+            steps = self.timeline.spread(codes, weights[self.timeline.sequences])
+            steps.codes[steps.codes[:, -1] == EMPTY, -1] = len(codes)
+            steps = steps.take(np.flatnonzero(weights))
+            return Term(
+                sign, SequenceLikelihood(planner, codes.shape[1] - 1, steps, *use), slice(None)
+            )
+        rows = Rows(codes, weights).take(weights > 0)  # a copy
+        if chains or any(len(self.model.nodes) in self.scopes[factor] for factor in factors):
+            return Term(sign, planner.lay(*rows, *use), slice(None))
+        rows.codes[:, -1] = 0  # no factor reads the numbers, so they tell no rows apart
+        distinct = rows.distinct()
+        return Term(sign, planner.lay(*distinct.rows, *use), distinct.copies)
 
     def _terms(self, weights: Floats) -> list[Term]:
         if not weights.any():
             return []
-        sums = [(1, range(self.codes.shape[1]), self._factors)]
-        if not self.model.directed:
-            sums.append((-1, [*self.given, len(self.model.nodes)], self._own_factors(())))
-        terms = []
-        for sign, observed, factors in sums:
-            # Rows are equal if they differ only in what no factor reads, such as their numbers.
-            read = {variable for factor in factors for variable in self.scopes[factor]}
-            rows = Rows(self._only(list(read.intersection(observed))), weights)
-            distinct = rows.take(weights > 0).distinct()
-            terms.append(Term(sign, self._lay(distinct.rows, factors), distinct.copies))
-        return terms
+        terms = [self._term(1, self.codes, self._factors, weights)]
+        return (
+            terms if self.model.directed else [*terms, self._term(-1, *self._conditions(), weights)]
+        )
 
     @cached
     def terms(self) -> list[Term]:
-        return self._terms(self.rows.weights)
+        return self._terms(self.weights)
 
     def planned(self) -> "ObservedRows":
         """Choose the routes now, so that a structure that is too wide is refused at once."""
@@ -170,7 +190,7 @@ class ObservedRows:
         return self
 
     def row_logs(self, parameters: Floats) -> tuple[Floats]:
-        entries, weights, logs = self.entries(parameters), self.rows.weights, -np.inf
+        entries, weights, logs = self.entries(parameters), self.weights, -np.inf
         if entries is not None:
             with np.errstate(invalid="ignore"):  # a normaliser of zero
                 logs = sum(
@@ -198,7 +218,7 @@ class ObservedRows:
             return (multipliers[0] * self.total_and_gradient(parameters)[1],)
         gradient = np.zeros(len(parameters))
         for sign in (1, -1):  # the engine takes only weights above zero
-            if terms := self._terms(np.maximum(sign * multipliers * self.rows.weights, 0)):
+            if terms := self._terms(np.maximum(sign * multipliers * self.weights, 0)):
                 gradient += sign * self.total_and_gradient(parameters, terms)[1]
         return (gradient,)
 
@@ -209,11 +229,8 @@ class ObservedRows:
         the tables and the given nodes alone. The engine draws the nodes that the evidence bears on.
         In a Bayesian network the rest follow their parents, however wide the structure is there.
         """
-        model, codes, factors = self.model, self.codes, self._factors
-        if predicts:
-            codes, factors = self._only([*self.given, len(model.nodes)]), self._own_factors(())
-        likelihood = self._lay(Rows(codes, np.ones(len(codes))), factors, chains)
-        in_order = model.parents_first() if model.directed else ()
+        codes, factors = self._conditions() if predicts else (self.codes, self._factors)
+        likelihood = self._term(1, codes, factors, np.ones(len(self.weights)), chains).likelihood
 
         def complete(parameters: Sequence[Floats], rng: np.random.Generator) -> Codes:
             each = list(map(self.entries, parameters))
@@ -226,12 +243,15 @@ class ObservedRows:
             if factors:
                 if (lost := np.flatnonzero(likelihood.scores(entries).log_masses == -np.inf)).size:
                     raise ImpossibleEvidenceError(
-                        f"The row at position {lost[0] % len(codes)} has probability zero under "
-                        "one of the draws, so it cannot be completed. Drop it, if its weight is 0."
+                        f"The row or sequence at position {lost[0] % len(self.weights)} has "
+                        "probability zero under one of the draws, so it cannot be completed. Drop "
+                        "it, if its weight is 0."
                     )
                 filled = likelihood.complete(entries, rng)
+            if self.timeline:
+                return filled.reshape(chains, -1, filled.shape[1])[:, self.timeline.steps]
             chain, tables = np.arange(chains).repeat(len(codes)), self.tables.by_factor(entries)
-            for node in in_order:
+            for node in self.model.parents_first() if self.model.directed else ():
                 if filled[0, node] == EMPTY:
                     table, parents = tables[node], filled.T[list(self.scopes[node][:-1])]
                     lines = np.ravel_multi_index((chain, *parents), table.shape[:-1])
@@ -265,6 +285,7 @@ def observe_rows(
     row_labels: Sequence[Any] | None = None,
     given: Scope = (),
     measured: Sequence[int] = (),
+    timeline: Timeline | None = None,
 ) -> Any:
     """Add the rows to the open PyMC model, showing it the nodes in ``columns``.
 
@@ -280,9 +301,21 @@ def observe_rows(
         varying[factor] = firsts.setdefault((id(expression), factor < len(model.scopes)), factor)
         if expression.ndim > len(scopes[factor]):
             scopes[factor] = (len(model.nodes), *scopes[factor])
-    likelihood = ObservedRows(model, scopes, varying, rows, budget, columns, given).planned()
-    labels = list(range(len(rows.codes))) if row_labels is None else row_labels
-    coords = zip(row_dimensions(name), [labels, as_coordinates(model.labels(columns))], strict=True)
-    shaped = [(expressions[at], likelihood.tables.positions[at].shape) for at in firsts.values()]
+    likelihood = ObservedRows(model, scopes, varying, rows, budget, columns, given, timeline)
+    row, node = row_dimensions(name)
+    coords = {
+        row: list(range(len(rows.codes))) if row_labels is None else row_labels,
+        node: as_coordinates(likelihood.row_model.labels(columns)),
+    }
+    if timeline:  # ArviZ's own name for the axis of a log likelihood that is not by row
+        coords[f"{name}_dim_0"] = as_coordinates(timeline.labels.tolist())
+    cards = (*model.cards, len(rows.codes))
+    shaped = [(expressions[at], [cards[v] for v in scopes[at]]) for at in firsts.values()]
     codes = rows.codes[:, list(columns)].astype(np.int64, order="C")
-    return add_observed_rows(name, shaped, likelihood, codes, dict(coords))
+    return add_observed_rows(name, shaped, likelihood.planned(), codes, coords)
+
+
+def one_step(model: Model) -> Model:
+    """The nodes of a model with both slices, under their bare names and without tables."""
+    names = tuple(dict.fromkeys(name for name, _ in list[Any](model.nodes)))
+    return Model(names, model.states[: len(names)], (), (), True)

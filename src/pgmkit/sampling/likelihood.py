@@ -9,6 +9,7 @@ import numpy as np
 from pgmkit.adapters.frames import Columns, Frame, row_name
 from pgmkit.adapters.from_pgmpy import is_a, read_model
 from pgmkit.adapters.labelled import Axis, read_table
+from pgmkit.bayes.in_time import for_both_copies, in_both_slices
 from pgmkit.core.arrays import EMPTY
 from pgmkit.core.dimensions import as_coordinates, row_dimensions
 from pgmkit.core.labels import Label, find_node, find_nodes, listing
@@ -24,6 +25,7 @@ from pgmkit.fitting.structure import (
     read_structure,
     with_latents,
 )
+from pgmkit.sequences.long_frames import is_on_sequences, read_timeline
 
 
 def network_likelihood(
@@ -36,6 +38,8 @@ def network_likelihood(
     states: Mapping[Any, Any] | None = None,
     given: Any = (),
     log_likelihoods: Mapping[Any, Any] | None = None,
+    sequence: Label = None,
+    time: Label = None,
     max_memory: float | None = None,
 ) -> Any:
     """Add a network's rows to the open PyMC model, with all that they leave unobserved summed out.
@@ -65,14 +69,18 @@ def network_likelihood(
     log_likelihoods : dict, optional
         From a node to an expression (row, state): the log density of whatever else the row saw, if
         the node is in that state. −inf rules a state out, and NaN the whole row.
+    sequence, time : column names, optional
+        With ``time`` the model has two slices, and the frame a row for each step of each
+        ``sequence``. Keywords take the bare names. In ``tables`` that means the later steps' table,
+        and (name, 0) the first step's, if the node has a parent in the previous slice.
     max_memory : float, optional
         In bytes.
 
     Returns
     -------
     TensorVariable
-        The observed variable. Its log probability has a value for each row, which is −inf wherever
-        a table is not a distribution, or a potential is negative.
+        The observed variable. Its log probability has a value for each row or sequence, which is
+        −inf wherever a table is not a distribution, or a potential is negative.
 
     Raises
     ------
@@ -99,62 +107,103 @@ def network_likelihood(
     Markov network two over its clique tree. Reference: Darwiche, "A differential approach to
     inference in Bayesian networks" (2003).
     """
-    from pgmkit.bayes.observed_rows import observe_rows  # PyMC is slow to import
+    from pgmkit.bayes.observed_rows import observe_rows, one_step  # PyMC is slow to import
 
-    frame, budget = Frame(observed), read_budget(max_memory)
+    frame, budget, timeline = Frame(observed), read_budget(max_memory), None
     log_likelihoods = {} if log_likelihoods is None else log_likelihoods
-    if not (isinstance(tables, Mapping) and isinstance(log_likelihoods, Mapping)):
-        raise InvalidModelError("tables and log_likelihoods must be dicts, by node.")
+    if not all(isinstance(d, Mapping) for d in (tables, log_likelihoods, states or {})):
+        raise InvalidModelError("tables, states and log_likelihoods must be dicts, by node.")
     structure = read_structure(read_model(model) if is_a(model, "DiscreteFactor") else model)
+    column_of: dict[Any, Label] = {node: node for node in structure.nodes}
+    if is_on_sequences(sequence, time):
+        structure, tables = _in_both_slices(structure, tables)
+        states = for_both_copies(states or {}, structure.nodes)
+        column_of = {node: node[0] for node in list[Any](structure.nodes)}
+        timeline = read_timeline(frame, sequence, time, budget.memory)
     structure, factors = _find_factors(structure, list(tables))
     counts = frame.weights(weights)
-    if frame.has(weights) and weights not in structure.nodes:
-        frame.drop(weights)
+    for other in (weights, sequence, time):
+        if frame.has(other) and other not in column_of.values():
+            frame.drop(other)
     if not (len(frame) and (frame.names or log_likelihoods)):
         raise InvalidDataError("observed must have at least one row, and a column for some node.")
-    known = _read_states(structure, states, frame, observed, budget.memory)
+
+    columns = {node: column for node, column in column_of.items() if frame.has(column)}
+    known = _read_states(structure, states or {}, columns, observed, budget.memory)
     network = _with_placeholders(structure, known)
-    rows = Columns(network, frame).rows()._replace(weights=counts)
-    conditions = tuple(find_nodes(network.index, given))
-    for node in conditions:
-        if (is_empty := rows.codes[:, node] == EMPTY).any():
-            row = row_name(frame.index, int(is_empty.argmax()))
+    row_model = one_step(network) if timeline else network
+    rows = Columns(row_model, frame).rows()._replace(weights=counts)
+    given = row_model.labels(find_nodes(row_model.index, given))
+    for column in given:
+        if (is_empty := rows.codes[:, row_model.index[column]] == EMPTY).any():
             raise InvalidDataError(
-                f"{network.nodes[node]!r} is given, but row {row} has no value of it. Drop such "
-                "rows, or give the node a table."
+                f"{column!r} is given, but row {row_name(frame.index, int(is_empty.argmax()))} "
+                "has no value of it. Drop such rows, or give the node a table."
             )
+    conditions = tuple(at for at, node in enumerate(network.nodes) if column_of[node] in given)
     _check_coverage(structure, factors, network.labels(conditions))
 
-    row_axis = StateIndex(row_dimensions(name)[0], frame.index.tolist())
+    row_axis, width = (
+        StateIndex(row_dimensions(name)[0], frame.index.tolist()),
+        len(row_model.nodes),
+    )
     supplied = {}
     for factor, table in zip(factors, tables.values(), strict=True):
-        scope, axes = (
-            structure.scopes[factor],
-            [network.state_index[n] for n in network.scopes[factor]],
-        )
         if not (network.directed and factor in conditions):
-            title = table_name(scope, network.directed)
+            # A node of the table's own slice goes by its bare name.
+            scope, own_slice = network.scopes[factor], network.scopes[factor][-1] // width
+            axes = [
+                row_model.state_index[v % width]
+                if v // width == own_slice
+                else network.state_index[v]
+                for v in scope
+            ]
+            title = table_name(structure.scopes[factor], network.directed)
             supplied[factor] = _read_expression(table, title, axes, row_axis, network.directed)
-            is_reordered = structure.listed_parents.get(scope[-1], scope[:-1]) != scope[:-1]
-            if is_reordered and not supplied[factor].axis_names.issuperset(scope[:-1]):
-                warn(
-                    f"{title} was taken to have the axes {listing(scope)}, with the parents sorted "
-                    "and not in the order of the edges. List the edges in that order to be sure."
-                )
-    measured = [find_node(network.index, key) for key in log_likelihoods]
-    for factor, (node, key) in enumerate(
-        zip(measured, log_likelihoods, strict=True), len(network.scopes)
-    ):
-        axes = [row_axis, network.state_index[node]]
-        supplied[factor] = _read_expression(log_likelihoods[key], f"log_likelihoods[{key!r}]", axes)
+            _warn_of_sorted_parents(structure, factor, supplied[factor])
+    measured: list[int] = []
+    for key, logs in log_likelihoods.items():
+        axes = [row_axis, row_model.state_index[node := find_node(row_model.index, key)]]
+        logs = _read_expression(logs, f"log_likelihoods[{key!r}]", axes)
+        for copy in range(node, len(network.nodes), width):
+            supplied[len(network.scopes) + len(measured)] = logs
+            measured.append(copy)
     _check_shapes(list(supplied.values()))
+    if timeline and timeline.lengths.sum() > len(frame):
+        by_row = [at for at in factors if at in supplied and supplied[at].axes[0] is row_axis]
+        _check_skipped_steps(network, [*by_row, *conditions])
 
     expressions = {factor: table.expression for factor, table in supplied.items()}
-    shown = tuple([network.index[column] for column in frame.names] or measured)
+    shown = tuple(row_model.index[column] for column in frame.names or log_likelihoods)
     labels = as_coordinates(row_axis.states) if frame.index.is_unique else None
     return observe_rows(
-        name, network, expressions, rows, shown, budget, labels, conditions, measured
+        name, network, expressions, rows, shown, budget, labels, conditions, measured, timeline
     )
+
+
+def _in_both_slices(structure: Structure, tables: Mapping[Any, Any]) -> tuple[Structure, dict]:
+    """Where a node has one table for all steps, a copy that lacks it takes the other's."""
+    both, ties = in_both_slices(structure)
+    nodes = list[Any](both.nodes)
+    by_node = {(key, 1) if (key, 1) in nodes else key: table for key, table in tables.items()}
+    for source, copy in [*enumerate(ties), *zip(ties, range(len(ties)), strict=True)]:
+        if nodes[source] in by_node:
+            by_node.setdefault(nodes[copy], by_node[nodes[source]])
+        if source in both.tables and copy not in both.tables:
+            scope, *rest = both.tables[source]
+            both.tables[copy] = ([(member[0], nodes[copy][1]) for member in scope], *rest)
+    return both._replace(listed_parents=structure.listed_parents), by_node
+
+
+def _check_skipped_steps(model: Model, by_row: list[int]) -> None:
+    """A skipped step has no row. Of the nodes that need one, only a leaf can be summed out."""
+    width = len(model.nodes) // 2
+    parents = {parent % width for above in model.parents for parent in above}
+    if needy := [node for node in by_row if node % width in parents]:
+        raise InvalidDataError(
+            f"Some times are skipped, but {listing(model.labels(needy))} is given or has a table "
+            "for each row. Add a row for each skipped time, with its covariates."
+        )
 
 
 def _find_factors(structure: Structure, keys: list[Any]) -> tuple[Structure, list[int]]:
@@ -189,16 +238,20 @@ def _find_factors(structure: Structure, keys: list[Any]) -> tuple[Structure, lis
 
 
 def _read_states(
-    structure: Structure, states: Any, frame: Frame, observed: Any, max_memory: float
+    structure: Structure,
+    states: Mapping[Any, Any],
+    columns: Mapping[Label, Label],
+    observed: Any,
+    max_memory: float,
 ) -> States:
-    """Those that are declared, or else the model's, or else those that a column holds."""
-    if isinstance(states, Mapping):
-        states = {node: range(n) if isinstance(n, Integral) else n for node, n in states.items()}
+    """Those that are declared, or else the model's, or else those that a node's column holds."""
+    states = {node: range(n) if isinstance(n, Integral) else n for node, n in states.items()}
     known = declared_states(structure, {}, states, None)[0]
-    if seen := [node for node in structure.nodes if node not in known and frame.has(node)]:
-        known |= read_data(
-            observed, Reading(seen, {}, None, max_memory, weights=np.ones(len(frame)))
-        ).states
+    if unread := {node: column for node, column in columns.items() if node not in known}:
+        ones = np.ones(len(Frame(observed)))  # a row of any weight may hold a state
+        reading = Reading(list(dict.fromkeys(unread.values())), {}, None, max_memory, weights=ones)
+        held = read_data(observed, reading).states
+        known |= {node: held[column] for node, column in unread.items()}
     known = with_latents(known, structure.latents)
     if unknown := [node for node in structure.nodes if node not in known]:
         raise InvalidModelError(
@@ -275,6 +328,16 @@ def _read_expression(
         named = [Axis() if axis.is_default else axis for axis in labelled.axes]
         expression = entries[labelled._replace(axes=named).aligned(axes).astype(int)]
     return _Supplied(title, expression, axes, {axis.name for axis in labelled.axes})
+
+
+def _warn_of_sorted_parents(structure: Structure, factor: int, table: _Supplied) -> None:
+    *parents, node = structure.scopes[factor]
+    listed = list(structure.listed_parents.get(node) or parents)
+    if listed != parents and not table.axis_names.issuperset(parents):
+        warn(
+            f"{table.title} was taken to have its parents sorted, as {listing(parents)}, and not "
+            "in the order of the edges. List the edges in that order to be sure."
+        )
 
 
 def _check_shapes(tables: list[_Supplied]) -> None:

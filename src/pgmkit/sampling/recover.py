@@ -76,7 +76,7 @@ def recover(
     from pgmkit.adapters.pymc_rows import AddedRows
 
     added, rng = AddedRows(name, model), random_generator(seed)
-    likelihood, network = added.likelihood, added.likelihood.model
+    likelihood, network = added.likelihood, added.likelihood.row_model
     nodes = find_nodes(network.index, variables) or list(range(len(network.nodes)))
     values, coords = _read_draws(draws, added.inputs)
     count, rows = len(coords["chain"]) * len(coords["draw"]), len(added.labels)
