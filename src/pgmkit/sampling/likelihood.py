@@ -9,7 +9,6 @@ import numpy as np
 from pgmkit.adapters.frames import Columns, Frame, row_name
 from pgmkit.adapters.from_pgmpy import is_a, read_model
 from pgmkit.adapters.labelled import Axis, read_table
-from pgmkit.bayes.in_time import for_both_copies, in_both_slices
 from pgmkit.core.arrays import EMPTY
 from pgmkit.core.dimensions import as_coordinates, row_dimensions
 from pgmkit.core.labels import Label, find_node, find_nodes, listing
@@ -18,6 +17,7 @@ from pgmkit.core.model import Model, make_model, table_name
 from pgmkit.core.states import StateIndex
 from pgmkit.errors import InvalidDataError, InvalidModelError, warn
 from pgmkit.fitting.data import Reading, read_data
+from pgmkit.fitting.in_time import for_both_copies, in_both_slices
 from pgmkit.fitting.structure import (
     States,
     Structure,
