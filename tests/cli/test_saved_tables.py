@@ -230,3 +230,35 @@ def test_a_failure_of_pgmkit_itself_is_not_a_no(run, monkeypatch):
     monkeypatch.setattr(pk, "active_trail", lambda *_: 1 / 0)
     status, _, err = run("separated m.bif a b")
     assert status == 3 and "ZeroDivisionError" in err
+
+
+@pytest.fixture
+def in_time(run):
+    """The options for a table of two sequences, which is written beside a chain's model."""
+    first, later = ("a", 0), ("a", 1)
+    tables = {first: [0.5, 0.5], later: [[0.9, 0.1], [0.2, 0.8]]}
+    states = {node: ["8", "9"] for node in tables}
+    pk.save(pk.bayesian_network(tables, parents={later: [first]}, states=states), "m.bif")
+    Path("d.csv").write_text("Who;Day;A;n\nx;2;9;3\nx;1;8;3\n;;;\ny;1;8;1\ny;2;8;1\ny;3;;1")
+    return "--time day --sequence who --weights n"
+
+
+def test_scoring_sequences(run, in_time):
+    command = "score m.bif d.csv a --json"
+    err = run(f"{command} --time day")[2]
+    assert "pass --sequence." in err
+    data = run(f"{command} {in_time}")[1]
+    assert data["log_likelihood"] == pytest.approx(3 * np.log(0.05) + np.log(0.45))
+    assert [row[-2] for row in data["rows"]] == pytest.approx([1, 0, None, 0, 0, 0.1])
+    data = run(f"{command} --time t", "t,a/1,8/3,/2,")[1]
+    assert [row[-2] for row in data["rows"]] == pytest.approx([0, 0.17, 0.1])
+    assert data["log_likelihood"] == pytest.approx(np.log(0.5))
+    assert "line 2" in run(f"{command} --time day", "day,a/2024-01-01,8")[2]
+    assert "needs --time" in run(f"{command} --sequence day")[2]
+
+
+def test_fitting_sequences(run, in_time):
+    data = run(f"{FIT} {in_time}")[1]
+    assert data["log_likelihood"] == pytest.approx(3 * np.log(0.75) + np.log(0.25), abs=1e-5)
+    scored = run(f"score out.bif d.csv a --json {in_time}")[1]
+    assert scored["log_likelihood"] == pytest.approx(data["log_likelihood"])

@@ -66,6 +66,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     for command in (fit, score, learn):
         _add_table_options(command)
     for command in (fit, score):
+        command.add_argument("--time", metavar="COLUMN", help="numbers the steps of a sequence")
+        command.add_argument("--sequence", metavar="COLUMN", help="tells sequences apart")
         command.add_argument(
             "--hidden",
             help="nodes that are not observed; X=N gives X that many states",

@@ -2,7 +2,7 @@
 
 import shlex
 from argparse import Namespace
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from pgmkit.cli.csv_files import as_csv
 from pgmkit.cli.inputs import Outcome, check_output, engine_for, load_model, named_nodes
 from pgmkit.core.labels import Label, listing, suggestion
 from pgmkit.core.model import Model
+from pgmkit.core.states import StateIndex
 from pgmkit.errors import warn
 from pgmkit.formats.files import format_of
 
@@ -29,11 +30,13 @@ def fit(arguments: Namespace) -> Outcome:
     wanted = format_of(arguments.out, arguments.to)
     check_output(arguments.out, "data", arguments.data)
     model = load_model(arguments.model, arguments)
-    hidden = _hidden(model, arguments)
-    cases, frame = _read(model, arguments, hidden)
-    weights = cases.weights(frame.notna().any(axis=1))
-    frame = frame.join(cases.others)  # so that the error for a misspelt header has a suggestion
-    result = pk.fit_network(model, frame, hidden=hidden, weights=weights, **keywords(arguments))
+    states = _states_by_column(model, arguments)
+    hidden = _hidden(states, arguments)
+    cases, frame, weights, steps = _read(states, arguments, hidden)
+    # With the other columns, the error for a misspelt header has a suggestion.
+    frame = frame.join(cases.others.drop(columns=list(steps.values())))
+    options = keywords(arguments) | steps
+    result = pk.fit_network(model, frame, hidden=hidden, weights=weights, **options)
     return written(result, wanted, arguments)
 
 
@@ -51,23 +54,28 @@ def written(result: pk.NetworkFit, wanted: str, arguments: Namespace) -> Outcome
 
 def score(arguments: Namespace) -> Outcome:
     model = load_model(arguments.model, arguments)
-    nodes = list(dict.fromkeys(named_nodes(model, arguments.variables)))
-    hidden = _hidden(model, arguments)
+    states = _states_by_column(model, arguments)
+    nodes = list(dict.fromkeys(named_nodes(states, arguments.variables)))
+    hidden = _hidden(states, arguments)
     if any(hidden.values()):
         raise UsageError("score cannot change a node's number of states. Pass --hidden X alone.")
-    cases, frame = _read(model, arguments, hidden)
+    cases, frame, weights, steps = _read(states, arguments, hidden)
     withheld = [node for node in hidden if node in frame]
-    others = cases.others.join(frame[withheld].astype(object).fillna("").rename(columns=str))
+    others = cases.others.join(frame[withheld].rename(columns=str).astype(object)).fillna("")
     frame = frame.drop(columns=withheld)
-    weights = cases.weights(frame.notna().any(axis=1))
     if known := [str(node) for node in nodes if node in frame and frame[node].notna().any()]:
         warn(
             f"Rows that observe {listing(known)} get probabilities of 0 and 1. Pass --hidden "
             f"{shlex.join(known)} to predict from the other columns."
         )
     engine = engine_for(model, arguments)
-    answers = engine.predict_proba(frame, nodes, errors="coerce")
-    logs = engine.log_likelihood(frame)
+    answers = engine.predict_proba(frame, nodes, errors="coerce", **steps)
+    logs = engine.log_likelihood(frame, **steps)
+    if steps:
+        # Each row shows the log-likelihood of its whole sequence, which counts once in the total.
+        sequences = frame.get(steps.get("sequence"), pd.Series(logs.index[0], frame.index))
+        logs = sequences.map(logs).rename("sequence_log_likelihood")
+        weights = weights.mask(sequences.duplicated(), 0)
     if impossible := logs.index[logs == -np.inf].tolist():
         warn(f"The model rules out these rows, which get no marginals: {listing(impossible)}.")
     answers.columns = [f"{node}={state}" for node, state in answers.columns]
@@ -84,18 +92,31 @@ def score(arguments: Namespace) -> Outcome:
     return Outcome("", data)
 
 
+def _states_by_column(model: Model, arguments: Namespace) -> dict[Label, StateIndex]:
+    """A column holds one node, or in sequences the two slices' nodes of one name."""
+    if arguments.time is None:
+        if arguments.sequence is not None:
+            raise UsageError("--sequence needs --time.")
+        return {index.node: index for index in model.state_index}
+    if not all(isinstance(node, tuple) for node in model.nodes):
+        raise UsageError("--time needs a model of two slices, as pk.save writes a dynamic network.")
+    pairs: Any = zip(model.nodes, model.states, strict=True)
+    return {name: StateIndex(name, states) for (name, _), states in pairs}
+
+
 def _read(
-    model: Model, arguments: Namespace, hidden: Collection[Label]
-) -> tuple[Cases, pd.DataFrame]:
-    """The table, and the states in those of its columns that are nodes."""
-    states = {str(index.node): index for index in model.state_index}
+    by_node: Mapping[Label, StateIndex], arguments: Namespace, hidden: Collection[Label]
+) -> tuple[Cases, pd.DataFrame, pd.Series, dict[str, Any]]:
+    """The table, the frame for the library, its weights, and its keywords time and sequence."""
+    states = {str(node): index for node, index in by_node.items()}
     cases = Cases(arguments, states)
-    absent = [
-        name for name in states if name not in cases.texts and states[name].node not in hidden
-    ]
+    steps = {key: name for key in ("time", "sequence") if (name := cases.column(key))}
+    absent = [str(node) for node in by_node if str(node) not in cases.texts and node not in hidden]
     # A node with no column may be unobserved, so a misspelt header would go unnoticed.
     for name in cases.others:
-        if name != cases.column("weights") and (hint := suggestion(name, absent)):
+        if name not in (cases.column("weights"), *steps.values()) and (
+            hint := suggestion(name, absent)
+        ):
             warn(f"The column {name!r} is not a node, so it is not evidence.{hint}")
     if arguments.encoding and not arguments.data_encoding and not "".join(absent).isascii():
         warn(
@@ -103,14 +124,23 @@ def _read(
             "data; for the data alone, pass --data-encoding in its place."
         )
     columns = {states[name].node: cases.states(name) for name in cases.texts if name in states}
-    return cases, pd.DataFrame(columns)
+    frame = pd.DataFrame(columns)
+    counted = frame.notna().any(axis=1)
+    if not steps:
+        return cases, frame, cases.weights(counted), steps
+    # A row with a time and nothing else is a step at which nothing was seen, or a forecast.
+    counted[cases.filled(steps["time"]).index] = True
+    frame[steps["time"]] = cases.numeric(steps["time"], counted, "the number of a step")
+    if name := steps.get("sequence"):
+        frame[name] = cases.filled(name).str.strip()
+    return cases, frame[counted], cases.weights(counted)[counted], steps
 
 
-def _hidden(model: Model, arguments: Namespace) -> dict[Label, int | None]:
-    hidden, names = {}, set(map(str, model.nodes))
+def _hidden(nodes: Collection[Label], arguments: Namespace) -> dict[Label, int | None]:
+    hidden, names = {}, set(map(str, nodes))
     for text in arguments.hidden:
         name, _, count = text.rpartition("=")
         is_counted = text not in names and name and count.isdecimal()
-        (node,) = named_nodes(model, [name if is_counted else text])
+        (node,) = named_nodes(nodes, [name if is_counted else text])
         hidden[node] = int(count) if is_counted else None
     return hidden

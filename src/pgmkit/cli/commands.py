@@ -56,7 +56,7 @@ def info(arguments: Namespace) -> Outcome:
 
 def query(arguments: Namespace) -> Outcome:
     model = load_model(arguments.model, arguments)
-    nodes = dict.fromkeys(named_nodes(model, arguments.variables) or model.nodes)
+    nodes = dict.fromkeys(named_nodes(model.nodes, arguments.variables) or model.nodes)
     observed = observations(model, arguments)
     engine = engine_for(model, arguments)
     if arguments.plot:
@@ -122,7 +122,7 @@ def explain(arguments: Namespace) -> Outcome:
 
 def separated(arguments: Namespace) -> Outcome:
     model = load_model(arguments.model, arguments)
-    x, y, *given = named_nodes(model, [arguments.x, arguments.y, *arguments.given])
+    x, y, *given = named_nodes(model.nodes, [arguments.x, arguments.y, *arguments.given])
     trail = pk.active_trail(model, x, y, given)
     text = f"{x} and {y} are {'not ' if trail else ''}separated"
     text += f" given {_joined(given, ', ')}." if given else "."

@@ -33,8 +33,8 @@ def _by_text(labels: Iterable[Label]) -> dict[str, Label]:
     return {str(label): label for label in labels}
 
 
-def named_nodes(model: Model, names: list[str]) -> list[Label]:
-    known = _by_text(model.nodes)
+def named_nodes(nodes: Iterable[Label], names: list[str]) -> list[Label]:
+    known = _by_text(nodes)
     for name in names:
         if name not in known:
             raise unknown_variable(name, known)
@@ -83,6 +83,6 @@ def assignment(model: Model, text: str, usage: str) -> tuple[Label, Label]:
     if not readings:
         raise UsageError(usage)
     name, state = next((r for r in reversed(readings) if r[0] in known), readings[0])
-    (node,) = named_nodes(model, [name])
+    (node,) = named_nodes(model.nodes, [name])
     states = model.state_index[model.index[node]]
     return node, states.states[states.require(state)]
