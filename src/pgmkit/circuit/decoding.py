@@ -22,16 +22,16 @@ from pgmkit.core.arrays import Codes, Floats, Ints
 _TERMS_AT_ONCE = 2**18
 
 
-class Cases(NamedTuple):
+class Completions(NamedTuple):
     """Assignments in the making. Each belongs to a row of the pass, which may have several."""
 
     codes: Codes  # (case, variable)
     rows: Ints
     counts: Ints | None = None  # how many draws each case stands for, if not one
 
-    def take(self, which: Ints | slice) -> "Cases":
+    def take(self, which: Ints | slice) -> "Completions":
         counts = None if self.counts is None else self.counts[which]
-        return Cases(self.codes[which], self.rows[which], counts)
+        return Completions(self.codes[which], self.rows[which], counts)
 
 
 class Assignment(NamedTuple):
@@ -40,8 +40,8 @@ class Assignment(NamedTuple):
 
 
 def decode(
-    plan: Plan, tables: dict[int, Potential], cases: Cases, rng: np.random.Generator | None
-) -> Cases:
+    plan: Plan, tables: dict[int, Potential], cases: Completions, rng: np.random.Generator | None
+) -> Completions:
     """Fill in the variables that the plan sums out: by a draw, or without ``rng`` by the best.
 
     The cases must hold the variables that the plan keeps. One that stands for several draws is
@@ -56,7 +56,7 @@ def decode(
         if cases.counts is not None:
             assert rng is not None
             split = [_split(plan, step, tables, cases.take(block), rng) for block in blocks]
-            cases = Cases(*map(np.concatenate, zip(*split, strict=True)))
+            cases = Completions(*map(np.concatenate, zip(*split, strict=True)))
         elif len(cases.rows) > plan.sizes[step.z] * tables[step.z].values.shape[-1]:
             _choose_for_many(plan, step, tables, cases, rng)
         else:
@@ -87,14 +87,14 @@ def best_first(plan: Plan, tables: dict[int, Potential], row: Codes) -> Iterator
     difference of two of the step's terms, its *regret*, so the upward pass is run only once.
     """
     steps = [s for s in reversed(plan.steps) if s.maximises and s.contraction.summed]
-    log_mass, arrival = float(tables[len(plan.shapes) - 1].logs().max()), count()
+    log_mass, arrival = float(tables[plan.root].logs().max()), count()
     _fill_single_states(plan, row)
     # A waiting branch has its negated log mass, the assignment that it leaves, the step at which
     # it does so, and the rank of its choice there.
     waiting = [(-log_mass, next(arrival), row, 0, 0)]
     while waiting and waiting[0][0] < math.inf:
         cost, _, codes, first, rank = heapq.heappop(waiting)
-        case = Cases(codes.copy(), np.zeros(1, np.int64))
+        case = Completions(codes.copy(), np.zeros(1, np.int64))
         for at in range(first, len(steps)):
             logs = _terms(plan, steps[at], tables, case, True)[:, 0]
             ranked = np.argsort(-logs, kind="stable")
@@ -107,7 +107,7 @@ def best_first(plan: Plan, tables: dict[int, Potential], row: Codes) -> Iterator
 
 
 def _terms(
-    plan: Plan, step: Step, tables: dict[int, Potential], cases: Cases, in_logs: bool
+    plan: Plan, step: Step, tables: dict[int, Potential], cases: Completions, in_logs: bool
 ) -> Floats:
     """(joint state of the summed variables, case): weights, or their logs, up to a constant."""
     contraction = step.contraction
@@ -140,7 +140,7 @@ def _choose_for_many(
     plan: Plan,
     step: Step,
     tables: dict[int, Potential],
-    cases: Cases,
+    cases: Completions,
     rng: np.random.Generator | None,
 ) -> None:
     """With more cases than the step's result has entries, find each entry's terms only once."""
@@ -159,8 +159,12 @@ def _choose_for_many(
 
 
 def _split(
-    plan: Plan, step: Step, tables: dict[int, Potential], cases: Cases, rng: np.random.Generator
-) -> Cases:
+    plan: Plan,
+    step: Step,
+    tables: dict[int, Potential],
+    cases: Completions,
+    rng: np.random.Generator,
+) -> Completions:
     """Share out each case's count among the step's choices, by one binomial draw after another."""
     assert cases.counts is not None
     terms = _terms(plan, step, tables, cases, False)

@@ -113,7 +113,7 @@ def list_products(plan: Plan, support: Mapping[int, Bools], max_memory: float) -
         return None
     varying = [leaf for leaf in range(plan.first_factor + len(plan.scopes)) if leaf not in support]
     constant = sorted(set(range(plan.leaf_count)).difference(varying))
-    possible, root = _possible_terms(plan, support), len(plan.sizes) - 1
+    possible, root = _possible_terms(plan, support), plan.root
     # From the root down, list the possible terms of the entries that are needed.
     needed = {table: np.zeros(size, bool) for table, size in enumerate(plan.sizes)}
     for table in (*varying, root):
@@ -121,7 +121,7 @@ def list_products(plan: Plan, support: Mapping[int, Bools], max_memory: float) -
     entries, count = {}, 0  # by step: for each listed term, the entry of x, of y and of z
     for step in reversed(plan.steps):
         is_listed = possible.pop(step.z) & _on_terms(plan, step, step.z, needed[step.z])
-        count += np.count_nonzero(is_listed)
+        count += int(np.count_nonzero(is_listed))
         if _BYTES_PER_PRODUCT * count > max_memory / 2:
             return None
         numbered = [

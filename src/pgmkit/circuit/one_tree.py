@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from pgmkit.circuit.decoding import Cases, decode
+from pgmkit.circuit.decoding import Completions, decode
 from pgmkit.circuit.listing import Listing, list_products
 from pgmkit.circuit.lookups import Lookups, SlicedFactor
 from pgmkit.circuit.passes import Propagated, beliefs, propagate, upward
@@ -144,7 +144,7 @@ class Leaves:
             if leaf in derivatives:
                 yield lookups.positions, lookups.slopes(entries, leaves[leaf], derivatives[leaf])
 
-    def add_counts(self, counts: Floats, batch: Batch, cases: Cases) -> None:
+    def add_counts(self, counts: Floats, batch: Batch, cases: Completions) -> None:
         """Count the entries that the completed cases pick."""
         tables, columns = self.question.tables, cases.codes.T
         weights = np.ones(len(cases.rows)) if cases.counts is None else cases.counts.astype(float)
@@ -155,7 +155,9 @@ class Leaves:
             shape = [len(batch.codes), *(tables.cards[v] for v in scope)]
             cells = np.ravel_multi_index((cases.rows, *(columns[v] for v in scope)), shape)
             by_row = np.bincount(cells, weights, math.prod(shape)).reshape(shape[0], -1)
-            np.add.at(counts, lookups.positions.ravel(), lookups.sum_by_line(by_row).ravel())
+            np.add.at(
+                counts, lookups.positions.ravel(), lookups.sum_by_line(by_row.astype(float)).ravel()
+            )
 
 
 class RowsOnOneTree:
@@ -213,7 +215,7 @@ class RowsOnOneTree:
         completed = self.codes.copy(order="F")
 
         def run(batch: Batch, leaves: list[Potential]) -> None:
-            cases = Cases(completed[batch.span], np.arange(len(batch.codes)))
+            cases = Completions(completed[batch.span], np.arange(len(batch.codes)))
             decode(self.plan, upward(self.plan, leaves), cases, rng)
 
         list(self._each_batch(entries, run))
@@ -224,9 +226,9 @@ class RowsOnOneTree:
 
         def run(batch: Batch, leaves: list[Potential]) -> None:
             rows, draws = np.arange(len(batch.codes)), self.weights[batch.span].astype(np.int64)
-            cases = Cases(batch.codes, rows, draws).take(rows)
+            cases = Completions(batch.codes, rows, draws).take(rows)
             if draws.sum() <= _FEW_DRAWS_PER_ROW * len(rows):
-                cases = Cases(batch.codes, rows).take(rows.repeat(draws))
+                cases = Completions(batch.codes, rows).take(rows.repeat(draws))
             self.leaves.add_counts(
                 counts, batch, decode(self.plan, upward(self.plan, leaves), cases, rng)
             )

@@ -36,7 +36,7 @@ class Propagated(NamedTuple):
 def propagate(plan: Plan, leaves: Sequence[Potential], weights: Floats | None = None) -> Propagated:
     """Both passes. ``leaves`` holds the plan's probes and then its factors."""
     tables = upward(plan, leaves)
-    root = tables[len(plan.shapes) - 1]
+    root = tables[plan.root]
     log_masses = root.normalised()[1]
     derivatives = downward(plan, tables, log_masses, weights) if plan.is_wanted[-1] else {}
     return Propagated(log_masses, root, derivatives)
@@ -64,8 +64,7 @@ def downward(
     log_scale = -np.where(log_masses > -math.inf, log_masses, 0)
     if weights is not None:
         log_scale = log_scale + np.log(weights)
-    root = len(plan.shapes) - 1
-    messages = {root: Potential(np.ones(tables[root].values.shape), log_scale, 1.0, 1.0)}
+    messages = {plan.root: Potential(np.ones(tables[plan.root].values.shape), log_scale, 1.0, 1.0)}
     for step, to_x, to_y in plan.steps_back:
         message, x, y = messages.pop(step.z), tables.pop(step.x), tables.pop(step.y)
         for number, contraction, table, other in ((step.x, to_x, x, y), (step.y, to_y, y, x)):

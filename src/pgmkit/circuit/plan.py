@@ -153,6 +153,7 @@ class Plan:
 
     def _measure(self, tree: JoinTree) -> None:
         self.work, self.leaf_count = tree.work, len(tree.scopes) - len(tree.steps)
+        self.root = len(tree.scopes) - 1
         self.shapes = [tuple([self.tree_cards[v] for v in scope]) for scope in tree.scopes]
         self.sizes = sizes = list(map(math.prod, self.shapes))
         self.is_wanted = [

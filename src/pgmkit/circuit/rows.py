@@ -96,7 +96,7 @@ class RowPlanner:
             tables, budget, factors, reported, set(differentiated), support, set(cpds), set(in_logs)
         )
         self.route = route
-        self._trees: dict[Purpose, _Tree] = {}
+        self._trees: dict[Purpose, _SharedTree] = {}
 
     def lay(self, codes: Codes, weights: Floats, runs: int = 1, chains: int = 1) -> "Likelihood":
         """``codes`` has a column for each variable, and the result will be run ``runs`` times.
@@ -121,7 +121,7 @@ class RowPlanner:
         gaps = np.count_nonzero(codes < 0, axis=0) / max(len(codes), 1)
         tree, seen = self._trees.get(purpose), (gaps == 0, gaps < 1)
         if tree is None or not np.array_equal(tree.seen, seen):
-            tree = self._trees[purpose] = _Tree(self.question, purpose, seen)
+            tree = self._trees[purpose] = _SharedTree(self.question, purpose, seen)
         refusal, is_one_off = None, purpose == "sums" and runs == 1
         # Estimates sharpen as a route is prepared, so the choice is made again after each stage.
         while True:
@@ -154,7 +154,7 @@ class RowPlanner:
                 return rows, costs[route].each_run
 
 
-class _Tree:
+class _SharedTree:
     """One tree for rows that see the same variables always and ever, prepared only as needed."""
 
     def __init__(self, question: Question, purpose: Purpose, seen: tuple[Bools, Bools]) -> None:
@@ -222,6 +222,12 @@ class _Tree:
         return costs
 
 
+def for_each_chain(codes: Codes, chains: int) -> Codes:
+    """The rows once for each chain, with the chain's number as a last column."""
+    numbers = np.arange(chains, dtype=np.min_scalar_type(-chains)).repeat(len(codes))
+    return np.vstack([np.tile(codes.T, chains), numbers]).T
+
+
 class Likelihood:
     """A ``RowLikelihood`` that chooses its route for each method when that is first needed."""
 
@@ -232,12 +238,8 @@ class Likelihood:
         weights = np.ascontiguousarray(weights, float)
         self._planner, self._rows = planner, (codes, weights)
         if chains > 1:
-            numbers = np.arange(chains, dtype=np.min_scalar_type(-chains)).repeat(len(codes))
-            columns = np.vstack([np.tile(codes.T, chains), numbers])
-            self._planner, self._rows = (
-                planner.stacked(chains),
-                (columns.T, np.tile(weights, chains)),
-            )
+            self._planner = planner.stacked(chains)
+            self._rows = for_each_chain(codes, chains), np.tile(weights, chains)
         self._routes: dict[Purpose, tuple[RowLikelihood, float]] = {}
 
     @cached

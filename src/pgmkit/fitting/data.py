@@ -222,7 +222,7 @@ def _warn_of_lost_values(surveys: Sequence[_Survey], reading: Reading) -> None:
     if lost:
         worst = sorted(lost, key=lambda node: -len(lost[node]))
         named = [f"{listing(in_natural_order(lost[node]))} of {node!r}" for node in worst[:3]]
-        more = f"; and values of {len(worst) - 3:,} more nodes" * (len(worst) > 3)
+        more = f"; and values of {len(worst) - 3:,} more nodes" if len(worst) > 3 else ""
         warn(
             f"drop_incomplete left out every row that has {'; '.join(named)}{more}. "
             "Pass marginalize=True, or call pk.fit_network, to use all the rows."

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -42,7 +42,7 @@ class Differentiable(Protocol):
 
 class _Batch(NamedTuple):
     likelihood: Likelihood | SequenceLikelihood
-    index: pd.Index | None  # of rows
+    labels: Any  # of rows, an index
 
 
 def in_one_partition(rows: Rows | Sequences) -> Partitions:

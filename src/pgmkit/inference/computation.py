@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from pgmkit.circuit.decoding import Assignment, Cases, best_first, decode
+from pgmkit.circuit.decoding import Assignment, Completions, best_first, decode
 from pgmkit.circuit.passes import beliefs, propagate, upward
 from pgmkit.circuit.plan import Goal, Plan
 from pgmkit.circuit.potentials import Potential, from_table
@@ -77,7 +77,7 @@ class Computation:
         with progress_bar("Drawing", int(np.count_nonzero(counts))) as advance:
             for number in np.flatnonzero(counts).tolist():
                 tables = upward(self.plan, self._leaves(number))
-                if tables[len(self.plan.shapes) - 1].logs().max() == -math.inf:
+                if tables[self.plan.root].logs().max() == -math.inf:
                     return None
                 drawn.append(
                     decode(self.plan, tables, self._cases(number, counts[number]), rng).codes
@@ -95,10 +95,10 @@ class Computation:
             number, states[variable] = divmod(number, self.problem.cards[variable])
         return states
 
-    def _cases(self, number: int, count: int) -> Cases:
+    def _cases(self, number: int, count: int) -> Completions:
         codes = blank_codes(count, self.problem.old_cards)
         codes[:, self.cutset] = list(self._fixed(number).values())
-        return Cases(codes, np.zeros(count, np.int64))
+        return Completions(codes, np.zeros(count, np.int64))
 
     def _leaves(self, number: int) -> list[Potential]:
         fixed, shapes = self._fixed(number), self.plan.shapes[: self.plan.first_factor]

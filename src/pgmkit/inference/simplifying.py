@@ -28,7 +28,7 @@ class Simplified(NamedTuple):
         if not self.kept:
             return values
         tables, start = [np.empty(0)], 0
-        for scope in goal.reported or [goal.keep] * bool(goal.keep):
+        for scope in goal.reported or ([goal.keep] if goal.keep else []):
             states = [self.kept.get(v, np.arange(self.cards[v])) for v in scope]
             table, shape = np.zeros([self.old_cards[v] for v in scope]), list(map(len, states))
             table[np.ix_(*states)] = values[start : start + math.prod(shape)].reshape(shape)

@@ -46,7 +46,7 @@ class Sequences(NamedTuple):
         examples = np.zeros(len(seen), np.int64)
         examples[copies] = np.arange(len(copies))
         return self.take(examples)._replace(
-            weights=np.bincount(copies, self.weights, len(seen)) * 1.0
+            weights=np.bincount(copies, self.weights, len(seen)).astype(float)
         )
 
 

@@ -13,7 +13,6 @@ pass of the engine. Where that leaves few rows to a pass, a kernel runs them one
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
@@ -23,15 +22,7 @@ from pgmkit.circuit.passes import upward
 from pgmkit.circuit.plan import Plan
 from pgmkit.circuit.potentials import Potential, bounds_of, from_logs
 from pgmkit.core.arrays import Ints, logarithm
-
-
-class Stretch(NamedTuple):
-    """A batch of steps, as rows of one plan."""
-
-    leaves: list[Potential]  # all but the messages
-    steps: Ints
-    previous: Ints  # the step before each
-    cuts: list[int]  # no step between two of these follows another between them
+from pgmkit.sequences.steps import Stretch
 
 
 class Messages:
@@ -64,7 +55,7 @@ class Messages:
 
     def send(self, plan: Plan, listing: Listing | None, stretch: Stretch, forwards: bool) -> bool:
         """Through a stretch: from each step's previous one, or to it. False as ``keep``."""
-        leaves, steps, previous, cuts = stretch
+        _, _, leaves, steps, previous, cuts = stretch
         sources, targets = (previous, steps) if forwards else (steps, previous)
         direction = slice(None, None, 1 if forwards else -1)
         if listing is not None:
@@ -72,7 +63,7 @@ class Messages:
         for first, end in list(pairwise(cuts))[direction]:
             rows = slice(first, end)
             tables = upward(plan, [*(_rows_of(p, rows) for p in leaves), self.at(sources[rows])])
-            if not self.keep(targets[rows], tables[len(plan.sizes) - 1]):
+            if not self.keep(targets[rows], tables[plan.root]):
                 return False
         return True
 
@@ -92,10 +83,8 @@ class Messages:
         evidence = np.hstack([np.empty((count, 0)), *(t.reshape(-1, count).T for t in tables)])
         values, log_scales = np.empty(listing.addresses), np.empty(count)
         values[: len(constants)] = constants if is_plain else logarithm(constants)
-        evidence, sources, in_order = (
-            np.array(a[order], order="C") for a in (evidence, sources, targets)
-        )
-        arguments = listing.products, values, len(constants), evidence, sources, in_order
+        lines = [np.array(array[order], order="C") for array in (evidence, sources, targets)]
+        arguments = listing.products, values, len(constants), *lines
         if not run_chain(*arguments, self.values, log_scales, self.arithmetic):
             return False
         self.log_scales[targets] = log_scales[order] + sum(leaf.log_scale for leaf in varying)

@@ -17,7 +17,9 @@ from pgmkit.core.memory import check_memory, memory_limit
 from pgmkit.core.model import Model
 from pgmkit.errors import InvalidModelError
 
-_BYTES_PER_UNROLLED_NODE = 3_000  # measured on pgmpy's graph and CPD objects, beside the table
+Node = tuple[Label, int]
+
+_BYTES_PER_UNROLLED_NODE = 3_000  # a rough allowance for pgmpy's graph and CPD objects
 
 
 class TwoSlices(NamedTuple):
@@ -26,10 +28,10 @@ class TwoSlices(NamedTuple):
     names: list[Label]
     scopes: list[Scope]  # by variable: its parents, and then itself
     ties: list[int]  # as ``Tables`` takes them
-    sources: list[Label]  # by variable: the user's node that gave its parents, in their order
+    sources: list[Node]  # by variable: the user's node that gave its parents, in their order
 
     @property
-    def nodes(self) -> list[Label]:
+    def nodes(self) -> list[Node]:
         return [(name, time_slice) for time_slice in (0, 1) for name in self.names]
 
 
@@ -49,7 +51,7 @@ def read_slices(
         )
     names = list(dict.fromkeys(name for name, _ in parents))
     number = {(name, s): s * len(names) + at for s in (0, 1) for at, name in enumerate(names)}
-    scopes, ties, sources = [], [], []
+    scopes, ties, sources = list[Scope](), list[int](), list[Node]()
     for name, time_slice in number:
         node, other = (name, time_slice), (name, 1 - time_slice)
         if time_slice == 0 and (later := [p for p in parents.get(node, ()) if p[1] == 1]):
@@ -95,8 +97,8 @@ def with_both_slices(model: Model) -> tuple[TwoSlices, Model]:
                 f"{source!r} has a parent in the previous slice."
             )
         table = model.tables[model.index[source]]
-        shift = 0 if source == node else source[1] - node[1]  # type: ignore[index]
-        members = [model.index[name, s + shift] for name, s in (nodes[v] for v in scope)]  # type: ignore[misc]
+        shift = 0 if source == node else source[1] - node[1]
+        members = [model.index[name, s + shift] for name, s in (nodes[v] for v in scope)]
         table = table.transpose([given.index(member) for member in members])
         for axis, (member, variable) in enumerate(zip(members, scope, strict=True)):
             found, wanted = model.states[member], states[variable]
