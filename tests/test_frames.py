@@ -299,3 +299,10 @@ def test_summaries_show_no_noise_of_floating_point():
     assert "26.276999" in str(bins[0]) and "P(b=1 | a=(26.277, 30])" in summary.index
     close = pd.DataFrame({"a": [0.3, 0.1 + 0.2]})
     assert pk.network_posterior(ONE, close).summary().index.is_unique
+
+
+def test_pictures_and_marginals_show_no_noise_of_floating_point():
+    states = [1.0, pd.Interval(26.276999999999997, 30), "2.0"]
+    engine, shown = binned(states), ["1", "(26.277, 30]", "2.0"]
+    assert repr(engine.marginals()) == "a: {}=0.2, {}=0.3, {}=0.5".format(*shown)
+    assert set(shown) <= {text.get_text() for text in pk.plot_marginals(engine).texts}

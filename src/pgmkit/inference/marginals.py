@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import Label, position, unknown_variable
+from pgmkit.core.states import state_names
 from pgmkit.core.versioned import Versioned
 from pgmkit.errors import UnknownVariableError
 
@@ -58,7 +59,7 @@ class Marginals(Versioned, Mapping[Any, Floats]):
     def __repr__(self) -> str:
         lines = []
         for node, states in islice(zip(self, self._states, strict=True), _NODES_SHOWN):
-            pairs = zip(states, self[node], strict=True)
+            pairs = zip(state_names(states), self[node], strict=True)
             lines.append(f"{node}: " + ", ".join(f"{state}={p:.4g}" for state, p in pairs))
         if len(self) > _NODES_SHOWN:
             lines.append(f"... and {len(self) - _NODES_SHOWN:,} more; to_frame() has all")

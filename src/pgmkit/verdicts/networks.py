@@ -14,6 +14,7 @@ from pgmkit.core.arrays import EMPTY, Floats
 from pgmkit.core.labels import Label
 from pgmkit.core.model import Model
 from pgmkit.core.progress import progress_bar
+from pgmkit.core.states import state_names
 from pgmkit.errors import InvalidDataError
 from pgmkit.verdicts.distributions import Categorical
 from pgmkit.verdicts.multivariate import Dirichlet
@@ -85,7 +86,7 @@ def add_states(plan: Plan, model: Model, draws: NodeDraws) -> None:
         for axis, node in enumerate(scope):
             margins[node] = np.moveaxis(table, axis, 0).reshape(table.shape[axis], -1).sum(axis=1)
     exact = [
-        Categorical(np.arange(float(model.cards[n])), margins[n], list(map(str, model.states[n])))
+        Categorical(np.arange(float(model.cards[n])), margins[n], state_names(model.states[n]))
         for n in nodes
     ]
     paired = dict(zip(nodes, plan.add(parameters, exact), strict=True))

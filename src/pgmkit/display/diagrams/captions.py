@@ -13,6 +13,7 @@ from matplotlib.textpath import text_to_path
 
 from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import Label, find_node, in_canonical_order
+from pgmkit.core.states import state_names
 from pgmkit.display.diagrams.geometry import RADIUS
 from pgmkit.errors import InvalidDataError
 
@@ -62,7 +63,10 @@ def node_captions(
 
 def names(labels: Sequence[Label]) -> list[str]:
     """Each label as text, with quotes where they tell a string from its twin, as "0" from 0."""
-    texts = list(map(_name, labels))
+    texts = [
+        _name(label) if isinstance(label, frozenset | tuple) else text
+        for label, text in zip(labels, state_names(labels), strict=True)
+    ]
     uses = Counter(texts)
     return [
         repr(label) if uses[text] > 1 and isinstance(label, str) else text
