@@ -56,6 +56,6 @@ def test_an_old_path_is_the_module_itself():
 
 def test_a_pickle_from_a_later_release_is_refused():
     state = pk.beta_posterior([1]).__getstate__()
-    assert state["version"] == 2
+    assert state["version"] == 3
     with pytest.raises(pk.FormatError, match="Upgrade pgmkit"):
-        object.__new__(pk.BetaPosterior).__setstate__(state | {"version": 3})
+        object.__new__(pk.BetaPosterior).__setstate__(state | {"version": 4})

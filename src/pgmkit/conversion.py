@@ -101,7 +101,7 @@ def to_bayesian_network(
         Every node once, parents before children. Without one the result is a minimal I-map with
         small tables.
     max_memory : float, optional
-        In bytes; half of the machine's memory by default.
+        In bytes; by default, half of what the process may use.
 
     Returns
     -------

@@ -37,7 +37,7 @@ BYTES_PER_ENTRY = 100  # here and in the child, before any search
 _GUARD = [sys.executable, "-I", "-S", "-c", "import os, sys; os.kill(int(sys.stdin.read()), 9)"]
 
 
-class Search(NamedTuple):
+class BranchAndBound(NamedTuple):
     codes: Ints | None  # the best found
     bound: float  # on any assignment's log mass
     is_proven: bool  # that it is the best, or that there is none
@@ -50,11 +50,11 @@ def is_installed() -> bool:
 
 def search(
     cards: Sequence[int], tables: Sequence[tuple[Scope, Floats]], work: float, max_memory: float
-) -> Search:
+) -> BranchAndBound:
     """``tables`` hold logarithms. The backtracks allowed are worth ``work`` multiplications."""
     peaks = [float(table.max()) for _, table in tables]
     if min(peaks) == -math.inf:
-        return Search(None, -math.inf, True)
+        return BranchAndBound(None, -math.inf, True)
     costs = [
         (scope, peak - table) for (scope, table), peak in zip(tables, peaks, strict=True) if scope
     ]
@@ -77,13 +77,13 @@ def search(
     )
     outcome = _solve_apart(problem, max_memory)
     if isinstance(outcome, str):
-        return Search(None, math.fsum(peaks), False, outcome)
+        return BranchAndBound(None, math.fsum(peaks), False, outcome)
     states, lowest, is_complete = outcome
     codes = None
     if states is not None:
         codes = np.zeros(len(cards), np.int64)
         codes[variables] = states
-    return Search(codes, math.fsum(peaks) - (lowest - len(costs)) * unit, is_complete)
+    return BranchAndBound(codes, math.fsum(peaks) - (lowest - len(costs)) * unit, is_complete)
 
 
 def _solve_apart(problem: object, max_memory: float) -> tuple[list[int] | None, float, bool] | str:

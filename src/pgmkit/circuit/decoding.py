@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmkit.circuit.plan import Plan, Step
+from pgmkit.circuit.plan import Plan, Join
 from pgmkit.circuit.potentials import Potential
 from pgmkit.core.arrays import Codes, Floats, Ints
 
@@ -107,7 +107,7 @@ def best_first(plan: Plan, tables: dict[int, Potential], row: Codes) -> Iterator
 
 
 def _terms(
-    plan: Plan, step: Step, tables: dict[int, Potential], cases: Completions, in_logs: bool
+    plan: Plan, step: Join, tables: dict[int, Potential], cases: Completions, in_logs: bool
 ) -> Floats:
     """(joint state of the summed variables, case): weights, or their logs, up to a constant."""
     contraction = step.contraction
@@ -138,7 +138,7 @@ def choose(terms: Floats, columns: Ints, rng: np.random.Generator | None) -> Int
 
 def _choose_for_many(
     plan: Plan,
-    step: Step,
+    step: Join,
     tables: dict[int, Potential],
     cases: Completions,
     rng: np.random.Generator | None,
@@ -160,7 +160,7 @@ def _choose_for_many(
 
 def _split(
     plan: Plan,
-    step: Step,
+    step: Join,
     tables: dict[int, Potential],
     cases: Completions,
     rng: np.random.Generator,
@@ -181,7 +181,7 @@ def _split(
     return split
 
 
-def _write(plan: Plan, step: Step, codes: Codes, chosen: Ints) -> None:
+def _write(plan: Plan, step: Join, codes: Codes, chosen: Ints) -> None:
     first, *others = step.contraction.summed
     for variable in reversed(others):
         chosen, codes[:, plan.variables[variable]] = np.divmod(chosen, plan.tree_cards[variable])

@@ -14,7 +14,7 @@ import numpy as np
 
 from pgmkit.circuit.kernels import LANES, LARGEST, SMALLEST, Products, run_rows
 from pgmkit.circuit.passes import Propagated
-from pgmkit.circuit.plan import Plan, Step
+from pgmkit.circuit.plan import Plan, Join
 from pgmkit.circuit.potentials import ONE, Potential
 from pgmkit.core.arrays import Bools, Floats, Ints
 
@@ -161,7 +161,7 @@ def _possible_terms(plan: Plan, support: Mapping[int, Bools]) -> dict[int, Bools
     return terms
 
 
-def _on_terms(plan: Plan, step: Step, table: int, array: np.ndarray) -> np.ndarray:
+def _on_terms(plan: Plan, step: Join, table: int, array: np.ndarray) -> np.ndarray:
     """A table's array, on the axes of the step's terms: the summed variables, then the result's."""
     assert plan.tree is not None
     scope, axes = plan.tree.scopes[table], (*step.contraction.summed, *step.contraction.z)

@@ -40,7 +40,7 @@ class Goal(NamedTuple):
     sliced: frozenset[int] = frozenset()  # variables that are fixed, and cut out of the tables
 
 
-class Step(NamedTuple):
+class Join(NamedTuple):
     """Table z is made from tables x and y."""
 
     x: int
@@ -122,15 +122,15 @@ class Plan:
         return passes * (batches * COST_PER_STEP * len(self.tree.steps) + rows * each_row)
 
     @cached
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[Join]:
         assert self.tree is not None
         return [
-            Step(x, y, z, maximises, self._contraction(x, y, z))
+            Join(x, y, z, maximises, self._contraction(x, y, z))
             for z, (x, y, maximises) in enumerate(self.tree.steps, self.leaf_count)
         ]
 
     @cached
-    def steps_back(self) -> list[tuple[Step, Contraction | None, Contraction | None]]:
+    def steps_back(self) -> list[tuple[Join, Contraction | None, Contraction | None]]:
         """From the root down, the steps above a wanted leaf, with the way to each operand."""
 
         def towards(table: int, z: int, other: int) -> Contraction | None:

@@ -23,8 +23,8 @@ class Dimensions:
         """A name such as "P(G=0 | I=1, D=0)" for each entry of a CPD, in C order."""
         axes = [[f"{dim}={state}" for state in self.coords[dim]] for dim in self.of_table[node]]
         return [
-            f"P({own} | {', '.join(given)})" if given else f"P({own})"
-            for *given, own in product(*axes)
+            f"P({state} | {', '.join(given)})" if given else f"P({state})"
+            for *given, state in product(*axes)
         ]
 
 

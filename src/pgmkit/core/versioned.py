@@ -5,8 +5,8 @@ from typing import Any
 
 from pgmkit.errors import FormatError
 
-# Version 1 is that of pgmkit 0.1, whose pickles do not state it.
-VERSION = 2
+# Version 1 is that of pgmkit 0.1, whose pickles do not state it. Versions 2 and 3 are 0.2 and 0.3.
+VERSION = 3
 
 
 class Versioned:

@@ -21,7 +21,7 @@ _HEADROOM = 8  # how far a clique may outgrow the widest one at the start
 _MOST_STEPS_IN_PYTHON = 100_000
 
 
-class Schedule(NamedTuple):
+class Cooling(NamedTuple):
     """A fall in temperature, in units of the two cliques moved (``local``) or of the mean one.
 
     Local units rearrange large and small cliques at once. Mean units settle the large first.
@@ -48,7 +48,7 @@ def anneal(
     cards: Sequence[int],
     stages: Sequence[int],
     start: Elimination,
-    schedules: Sequence[Schedule],
+    coolings: Sequence[Cooling],
     rng: np.random.Generator,
 ) -> list[int]:
     """The order reached from ``start``. Stages keep their order, and stage -1 does not move."""
@@ -57,7 +57,7 @@ def anneal(
     starts = np.cumsum([0, *map(len, neighbors)])
     adjacent = np.fromiter(chain.from_iterable(neighbors), np.int64)
     stage = np.array(stages)
-    for hot, cold, local, steps in schedules:
+    for hot, cold, local, steps in coolings:
         cool = _cool if steps > _MOST_STEPS_IN_PYTHON else _cool.function
         cool(
             tree,
@@ -97,13 +97,13 @@ def _elimination_tree(start: Elimination, cards: Sequence[int]) -> _Tree:
 def _cool(
     tree: _Tree,
     graph: tuple[Ints, Ints, Floats, Ints, Ints],
-    schedule: tuple[float, float, bool, int],
+    cooling: tuple[float, float, bool, int],
     scratch: Ints,
     bits: np.uint64,
 ) -> None:
     parent, first_child, sibling, later, degree, size, cost = tree
     starts, adjacent, cards, stages, movable = graph
-    hot, cold, local, steps = schedule
+    hot, cold, local, steps = cooling
     mark, kept, moved = scratch[0], scratch[1], scratch[2]
     spent = move = 0
     while spent < steps:

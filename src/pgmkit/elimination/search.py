@@ -16,7 +16,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pgmkit.elimination.annealing import Schedule, anneal
+from pgmkit.elimination.annealing import Cooling, anneal
 from pgmkit.elimination.greedy import least_fill_first, peel_simplicial, smallest_table_first
 from pgmkit.elimination.orders import Elimination, Neighbors, eliminate
 
@@ -80,7 +80,7 @@ def search_order(
         graph.append(set(clique))
         core_cards.append(1)
         core_stages.append(-1)
-    search = _Search(
+    search = _OrderSearch(
         graph, core_cards, core_stages, by_width=cards is None, must_fit=must_fit, give_up=give_up
     )
     search.run(
@@ -89,7 +89,7 @@ def search_order(
     return [*peeled, *(core[node] for node in search.best.order if node < len(core))]
 
 
-class _Search:
+class _OrderSearch:
     def __init__(
         self,
         graph: Neighbors,
@@ -137,14 +137,14 @@ class _Search:
             steps = int(min(_STEPS_PER_NODE_AND_RESTART * count, budget() / 6))
             spent += steps + _MIN_FILL_STEPS_PER_NODE * count // 10
             if restart % 3 == 2:
-                start, schedules = self.best, [Schedule(20.0, 0.02, False, steps)]
+                start, coolings = self.best, [Cooling(20.0, 0.02, False, steps)]
             else:
                 start = next(starts) if restart % 3 else self.best
-                schedules = [
-                    Schedule(0.75, 0.25, True, steps * 4 // 5),
-                    Schedule(1.0, 0.01, False, steps // 5),
+                coolings = [
+                    Cooling(0.75, 0.25, True, steps * 4 // 5),
+                    Cooling(1.0, 0.01, False, steps // 5),
                 ]
-            order = anneal(self.graph, self.cards, self.stages, start, schedules, rng)
+            order = anneal(self.graph, self.cards, self.stages, start, coolings, rng)
             self.offer(eliminate(self.graph, order))
             if spent >= budget():
                 break

@@ -105,8 +105,8 @@ def read_data(frame: Any, reading: Reading) -> Data:
                     f"{node!r} are unknown. Pass some rows, or declare the states with states=."
                 )
             raise InvalidDataError(
-                f"No {'complete ' * (reading.gaps != 'keep')}row has a value of {node!r}, so its "
-                "states are unknown. Declare them with states=."
+                f"No {'row' if reading.gaps == 'keep' else 'complete row'} has a value of "
+                f"{node!r}, so its states are unknown. Declare them with states=."
             )
     warn_of_second_header(surveys[0].first_row, states)
     _warn_of_lost_values(surveys, reading)

@@ -38,7 +38,7 @@ def in_both_slices(structure: Structure) -> tuple[Structure, list[int]]:
         raise InvalidModelError("With time=, the model must be a DAG of two slices.")
     given = {structure.nodes[factor]: table for factor, table in structure.tables.items()}
     slices = read_slices({scope[-1]: scope[:-1] for scope in structure.scopes}, given)
-    nodes = slices.nodes
+    nodes = list[Label](slices.nodes)
     scopes = [tuple(nodes[variable] for variable in scope) for scope in slices.scopes]
     states = for_both_copies(structure.states, nodes)
     tables = {factor: given[node] for factor, node in enumerate(nodes) if node in given}

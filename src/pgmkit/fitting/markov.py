@@ -27,7 +27,7 @@ _LOWEST_LOG = -300.0  # of an entry beside its table's largest; its reciprocal m
 _FIRST_ROUND, _MEMORY_OF_LBFGS = 30, 30  # steps
 
 
-class _Point(NamedTuple):
+class _PotentialsAt(NamedTuple):
     entries: Floats
     log_likelihood: float
     objective: float
@@ -124,7 +124,7 @@ class Potentials:
         """For each entry, the largest of its table."""
         return np.maximum.reduceat(entries, self.space.tables.starts).repeat(self.sizes)
 
-    def _evaluate(self, moving_logs: Floats) -> _Point:
+    def _evaluate(self, moving_logs: Floats) -> _PotentialsAt:
         """Each free potential is scaled so that its largest entry is 1."""
         logs = np.full(self.space.tables.size, -1e300)
         logs[self.moving] = moving_logs
@@ -139,7 +139,7 @@ class Potentials:
         # Below the floor the objective must go on falling, or a long step could seem a good one.
         objective = log_likelihood + log_prior + (counts * (logs - floored)).sum()
         expected = (1 + self.prior_share) * moving * normaliser.values[self.moving]
-        return _Point(entries, log_likelihood, objective, counts + pseudo_counts, expected)
+        return _PotentialsAt(entries, log_likelihood, objective, counts + pseudo_counts, expected)
 
 
 def _dimension(scopes: Sequence[Scope], cards: Sequence[int]) -> int:

@@ -51,7 +51,7 @@ class Peaks(NamedTuple):
 
 def find_peaks(method: EM | Potentials, observed: Observed, effort: Effort) -> Peaks:
     """The best peaks of the method's objective, given what its data observe."""
-    search = _Search(method, observed, effort)
+    search = _PeakSearch(method, observed, effort)
     most = search.affordable_starts() if effort.restarts is None else max(1, effort.restarts)
     with progress_bar("Fitting", most if most > 1 else None) as advance:
         stopping = Stopping(
@@ -69,7 +69,7 @@ def find_peaks(method: EM | Potentials, observed: Observed, effort: Effort) -> P
     return Peaks(search.peaks, search.lines, not (has_twin and search.is_ambiguous))
 
 
-class _Search:
+class _PeakSearch:
     def __init__(self, method: EM | Potentials, observed: Observed, effort: Effort) -> None:
         self.method, self.space, self.observed, self.effort = method, method.space, observed, effort
         self.nodes = latent_nodes(self.space, observed)

@@ -95,7 +95,7 @@ def check_imap(
         The most cells in the marginals of all subsets, where those are needed. For assertions,
         the most statements about pairs; the default allows 16 variables.
     max_memory : float, optional
-        In bytes; half of the machine's memory by default.
+        In bytes; by default, half of what the process may use.
 
     Returns
     -------
@@ -165,7 +165,7 @@ def check_pmap(
         The most cells in the marginals of all subsets, where those are needed. For assertions,
         the most statements about pairs; the default allows 16 variables.
     max_memory : float, optional
-        In bytes; half of the machine's memory by default.
+        In bytes; by default, half of what the process may use.
 
     Returns
     -------

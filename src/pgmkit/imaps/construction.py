@@ -65,7 +65,7 @@ def minimal_imap(
         The most cells in the marginals of all subsets, where those are needed. For assertions,
         the most statements about pairs; the default allows 16 variables.
     max_memory : float, optional
-        In bytes; half of the machine's memory by default.
+        In bytes; by default, half of what the process may use.
 
     Returns
     -------
@@ -145,7 +145,7 @@ def find_pmap(
         The most cells in the marginals of all subsets, where those are needed. For assertions,
         the most statements about pairs; the default allows 16 variables.
     max_memory : float, optional
-        In bytes; half of the machine's memory by default.
+        In bytes; by default, half of what the process may use.
 
     Returns
     -------

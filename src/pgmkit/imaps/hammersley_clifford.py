@@ -77,7 +77,7 @@ def hammersley_clifford(
     max_cells : int
         The most cells in the marginals of all subsets, where those are needed.
     max_memory : float, optional
-        In bytes; half of the machine's memory by default.
+        In bytes; by default, half of what the process may use.
 
     Returns
     -------

@@ -77,7 +77,7 @@ def independencies(
     max_cells : int
         For "distribution", the most cells in the marginals of all subsets.
     max_memory : float, optional
-        For "distribution", in bytes; half of the machine's memory by default.
+        For "distribution", in bytes; by default, half of what the process may use.
 
     Returns
     -------

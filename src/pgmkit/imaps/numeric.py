@@ -60,7 +60,7 @@ def is_independent(
     rtol : float
         The share of the larger by which two probabilities may differ and count as equal.
     max_memory : float, optional
-        In bytes; half of the machine's memory by default.
+        In bytes; by default, half of what the process may use.
 
     Returns
     -------

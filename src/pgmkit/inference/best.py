@@ -80,7 +80,11 @@ def _scored(codes: np.ndarray, problem: Simplified) -> Assignment:
 
 
 def _unproven(
-    error: TooLargeError, search: toulbar2.Search, problem: Simplified, targets: Scope, model: Model
+    error: TooLargeError,
+    search: toulbar2.BranchAndBound,
+    problem: Simplified,
+    targets: Scope,
+    model: Model,
 ) -> UnprovenError:
     best, log_mass = None, -math.inf
     if search.codes is not None:

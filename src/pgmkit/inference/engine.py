@@ -42,12 +42,12 @@ class CliqueTreeInference:
     ----------
     model : pgmpy model, with its tables
     max_memory : float, optional
-        The bytes that one computation may use; by default, half of the machine's.
+        The bytes that one computation may use; by default, half of what the process may use.
     max_work : float
         The multiplications to spend on one that does not fit in memory, by running it in slices or
         by branch and bound. The default is about a minute's worth.
     threads : int, optional
-        For blocks of rows and for slices; by default, one for each processor.
+        For blocks of rows and for slices; by default, one for each processor that it may use.
 
     Raises
     ------

@@ -71,7 +71,7 @@ def sample(
     thin : int, optional
         For Gibbs, the sweeps for each draw that is kept; 1 by default.
     max_memory : float, optional
-        In bytes; half of the machine's memory by default.
+        In bytes; by default, half of what the process may use.
 
     Returns
     -------

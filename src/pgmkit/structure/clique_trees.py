@@ -91,7 +91,7 @@ class CliqueTree(Versioned):
         Parameters
         ----------
         max_memory : float, optional
-            In bytes; half of the machine's memory by default.
+            In bytes; by default, half of what the process may use.
 
         Returns
         -------
