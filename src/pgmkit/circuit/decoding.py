@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmkit.circuit.plan import Plan, Join
+from pgmkit.circuit.plan import Join, Plan
 from pgmkit.circuit.potentials import Potential
 from pgmkit.core.arrays import Codes, Floats, Ints
 

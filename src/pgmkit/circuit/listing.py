@@ -14,7 +14,7 @@ import numpy as np
 
 from pgmkit.circuit.kernels import LANES, LARGEST, SMALLEST, Products, run_rows
 from pgmkit.circuit.passes import Propagated
-from pgmkit.circuit.plan import Plan, Join
+from pgmkit.circuit.plan import Join, Plan
 from pgmkit.circuit.potentials import ONE, Potential
 from pgmkit.core.arrays import Bools, Floats, Ints
 
