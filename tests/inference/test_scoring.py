@@ -97,3 +97,8 @@ def test_imputed_draws_follow_the_posterior(student):
     expected = Joint(student).marginal(["D", "I"], {"L": student.states["L"][0]})
     found = drawn.value_counts(["D", "I"], normalize=True)
     assert found.to_dict() == pytest.approx({k: float(p) for k, p in expected.items()}, abs=0.02)
+
+
+def test_imputing_keeps_the_order_of_the_columns(student):
+    frame = pd.DataFrame({"S": [None], "D": [None], "L": [None]})
+    assert list(pk.CliqueTreeInference(student).impute(frame))[:3] == ["S", "D", "L"]

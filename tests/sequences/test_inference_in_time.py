@@ -119,6 +119,8 @@ class TestAgainstEveryPath:
             return
         for method in ("map", "sample"):
             filled = engine.impute(case.frame, method=method, seed=0, **IN_TIME)
+            in_frame = [name for name in case.frame if name in case.names]
+            assert list(filled)[: len(in_frame)] == in_frame
             for label, own in paths.items():
                 rows = case.frame.index[case.frame["id"] == label]
                 cells = {

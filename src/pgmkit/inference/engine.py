@@ -406,7 +406,8 @@ class CliqueTreeInference:
         Returns
         -------
         DataFrame
-            On the frame's index, with a categorical column for every node.
+            On the frame's index, with a categorical column for every node. The frame's own come
+            first, in its order.
 
         Raises
         ------

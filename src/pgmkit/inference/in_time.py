@@ -44,6 +44,7 @@ class FrameInTime:
             frame.drop(name)
         self.coerce = one_of(errors, "errors", "raise", "coerce") == "coerce"
         columns = Columns(self.step, frame, coerce=self.coerce)
+        self.nodes_in_frame = tuple(columns.codes)
         self.sequences, self.is_readable = (
             self.timeline.spread(*columns.rows()),
             columns.is_readable,
@@ -72,7 +73,7 @@ class FrameInTime:
         likelihood = self._likelihood(keeps_leaves=True)
         self._impossible_steps(likelihood, likelihood.scores(self.entries).log_masses)
         completed = likelihood.complete(self.entries, rng)[self.timeline.steps]
-        return frame_of_states(self.step, list(completed.T), self.index)
+        return frame_of_states(self.step, list(completed.T), self.index, first=self.nodes_in_frame)
 
     def _likelihood(self, targets: Scope = (), keeps_leaves: bool = False) -> SequenceLikelihood:
         cpds = () if keeps_leaves else range(len(self.tables.scopes))

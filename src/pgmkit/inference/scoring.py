@@ -1,7 +1,7 @@
 """Answers for each row of a frame."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -57,7 +57,8 @@ def impute_rows(solver: Solver, source: Any, rng: np.random.Generator | None) ->
     model, frame, limit = solver.model, Frame(source), solver.budget.memory
     held = len(frame) * (4 * blank_codes(1, model.cards).nbytes + _BYTES_PER_ROW)
     check_memory(held, limit, f"Imputing {len(frame):,} rows", " or impute fewer at a time")
-    rows, entries = Columns(model, frame).rows(), solver.tables.join(model.tables)
+    columns = Columns(model, frame)
+    rows, entries = columns.rows(), solver.tables.join(model.tables)
     planner = RowPlanner(solver.tables, solver.budget._replace(memory=max(limit - held, limit / 8)))
     size = max(1, int(min(_CELLS_PER_BATCH, limit / _BYTES_PER_CELL) / len(model.nodes)))
     completed = rows.codes.copy(order="F")
@@ -73,7 +74,7 @@ def impute_rows(solver: Solver, source: Any, rng: np.random.Generator | None) ->
     if is_impossible.any():
         row = int(is_impossible.argmax())
         raise solver.impossible(evidence_of(rows.codes[row]), f"Row {row_name(frame.index, row)}: ")
-    return frame_of_states(model, list(completed.T), frame.index)
+    return frame_of_states(model, list(completed.T), frame.index, first=columns.codes)
 
 
 def frame_of_beliefs(
@@ -84,11 +85,14 @@ def frame_of_beliefs(
     return pd.DataFrame(beliefs, index=index, columns=header, copy=False)
 
 
-def frame_of_states(model: Model, codes: Sequence[Codes], index: pd.Index) -> pd.DataFrame:
-    """From each node's column of codes."""
-    columns = dict(enumerate(map(decode_column, codes, model.states)))
+def frame_of_states(
+    model: Model, codes: Sequence[Codes], index: pd.Index, first: Iterable[int] = ()
+) -> pd.DataFrame:
+    """From each node's column of codes. The nodes in ``first`` lead, in that order."""
+    order = dict.fromkeys([*first, *range(len(codes))])
+    columns = {node: decode_column(codes[node], model.states[node]) for node in order}
     frame = pd.DataFrame(columns, copy=False).set_axis(index)
-    return frame.set_axis(plain_index(model.nodes), axis="columns")
+    return frame.set_axis(plain_index(model.labels(order)), axis="columns")
 
 
 def _score_frame(
