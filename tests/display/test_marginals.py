@@ -149,3 +149,8 @@ def test_bad_input_leaves_no_figure(student):
         with pytest.raises(error, match=message):
             pk.plot_marginals(*arguments, **options)
     assert not plt.get_fignums()
+
+
+def test_whole_floats_are_shown_as_whole_numbers():
+    bn = pk.bayesian_network({"dose": {0.5: 0.2, 1.0: 0.3, 2.0: 0.5}})
+    assert list(charts(pk.plot_marginals(bn))["dose"]) == ["0.5", "1", "2"]

@@ -56,3 +56,9 @@ def test_refusals(four_cycle, student):
         pk.plot_tables(student, "Q")
     with pytest.raises(pk.TooLargeError, match="300 lines"):
         pk.plot_tables(pk.bayesian_network({"a": np.full(300, 1 / 300)}))
+
+
+def test_the_nodes_of_two_slices_are_named_as_in_a_graph():
+    tables = {("rain", 0): [0.5, 0.5], ("rain", 1): [[0.9, 0.1], [0.3, 0.7]]}
+    chain = pk.bayesian_network(tables, parents={("rain", 1): [("rain", 0)]})
+    assert dots(pk.plot_tables(chain, ("rain", 1)))["(rain, 1)=1"] == [0.1, 0.7]

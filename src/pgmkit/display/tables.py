@@ -15,6 +15,7 @@ from pgmkit.core.labels import find_nodes
 from pgmkit.core.model import Model
 from pgmkit.core.states import state_names
 from pgmkit.display import style
+from pgmkit.display.diagrams.captions import names
 from pgmkit.errors import InvalidDataError, InvalidModelError, TooLargeError
 
 if TYPE_CHECKING:
@@ -122,12 +123,13 @@ def _lay_out(model: Model, chosen: list[int]) -> pd.DataFrame:
         for node in chosen
     ):
         shared = ()
+    node_names = names(model.nodes)
 
     def cells(scope: tuple[int, ...]) -> list[tuple[tuple[Any, ...], str]]:
         """Each combination of states, with its name."""
-        names = [[f"{model.nodes[v]}={s}" for s in state_names(model.states[v])] for v in scope]
+        axes = [[f"{node_names[v]}={s}" for s in state_names(model.states[v])] for v in scope]
         states = product(*(model.states[v] for v in scope))
-        return list(zip(states, map(", ".join, product(*names)), strict=True))
+        return list(zip(states, map(", ".join, product(*axes)), strict=True))
 
     count = sum(model.cards[node] if shared else model.tables[node].size for node in chosen)
     if count > MAX_LINES:

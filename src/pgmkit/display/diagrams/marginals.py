@@ -14,6 +14,7 @@ import numpy as np
 
 from pgmkit.adapters.from_pgmpy import read_model
 from pgmkit.core.arrays import Floats
+from pgmkit.core.states import state_names
 from pgmkit.display.diagrams.captions import Caption, names, node_captions, wrap_name
 from pgmkit.display.diagrams.drawing import EDGE, INK, Fill, Picture, draw, edge_lines, room_in
 from pgmkit.display.diagrams.geometry import Box, Edges
@@ -120,7 +121,7 @@ def plot_marginals(
 
     in_model = [snapshot.index[node] for node in graph.nodes]
     charts = [
-        _Chart.measure(title, names(snapshot.states[node]))
+        _Chart.measure(title, _state_captions(snapshot.states[node]))
         for title, node in zip(titles, in_model, strict=True)
     ]
     sizes = np.reshape([chart.size() for chart in charts], (-1, 2))
@@ -136,6 +137,11 @@ def plot_marginals(
     picture.lines += [(EDGE, line, graph.directed) for line in edge_lines(layout, edges, boxes)]
     picture.add_legend([_OBSERVED, _UNCERTAIN])
     return draw(picture, ax)
+
+
+def _state_captions(states: Sequence[Any]) -> list[str]:
+    """Floats lose their noise, as in a summary: one gap turns a column's 1 into 1.0."""
+    return state_names(states) if all(isinstance(s, float) for s in states) else names(states)
 
 
 def _check_states(count: int) -> None:
@@ -175,8 +181,8 @@ class _Chart:
     state_sizes: Floats
 
     @classmethod
-    def measure(cls, title: Caption, state_names: Sequence[str]) -> _Chart:
-        states = [Caption(wrap_name(name), font_size=_ROW_FONT_SIZE) for name in state_names]
+    def measure(cls, title: Caption, captions: Sequence[str]) -> _Chart:
+        states = [Caption(wrap_name(name), font_size=_ROW_FONT_SIZE) for name in captions]
         state_sizes = np.array([state.extent() for state in states]) + np.array([3, 2])
         return cls(title, states, title.extent() + 4, state_sizes)
 
