@@ -4,6 +4,7 @@ import pickle
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from pgmpy.factors.discrete import TabularCPD
 from pgmpy.models import DynamicBayesianNetwork
@@ -94,3 +95,20 @@ def test_other_names_that_end_in_a_slice_stay_as_they_are(tmp_path):
     network = pk.bayesian_network({"h_0": FIRST}, states={"h_0": ["a_0", "a_1"]})
     pk.save(network, tmp_path / "plain.bif")
     assert contents(pk.load(tmp_path / "plain.bif")) == contents(network)
+
+
+def test_the_warning_of_latents_names_them_as_pairs(tmp_path):
+    network = build_dynamic_network(read_model(hidden_chain()), [("h", 0), ("h", 1)])
+    with pytest.warns(pk.PgmkitWarning, match=r"mark \('h', 0\), \('h', 1\) as latent"):
+        pk.save(network, tmp_path / "chain.bif")
+
+
+def test_a_prior_network_may_leave_a_copy_out():
+    frame = pd.DataFrame({"t": [0, 1], "h": ["lo", "hi"], "y": ["a", "c"]})
+    short, whole = (
+        {"prior": hidden_chain(slices_of_y=slices), "equivalent_sample_size": 10, "time": "t"}
+        for slices in [(0,), (0, 1)]
+    )
+    for learn in (pk.fit_network, pk.network_posterior):
+        found, expected = (learn(hidden_chain(), frame, **own).summary() for own in (short, whole))
+        pd.testing.assert_frame_equal(found, expected)

@@ -271,7 +271,7 @@ def test_a_saved_model_takes_raw_measurements(tmp_path, suffix):
         assert engine.log_likelihood(raw).sum() == pytest.approx(fit.log_likelihood)
         assert engine.marginals({"a": 3.2})["b"] == pytest.approx([0.6, 0.4])
         assert pk.fit_network(network, raw, prior=1).bic == pytest.approx(fit.bic)
-        with pytest.raises(pk.UnknownStateError, match=r"101 .* exactly one of its intervals"):
+        with pytest.raises(pk.UnknownStateError, match=r"101 .* one of its intervals.*-inf"):
             engine.marginals({"a": 101})
         with pytest.raises(pk.UnknownStateError, match=r"Row 4, column 'a': 500"):
             engine.log_likelihood(raw.assign(a=10 * raw["a"]))

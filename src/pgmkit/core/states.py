@@ -103,7 +103,8 @@ class StateIndex:
         if self.intervals and not math.isnan(_as_measurement(value)):
             return UnknownStateError(
                 f"{where}{value!r} is not a state of {self.node!r}, nor in exactly one of its "
-                f"intervals, {listing([str(self.states[code]) for code in self.intervals])}."
+                f"intervals, {listing([str(self.states[code]) for code in self.intervals])}. "
+                "To take any number, fit with bins that adjoin and end at -inf and inf."
             )
         return unknown_state(value, self.node, self.states, where)
 

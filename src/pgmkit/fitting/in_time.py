@@ -14,6 +14,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from pgmkit.adapters.frames import Frame
+from pgmkit.adapters.from_pgmpy import has_tables
 from pgmkit.adapters.partitions import Partitions, is_dask
 from pgmkit.circuit.rows import RowPlanner
 from pgmkit.core.arrays import Bools, Floats, Scope
@@ -29,7 +30,7 @@ from pgmkit.fitting.structure import Family, Structure
 from pgmkit.fitting.ties import read_ties
 from pgmkit.sequences.likelihood import SequenceLikelihood
 from pgmkit.sequences.long_frames import Sequences, Timeline, read_timeline
-from pgmkit.sequences.two_slices import read_slices
+from pgmkit.sequences.two_slices import read_slices, unroll
 
 
 def in_both_slices(structure: Structure) -> tuple[Structure, list[int]]:
@@ -61,6 +62,8 @@ def for_both_copies(by_name: Any, nodes: list[Any], pairs_too: bool = True) -> d
 
 def by_node_in_time(argument: Any, nodes: list[Any]) -> Any:
     """A prior or a sample size, in which a pair (name, slice) stands for that table alone."""
+    if has_tables(argument):
+        return unroll(argument, 2)  # a prior network may leave a copy out, as the model may
     is_by_node = isinstance(argument, Mapping)
     return for_both_copies(argument, nodes, pairs_too=False) if is_by_node else argument
 

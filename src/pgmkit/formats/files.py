@@ -18,7 +18,7 @@ import numpy as np
 from pgmkit.adapters.from_pgmpy import is_a, read_graph, read_model
 from pgmkit.adapters.to_pgmpy import build_model
 from pgmkit.core.graph import join_scopes
-from pgmkit.core.labels import in_canonical_order, listing
+from pgmkit.core.labels import listing
 from pgmkit.core.model import Model
 from pgmkit.core.writing import replacing
 from pgmkit.errors import FormatError, InvalidModelError, PgmkitWarning
@@ -225,7 +225,8 @@ def save(model: Any, path: FilePath, *, format: str | None = None) -> None:
     first = next(lines)  # A writer refuses what it cannot hold before its first line.
     losses = uai.losses(snapshot) if name == "uai" else text_losses(snapshot)
     if latents := getattr(model, "latents", None):
-        losses.append(f"The file does not mark {listing(in_canonical_order(latents))} as latent.")
+        unmarked = [node for node in snapshot.nodes if node in latents]
+        losses.append(f"The file does not mark {listing(unmarked)} as latent.")
     # Warn first: where warnings are errors, the file must stay as it was.
     for loss in losses:
         warnings.warn(f"{os.fspath(path)}: {loss}", PgmkitWarning, stacklevel=2)

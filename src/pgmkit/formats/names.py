@@ -116,7 +116,10 @@ def text_losses(model: Model) -> list[str]:
     others = dict.fromkeys(label for label in labels if not isinstance(label, str))
     if not others:
         return []
-    return [f"This format holds names as text, so {listing(others)} will load as strings."]
+    return [
+        f"This format holds names as text, so {listing(others, 3)} will load as strings. Numbers "
+        "and intervals in a frame or in evidence still match their states."
+    ]
 
 
 def _is_two_slice(nodes: Sequence[Label]) -> bool:
