@@ -49,8 +49,11 @@ def test_hidden_and_skipped_steps_match_the_unrolled_network():
     assert largest_error(posterior.summary(), means) < 5
     assert posterior.query(H1, {X0: 1}, new_case=True, seed=0)["mean"].sum() == pytest.approx(1)
     assert pk.sample(posterior, method="gibbs", draws=5, tune=0).posterior.sizes["draw"] == 5
-    with pytest.raises(pk.InvalidModelError, match="method='gibbs'"):
-        pk.sample(posterior)
+    by_nuts = pk.sample(posterior, chains=2, draws=1500, seed=0).posterior
+    found = np.concatenate([by_nuts[name].mean(["chain", "draw"]) for name in by_nuts], axis=None)
+    assert found == pytest.approx(posterior.summary()["mean"].to_numpy(), abs=0.05)
+    with pytest.raises(pk.InvalidModelError, match="network_likelihood"):
+        posterior.to_pymc()
 
 
 def test_the_slices_of_a_hidden_chain_are_aligned_together():

@@ -389,7 +389,11 @@ class NetworkPosterior(Versioned):
             If the prior has zeros, which PyMC's Dirichlet cannot express.
         """
         conjugate, families = self.conjugate, self.conjugate.families
-        require_plain_rows(self, "to_pymc")
+        if not self.has_closed_form and self._rules.time is not None:
+            raise InvalidModelError(
+                "to_pymc cannot sum out the gaps or hidden nodes of sequences. Use pk.sample, or "
+                "write the model with pk.network_likelihood and time=."
+            )
         if not conjugate.prior.all():
             raise InvalidModelError(
                 f"The prior fixes {families.entry_name(int(conjugate.prior.argmin()))} at 0, which "
@@ -495,14 +499,6 @@ class NetworkPosterior(Versioned):
             else anew[node]
             for node, scope in zip(new.nodes, new.scopes, strict=True)
         }
-
-
-def require_plain_rows(posterior: NetworkPosterior, purpose: str) -> None:
-    if not posterior.has_closed_form and isinstance(posterior.sampler.data, OpenSequences):
-        raise InvalidModelError(
-            f"{purpose} cannot sum out the gaps or hidden nodes of sequences. Use summary(), or "
-            "pk.sample(posterior, method='gibbs')."
-        )
 
 
 def require_closed_form(posterior: NetworkPosterior, purpose: str) -> None:

@@ -270,11 +270,6 @@ class ObservedRows:
         return (codes[:, list(self.columns)].astype(np.int64),)
 
 
-def pack_rows(model: Model, varying: Sequence[int], rows: Rows, budget: Budget) -> ObservedRows:
-    """A likelihood whose parameters are the ``varying`` tables."""
-    return ObservedRows(model, model.scopes, {at: at for at in varying}, rows, budget).planned()
-
-
 def observe_rows(
     name: str,
     model: Model,

@@ -41,6 +41,9 @@ class OpenRows:
         self.is_seen = seen > 0
         self.share_empty = (self.observed.weight - seen) / (total_weight or 1)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.space, self.rows, self.total_weight, self.budget)
+
     def _prepare(self, rows: Any) -> tuple[Any, Observed]:
         # Sorted, so that the draws do not depend on the order in which the rows came.
         rows = rows.take(np.lexsort(rows.codes.T))

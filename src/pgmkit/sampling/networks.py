@@ -1,19 +1,37 @@
 """Draws of a network's tables, by Gibbs sampling or as coins, laid out as PyMC would."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pgmkit.adapters.arviz_results import build_result
 from pgmkit.adapters.pymc_sampling import MoreData, Settings, Statistics, sample_coins
-from pgmkit.bayes.network import NetworkPosterior, require_plain_rows
+from pgmkit.bayes.network import NetworkPosterior
+from pgmkit.bayes.open_rows import OpenRows
 from pgmkit.core.arrays import Floats
 from pgmkit.core.dimensions import OPEN_ROWS, as_coordinates, counts_name, row_dimensions
 from pgmkit.core.progress import progress_bar
-from pgmkit.core.tables import Tables
 from pgmkit.errors import InvalidModelError
 from pgmkit.sampling.sticks import Sticks
+
+_GRADIENTS = 10_000  # in a short run of NUTS
+
+
+class _OpenLikelihood:
+    """The open rows or sequences, as a PyTensor operation calls them. It pickles without a plan."""
+
+    def __init__(self, data: OpenRows) -> None:
+        self.data, self.likelihood = data, data.likelihood(1, _GRADIENTS)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.data,)
+
+    def total_and_gradient(self, entries: Floats) -> tuple[float, Floats]:
+        if np.isfinite(entries).all() and (found := self.likelihood.gradient(entries))[0] > -np.inf:
+            return found
+        return -np.inf, np.zeros(len(entries))
 
 
 def sample_network(
@@ -29,7 +47,6 @@ def sample_network(
         # Every sweep is accepted. ArviZ's tools expect the group to be there.
         statistics = {"acceptance_rate": np.ones(entries.shape[:2])}
     else:
-        require_plain_rows(posterior, f"method={settings.method!r}")
         numbers = sticks.flips(conjugate.prior) + sticks.flips(conjugate.counts)
         more = None if posterior.has_closed_form else _open_rows(posterior, sticks, settings, rng)
         with progress_bar("Sampling", chains * (settings.tune + settings.draws)) as advance:
@@ -45,18 +62,9 @@ def _open_rows(
 ) -> MoreData:
     """Their likelihood, and the starts and the jumps of the Gibbs sampler, all as coins."""
     from pgmkit.adapters.pymc_rows import on_sticks  # PyMC is slow to import
-    from pgmkit.bayes.observed_rows import pack_rows
 
-    sampler, model = posterior.sampler, posterior.conjugate.mean_network
-    rows = pack_rows(model, range(len(model.nodes)), sampler.data.rows, sampler.data.budget)
+    sampler = posterior.sampler
     relabelling = sampler.target(1, settings.chains * (settings.tune + settings.draws)).relabelling
-    # The likelihood takes a table for each node, so tied nodes each get a copy of their coins.
-    positions = np.concatenate(sticks.tables.positions, axis=None)
-    by_node = Sticks(Tables(model.cards, model.scopes), sampler.alpha[positions])
-    copies = np.searchsorted(sticks.coins, positions[by_node.coins])
-
-    def log_likelihood(log_heads: Any, log_tails: Any) -> Any:
-        return on_sticks(by_node, rows, log_heads[copies], log_tails[copies])
 
     def jump(log_odds: Floats, rng: np.random.Generator) -> Floats:
         if not relabelling.nodes:
@@ -65,7 +73,7 @@ def _open_rows(
 
     starts = sticks.log_odds(sampler.starts(settings.chains, rng))
     flips = sticks.flips(sampler.peaks[0][1])
-    return MoreData(log_likelihood, flips, starts, jump)
+    return MoreData(partial(on_sticks, sticks, _OpenLikelihood(sampler.data)), flips, starts, jump)
 
 
 def _result(posterior: NetworkPosterior, entries: Floats, statistics: Statistics) -> Any:
