@@ -3,8 +3,9 @@
 Importing this module imports pgmpy, so ``import pgmkit`` leaves it out.
 """
 
-from collections.abc import Iterable, Mapping
-from functools import partial
+from collections.abc import Mapping
+from functools import cache, partial
+from inspect import signature
 from typing import Any, Self
 
 import networkx as nx
@@ -13,13 +14,12 @@ from pgmpy import inference
 from pgmpy.parameter_estimator.base import DiscreteParameterEstimator
 from pgmpy.structure_score import BaseStructureScore
 
-from pgmkit.core.labels import Label, find_node
-from pgmkit.core.memory import MAX_WORK, read_budget
+from pgmkit.core.labels import find_node
+from pgmkit.core.memory import read_budget
 from pgmkit.errors import InvalidDataError, InvalidModelError
 from pgmkit.fitting.fit import fit_network
-from pgmkit.fitting.starts import MAX_ITERATIONS, TOLERANCE
 from pgmkit.inference.engine import CliqueTreeInference
-from pgmkit.learning.scores import BDEU_SAMPLE_SIZE, Criterion, FamilyScores, nodes_of, read_rows
+from pgmkit.learning.scores import BDEU_SAMPLE_SIZE, Criterion, family_scores, nodes_of, read_rows
 
 __all__ = ["Estimator", "Inference", "Score"]
 
@@ -52,30 +52,16 @@ class Estimator(DiscreteParameterEstimator):
 
     _tags = {"supports_latent_variables": True, "supports_weighted_data": True}  # noqa: RUF012
 
-    def __init__(
-        self,
-        *,
-        hidden: Any = None,
-        weights: Any = None,
-        states: Mapping[Any, Any] | None = None,
-        prior: Any = 0,
-        equivalent_sample_size: Any = None,
-        fixed: Any = (),
-        tied: Any = (),
-        given: Any = (),
-        keep_zeros: bool = False,
-        restarts: int | None = None,
-        seed: Any = 0,
-        tolerance: float = TOLERANCE,
-        max_iterations: int = MAX_ITERATIONS,
-        max_memory: float | None = None,
-        max_work: float = MAX_WORK,
-        threads: int | None = None,
-    ) -> None:
-        # Cloning reads the keywords from this signature, and their values from attributes.
-        arguments = locals()
-        vars(self).update({name: arguments[name] for name in self.get_param_names()})
+    def __init__(self, **options: Any) -> None:
+        arguments = signature(fit_network).bind(None, None, **options)  # refuses other keywords
+        arguments.apply_defaults()
+        vars(self).update(arguments.kwargs)
         super().__init__()
+
+    @classmethod
+    def get_param_names(cls, sort: bool = True) -> list[str]:
+        """The attributes that cloning and ``set_params`` carry over."""
+        return sorted(fit_network.__kwdefaults__ or ())
 
     def fit(self, model: Any, data: Any, sample_weight: Any = None) -> Self:
         """Estimate the CPDs of a DAG or a Bayesian network, which is left as it is."""
@@ -170,14 +156,8 @@ class Score(BaseStructureScore):
             if node not in (state_names or ()):  # a categorical may have states that no row holds
                 states[node], column[:] = np.unique(column, return_inverse=True)
         criterion = Criterion(kind, rows.weights.sum(), equivalent_sample_size)
-        self._families = FamilyScores(rows, [len(states[node]) for node in nodes], criterion)
-        self._index = {node: at for at, node in enumerate(nodes)}
-        self._known: dict[tuple[Label, tuple[Label, ...]], float] = {}
-
-    def local_score(self, variable: Label, parents: Iterable[Label]) -> float:
-        """The score of a node with these parents. A graph's ``score`` is the sum over its nodes."""
-        key = variable, tuple(parents)
-        if key not in self._known:
-            node, *above = (find_node(self._index, name) for name in (variable, *key[1]))
-            self._known[key] = self._families.score(node, above)
-        return self._known[key]
+        score = family_scores(rows, [len(states[node]) for node in nodes], criterion)
+        number = partial(find_node, {node: at for at, node in enumerate(nodes)})
+        self.local_score = cache(
+            lambda variable, parents: score(number(variable), tuple(map(number, parents)))
+        )

@@ -25,11 +25,16 @@ _LEAST_GAIN = 1e-4  # of a move; pgmpy's default
 
 
 class _Score(BaseStructureScore):
-    def __init__(self, score: Callable[[int, Scope], float], reversal_bonus: float) -> None:
-        self.local_score, self.reversal_bonus = cache(score), reversal_bonus
+    def __init__(
+        self, score: Callable[[int, Scope], float], wander: bool, advance: Callable[[], None]
+    ) -> None:
+        self.local_score, self.wander, self.advance = cache(score), wander, advance
 
     def structure_prior_ratio(self, operation: str) -> float:
-        return self.reversal_bonus if operation == "flip" else 0
+        if operation != "flip":
+            return 0
+        self.advance()
+        return 2 * _LEAST_GAIN * self.wander
 
 
 class Search(NamedTuple):
@@ -39,7 +44,12 @@ class Search(NamedTuple):
     max_parents: int | None
 
     def climb(
-        self, score: Callable[[int, Scope], float], start: Edges, moves: int, wander: bool
+        self,
+        score: Callable[[int, Scope], float],
+        start: Edges,
+        moves: int,
+        wander: bool,
+        advance: Callable[[], None],
     ) -> Edges:
         """Where at most so many additions, removals and reversals lead.
 
@@ -50,7 +60,7 @@ class Search(NamedTuple):
         dag.add_nodes_from(range(self.nodes))
         dag.add_edges_from(sorted(start))
         search = HillClimbSearch(
-            _Score(score, 2 * _LEAST_GAIN if wander else 0),
+            _Score(score, wander, advance),
             dag,
             tabu_length=moves,  # no move is ever undone, so reversals cannot go round in circles
             max_indegree=self.max_parents,

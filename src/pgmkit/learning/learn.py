@@ -97,11 +97,11 @@ def learn_structure(
 
     structure = read_structure(graph_of(edges))  # which refuses a cycle
     belief = read_prior(prior, equivalent_sample_size, structure, default=0)
-    rows, states = read_rows(frame, nodes, states, weights, budget, belief.states(nodes))
+    rows, all_states = read_rows(frame, nodes, states, weights, budget, belief.states(nodes))
     rows = rows.take((rows.codes >= 0).any(axis=1))
     sample_size = equivalent_sample_size if is_number(equivalent_sample_size) else BDEU_SAMPLE_SIZE
     criterion = Criterion(score, rows.weights.sum(), sample_size)
-    cards = [len(states[node]) for node in nodes]
+    cards = [len(all_states[node]) for node in nodes]
     with progress_bar("Learning", None) as advance:
         edges = StructuralEM(rows, cards, criterion, search, budget, rng, advance).learn(edges)
     return fit_network(

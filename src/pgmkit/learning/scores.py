@@ -9,12 +9,13 @@ the whole family, less a term of the same form for the table of the parents alon
   family's cells, less that over the parents', whose a is as many times larger as the node has
   states. K2 gives a cell of the family 1, and BDeu spreads one sample size over all of them.
 
-An empty cell adds nothing to either sum, so no table need be larger than the rows. And a set of
-columns is counted once, whichever of them is the child.
+An empty cell adds nothing to either sum, so no table need be larger than the rows. And a family is
+counted once, whichever of its nodes is the child.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from scipy.special import gammaln
 
 from pgmkit.adapters.frames import Frame
 from pgmkit.core.arguments import one_of, positive
-from pgmkit.core.arrays import Floats
+from pgmkit.core.arrays import Floats, Scope
 from pgmkit.core.labels import Label, in_canonical_order
 from pgmkit.core.memory import Budget
 from pgmkit.core.rows import Rows, stack_rows
@@ -59,54 +60,42 @@ class Criterion:
     """One of the four scores, for rows whose weights sum to ``total``."""
 
     def __init__(self, name: str, total: float, sample_size: float) -> None:
-        if not total:
+        if total < 2:
             raise InvalidDataError(
-                "There are no rows to score: none observes anything, or all weights are zero."
+                "A score needs at least two rows that observe something. Weights count rows, so "
+                "divide shares or survey weights by their mean."
             )
         self.name = one_of(name, "score", "bic", "aic", "bdeu", "k2")
         self.sample_size = positive(sample_size, "equivalent_sample_size")
         self.penalty = math.log(total) / 2 if name == "bic" else 1
 
-    def of_family(self, family: Floats, parents: Floats, cells: int, states: int) -> float:
-        """From the counts above zero in both tables, the first of which has so many ``cells``."""
+    def term(self, counts: Floats, cells: int, merged: int) -> float:
+        """For a table of so many ``cells``, each the sum of ``merged`` cells of the family's."""
+        counts = np.sort(counts[counts > 0])  # so that the order of states breaks no tie
         if self.name in ("bic", "aic"):
-            log_likelihood = family @ np.log(family) - parents @ np.log(parents)
-            return float(log_likelihood - self.penalty * (cells - cells // states))
-        prior = 1 if self.name == "k2" else self.sample_size / cells
-        return _log_rising(prior, family) - _log_rising(prior * states, parents)
+            return float((counts * np.log(counts)).sum() - self.penalty * cells)
+        prior = merged if self.name == "k2" else self.sample_size / cells
+        return float((gammaln(counts + prior) - gammaln(prior)).sum())
 
 
-def _log_rising(prior: float, counts: Floats) -> float:
-    return float((gammaln(counts + prior) - gammaln(prior)).sum())
+def family_scores(
+    rows: Rows, cards: Sequence[int], criterion: Criterion
+) -> Callable[[int, Scope], float]:
+    """The score of a numbered node with its parents, as a function that remembers its terms."""
+    columns = np.ascontiguousarray(rows.codes.T)
 
+    @cache
+    def term(nodes: frozenset[int], merged: int) -> float:
+        cells, bound = np.zeros(len(rows.weights), np.intp), 1
+        for node in nodes:
+            cells *= cards[node]
+            cells += columns[node]
+            bound *= cards[node]
+            if bound > _CELLS_PER_ROW * len(cells):  # then number only those that occur
+                cells, bound = np.unique(cells, return_inverse=True)[1], len(cells)
+        size = math.prod(cards[node] for node in nodes)
+        return criterion.term(np.bincount(cells, rows.weights), size, merged)
 
-class FamilyScores:
-    """Scores the families of numbered nodes, and remembers what it has counted."""
-
-    def __init__(self, rows: Rows, cards: Sequence[int], criterion: Criterion) -> None:
-        self.columns, self.weights = np.ascontiguousarray(rows.codes.T), rows.weights
-        self.cards, self.criterion = cards, criterion
-        self._counts: dict[frozenset[int], Floats] = {}
-
-    def score(self, node: int, parents: Sequence[int]) -> float:
-        family = node, *parents
-        cells = math.prod(self.cards[v] for v in family)
-        return self.criterion.of_family(
-            self._counted(family), self._counted(parents), cells, self.cards[node]
-        )
-
-    def _counted(self, nodes: Iterable[int]) -> Floats:
-        """The counts above zero. They are sorted, so that the order of states breaks no tie."""
-        nodes = frozenset(nodes)
-        if nodes not in self._counts:
-            cells, bound = np.zeros(len(self.weights), np.intp), 1
-            for node in nodes:
-                cells *= self.cards[node]
-                cells += self.columns[node]
-                bound *= self.cards[node]
-                if bound > _CELLS_PER_ROW * len(cells):  # then number only those that occur
-                    occurring, cells = np.unique(cells, return_inverse=True)
-                    bound = len(occurring)
-            counts = np.bincount(cells, self.weights)
-            self._counts[nodes] = np.sort(counts[counts > 0])
-        return self._counts[nodes]
+    return lambda node, parents: (
+        term(frozenset((node, *parents)), 1) - term(frozenset(parents), cards[node])
+    )

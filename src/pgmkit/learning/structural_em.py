@@ -5,42 +5,49 @@ gaps by the present network's own posterior, and the expected score of the compl
 sum. A graph that raises it raises the observed score too, as in EM for tables. So each round
 completes the rows, climbs on them, and fits the new graph. The expectation is in part a sample, so
 the graph is kept only if the score of the observed rows, with the gaps summed out, did rise.
+
+A new edge gains less on the completed rows than it would on the observed ones, because the gaps
+were filled as if it were absent. If a share s of the rows see both its ends, a weak dependence
+seems s times as strong. The gain goes as the square of that, so it is s² of what complete rows
+would give, while the observed score gains s. So the middle rounds weigh the completed rows by
+1 / s, and the last ones, without that, remove what was added too boldly.
 """
 
 import math
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
 
 from pgmkit.adapters.pgmpy_search import Edges, Search
 from pgmkit.circuit.rows import RowPlanner
-from pgmkit.core.arrays import Floats, Scope
+from pgmkit.core.arrays import Floats
 from pgmkit.core.memory import Budget, check_memory
 from pgmkit.core.rows import Rows
 from pgmkit.core.tables import Tables
-from pgmkit.errors import TooLargeError
+from pgmkit.errors import TooLargeError, warn
 from pgmkit.fitting.ascent import Stopping
 from pgmkit.fitting.counting import count_entries
 from pgmkit.fitting.em import EM
 from pgmkit.fitting.expectation import Expectation, in_one_partition
 from pgmkit.fitting.space import ParameterSpace
-from pgmkit.learning.scores import Criterion, FamilyScores
+from pgmkit.learning.scores import Criterion, family_scores
 
-_DRAWS_PER_CASE, _FEWEST_DRAWS, _MOST_DRAWS = 5, 20_000, 500_000
-_TOLERANCE, _MOST_PASSES = 1e-5, 20
+# Where an edge is not needed, the noise of m draws a row adds under 1 / 2m to its gain for each
+# parameter. With five that is a tenth of what AIC charges. Small tables can afford more.
+_DRAWS_PER_ROW, _FEWEST_DRAWS, _MOST_DRAWS = 5, 20_000, 500_000
+# EM starts at the counts of the completed rows, which are near its peak. It stops within about a
+# unit of the score, so a smaller rise than that is no reason for another round.
+_TOLERANCE, _MOST_PASSES, _LEAST_RISE = 1e-5, 20, 1
 _BYTES_PER_ENTRY = 480  # what fit_network asks for
-_ALL_MOVES = 10**6
-_LEAST_RISE = 1
 
 
-class Candidate(NamedTuple):
+class Network(NamedTuple):
     edges: Edges
-    tables: Tables
-    entries: Floats
     score: float  # of the observed rows
+    completed: Rows
 
 
 @dataclass
@@ -54,90 +61,86 @@ class StructuralEM:
     advance: Callable[[], None]  # keeps a progress bar alive
 
     def learn(self, start: Edges) -> Edges:
-        best, is_seen = self._fitted(start, self.rows), self.rows.codes >= 0
-        if is_seen.all():
-            return self._climbed(best, self.rows, 1, wander=True).edges
-        pairs_seen = np.average(is_seen.mean(axis=1) ** 2, weights=self.rows.weights)
-        best = max(
-            best, self._climbed(best, self._completed(best), 1, False), key=lambda c: c.score
-        )
-        completed = self._completed(best)
-        for boost, wander in (1 / pairs_seen, True), (1, False):
-            while (
-                found := self._climbed(best, completed, boost, wander)
-            ).score > best.score + _LEAST_RISE:
-                best, completed = found, self._completed(found)
+        shares_seen = (self.rows.codes >= 0).mean(axis=1)
+        pairs_seen = np.average(shares_seen**2, weights=self.rows.weights)
+        # With gaps, the first graph only serves to fill them better, so its climb is the plainest.
+        best = self._improved(self._fitted(start, self.rows), 1, wander=pairs_seen == 1)
+        for boost, wander in [(1 / pairs_seen, True), (1, False)] if pairs_seen < 1 else []:
+            score = -math.inf
+            while best.score > score + _LEAST_RISE:
+                score, best = best.score, self._improved(best, boost, wander)
         return best.edges
 
-    def _climbed(self, best: Candidate, completed: Rows, boost: float, wander: bool) -> Candidate:
-        """The end of a climb, fitted. If that is too wide, the climb is cut shorter."""
-        scores = FamilyScores(
-            Rows(completed.codes, completed.weights * boost), self.cards, self.criterion
-        )
-
-        def score(node: int, parents: Scope) -> float:
-            self.advance()
-            return scores.score(node, parents)
-
-        moves = _ALL_MOVES
+    def _improved(self, best: Network, boost: float, wander: bool) -> Network:
+        """One round. A climb that ends at a graph too wide to fit is made again, half as long."""
+        codes, weights = best.completed
+        score = family_scores(Rows(codes, weights * boost), self.cards, self.criterion)
+        moves = sys.maxsize
         while (
-            moves and (edges := self.search.climb(score, best.edges, moves, wander)) != best.edges
-        ):
+            edges := self.search.climb(score, best.edges, moves, wander, self.advance)
+        ) != best.edges:
             try:
-                return self._fitted(edges, completed)
+                found = self._fitted(edges, best.completed)
+                return found if found.score > best.score else best
             except TooLargeError:
                 moves = min(moves, len(edges ^ best.edges)) // 2
+                warn(
+                    "The search stopped short of a graph too wide to fit. Raise max_memory and "
+                    "max_work to let it go on, or pass max_parents to keep it narrow."
+                )
         return best
 
-    def _fitted(self, edges: Edges, guess: Rows) -> Candidate:
-        """The graph with its tables, by EM from the counts of ``guess``, and its score."""
+    def _fitted(self, edges: Edges, guess: Rows) -> Network:
+        """By EM, from the counts of ``guess``. May raise TooLargeError.
+
+        The score is that of the expected counts, plus the log-likelihood of the observed rows less
+        that of those counts. For BIC and AIC this is the exact log-likelihood less the penalty. For
+        BDeu and K2, whose exact value is out of reach with gaps, it is Cheeseman and Stutz's.
+        """
         families = [
             (*sorted(parent for parent, child in edges if child == node), node)
             for node in range(len(self.cards))
         ]
         tables = Tables(self.cards, families)
         check_memory(tables.size * _BYTES_PER_ENTRY, self.budget.memory, "Fitting the tables")
-        # One row's worth of pseudo-counts in each row of a CPD, so that no completion is ruled out.
+        # Each row of a CPD gets pseudo-counts that sum to 1, so that no completion is ruled out.
         space = ParameterSpace.of_dirichlet(tables, 1 / tables.row_totals(np.ones(tables.size)))
         em = EM(space, Expectation(in_one_partition(self.rows), space, self.budget))
         entries, counts, log_likelihood, *_ = em.maximise(
             count_entries(guess, tables) + space.pseudo_counts,
             Stopping(_TOLERANCE, _MOST_PASSES, self.rows.weights.sum(), self.advance),
         )
-        score = log_likelihood - xlogy(counts, entries).sum()
+        score = log_likelihood - (counts * np.log(entries)).sum()
         for table in tables.split(counts):
             totals = table.sum(axis=-1, keepdims=True)
-            score += self.criterion.of_family(
-                table[table > 0], totals[totals > 0], table.size, table.shape[-1]
-            )
-        return Candidate(edges, tables, entries, score)
+            score += self.criterion.term(table, table.size, 1)
+            score -= self.criterion.term(totals, totals.size, table.shape[-1])
+        return Network(edges, score, self._completed(RowPlanner(tables, self.budget), entries))
 
-    def _completed(self, network: Candidate) -> Rows:
-        """Each row's weight, shared among its completions as the network's posterior says."""
+    def _completed(self, planner: RowPlanner, entries: Floats) -> Rows:
+        """Each row's weight, shared among its completions as the posterior says.
+
+        A row is due draws in proportion to its weight. If it has no more completions than that,
+        they are all listed with their exact shares, so heavy rows and small gaps add no noise.
+        """
         codes, weights = self.rows
-        total = weights.sum()
-        draws = max(
-            np.clip(_DRAWS_PER_CASE * total, _FEWEST_DRAWS, _MOST_DRAWS),
-            _DRAWS_PER_CASE * len(codes),
+        draws = np.clip(
+            _DRAWS_PER_ROW * weights.sum(),
+            _FEWEST_DRAWS,
+            max(_MOST_DRAWS, _DRAWS_PER_ROW * len(codes)),
         )
-        wanted = np.ceil((weights * draws / total).round(6)).clip(1)
+        due = np.ceil(weights * (draws / weights.sum()))
         ways = np.where(codes < 0, self.cards, 1).prod(axis=1, dtype=float)
-        copies = np.minimum(ways, wanted).astype(int)
-        origin = np.arange(len(codes)).repeat(copies)
-        completions, is_listed = self.rows.take(origin).codes, (ways <= wanted)[origin]
+        copies = np.minimum(ways, due).astype(int)
+        origins = np.arange(len(codes)).repeat(copies)
+        (codes, weights), is_listed = self.rows.take(origins), (ways <= due)[origins]
         # The digits of a copy's number are the states of its gaps. Any run of as many numbers as a
         # row has completions gives each of them once.
-        number = np.arange(len(origin))
-        for column, card in zip(completions.T, self.cards, strict=True):
-            gaps = np.flatnonzero(is_listed & (column < 0))
-            number[gaps], column[gaps] = np.divmod(number[gaps], card)
-        planner, shares = RowPlanner(network.tables, self.budget), np.ones(len(origin))
-        if is_listed.any():
-            listed = planner.lay(*Rows(completions, shares).take(is_listed))
-            logs, peaks = listed.scores(network.entries).log_masses, np.full(len(codes), -math.inf)
-            np.maximum.at(peaks, origin[is_listed], logs)
-            shares[is_listed] = np.exp(logs - peaks[origin[is_listed]])
-        completions = planner.lay(completions, np.ones(len(origin))).complete(
-            network.entries, self.rng
-        )
-        return Rows(completions, shares * (weights / np.bincount(origin, shares))[origin])
+        numbers = np.arange(len(origins))
+        for column, card in zip(codes.T, self.cards, strict=True):
+            gaps = is_listed & (column < 0)
+            numbers[gaps], column[gaps] = np.divmod(numbers[gaps], card)
+        codes = planner.lay(codes, weights).complete(entries, self.rng)
+        logs = np.where(is_listed, planner.lay(codes, weights).scores(entries).log_masses, 0)
+        logs -= np.logaddexp.reduceat(logs, copies.cumsum() - copies)[origins]
+        return Rows(codes, weights * np.exp(logs))
