@@ -79,7 +79,7 @@ def networks(names=NETWORKS, seeds=5):
 
 def other_networks():
     """None of these had a part in the choice of the method or of its constants."""
-    networks(("sachs", "water", "hailfinder"), seeds=1)
+    networks(("water", "hailfinder", "win95pts"), seeds=1)
 
 
 def scores():

@@ -6,8 +6,8 @@ order is the same under every hash seed.
 
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
 
 import pandas as pd
 from pgmpy.base import DAG
@@ -24,43 +24,26 @@ Edges = frozenset[tuple[int, int]]
 _LEAST_GAIN = 1e-4  # of a move; pgmpy's default
 
 
-class _Score(BaseStructureScore):
-    def __init__(
-        self, score: Callable[[int, Scope], float], wander: bool, advance: Callable[[], None]
-    ) -> None:
-        self.local_score, self.wander, self.advance = cache(score), wander, advance
+@dataclass
+class Search(BaseStructureScore):
+    """The settings of a climb. It is also the score that pgmpy is given."""
 
-    def structure_prior_ratio(self, operation: str) -> float:
-        if operation != "flip":
-            return 0
-        self.advance()
-        return 2 * _LEAST_GAIN * self.wander
-
-
-class Search(NamedTuple):
-    nodes: int
+    nodes: range
     required: Edges
     forbidden: Edges
-    max_parents: int | None
+    max_parents: int
+    advance: Callable[[], None]  # keeps a progress bar alive
+    # Reversing an arrow often gives an I-equivalent graph, of the same score, from which the climb
+    # can go higher. To wander is to make such a move worth taking when no other is.
+    wanders: bool = True
 
-    def climb(
-        self,
-        score: Callable[[int, Scope], float],
-        start: Edges,
-        moves: int,
-        wander: bool,
-        advance: Callable[[], None],
-    ) -> Edges:
-        """Where at most so many additions, removals and reversals lead.
-
-        Reversing an arrow often gives an I-equivalent graph, of the same score, from which the
-        climb can go higher. To ``wander`` is to make such a move worth taking when no other is.
-        """
-        dag = DAG()
-        dag.add_nodes_from(range(self.nodes))
+    def climb(self, score: Callable[[int, Scope], float], start: Edges, moves: int) -> Edges:
+        """Where at most so many additions, removals and reversals lead."""
+        self.local_score, dag = cache(score), DAG()
+        dag.add_nodes_from(self.nodes)
         dag.add_edges_from(sorted(start))
         search = HillClimbSearch(
-            _Score(score, wander, advance),
+            self,
             dag,
             tabu_length=moves,  # no move is ever undone, so reversals cannot go round in circles
             max_indegree=self.max_parents,
@@ -70,6 +53,12 @@ class Search(NamedTuple):
             max_iter=moves,
             show_progress=False,
         )
-        # The score has the rows. Of these, the search reads only the names of the columns.
-        names = pd.DataFrame(0, range(2), range(self.nodes))
-        return frozenset(search.fit(names).causal_graph_.edges)
+        # The score has the rows. Of this frame, the search reads only the names of the columns.
+        return frozenset(search.fit(pd.DataFrame(0, [0, 1], self.nodes)).causal_graph_.edges)
+
+    def structure_prior_ratio(self, operation: str) -> float:
+        """What pgmpy adds to the gain of each move that it considers."""
+        if operation != "flip":
+            return 0
+        self.advance()
+        return 2 * _LEAST_GAIN * self.wanders

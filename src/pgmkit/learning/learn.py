@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import networkx as nx
@@ -88,7 +89,8 @@ def learn_structure(
     """
     budget, rng = read_budget(max_memory, threads, max_work), random_generator(seed)
     nodes = nodes_of(frame, weights)
-    search, edges = _read_constraints(nodes, required, forbidden, max_parents, start)
+    max_parents = len(nodes) if max_parents is None else whole_number(max_parents, "max_parents")
+    edges, required, forbidden = _read_arrows(nodes, start, required, forbidden, max_parents)
 
     def graph_of(edges: Edges) -> nx.DiGraph:
         graph = nx.empty_graph(nodes, nx.DiGraph)
@@ -103,7 +105,8 @@ def learn_structure(
     criterion = Criterion(score, rows.weights.sum(), sample_size)
     cards = [len(all_states[node]) for node in nodes]
     with progress_bar("Learning", None) as advance:
-        edges = StructuralEM(rows, cards, criterion, search, budget, rng, advance).learn(edges)
+        search = Search(range(len(nodes)), required, forbidden, max_parents, advance)
+        edges = StructuralEM(rows, cards, criterion, search, budget, rng).learn(edges)
     return fit_network(
         graph_of(edges),
         frame,
@@ -118,34 +121,32 @@ def learn_structure(
     )
 
 
-def _read_constraints(
-    nodes: list[Label], required: Any, forbidden: Any, max_parents: Any, start: Any
-) -> tuple[Search, Edges]:
-    """The search, and the edges that it starts from."""
-    index = {node: at for at, node in enumerate(nodes)}
+def _read_arrows(
+    nodes: list[Label], start: Any, required: Any, forbidden: Any, max_parents: int
+) -> tuple[Edges, Edges, Edges]:
+    """All three in numbers, with the start made to obey the other two."""
+    number = partial(find_node, {node: at for at, node in enumerate(nodes)})
 
-    def read_edges(given: Any, argument: str) -> Edges:
+    def read_edges(given: Any) -> Edges:
         pairs = given.edges if isinstance(given, nx.DiGraph) else () if given is None else given
         pairs = list(pairs) if is_collection(pairs) else [pairs]
         if not all(is_collection(pair) and len(pair) == 2 for pair in pairs):
             raise InvalidModelError(
-                f"{argument} must be a list of (parent, child) or a DAG, not {given!r:.80}."
+                "required, forbidden and start each take a list of (parent, child) or a DAG, "
+                f"not {given!r:.80}."
             )
-        return frozenset((find_node(index, a), find_node(index, b)) for a, b in pairs)
+        return frozenset((number(parent), number(child)) for parent, child in pairs)
 
-    required, forbidden = read_edges(required, "required"), read_edges(forbidden, "forbidden")
-    if both := required & forbidden:
-        parent, child = min(both)
+    start, required, forbidden = map(read_edges, (start, required, forbidden))
+    for parent, child in required & forbidden:
         raise InvalidModelError(
             f"The arrow {nodes[parent]!r} -> {nodes[child]!r} is both required and forbidden."
         )
-    edges = read_edges(start, "start") - forbidden - {(b, a) for a, b in required} | required
-    if max_parents is not None:
-        max_parents = whole_number(max_parents, "max_parents")
-        for child, count in Counter(child for _, child in edges).items():
-            if count > max_parents:
-                raise InvalidModelError(
-                    f"required and start give {nodes[child]!r} {count} parents, but max_parents "
-                    f"is {max_parents}. Raise it, or leave some arrows out."
-                )
-    return Search(len(nodes), required, forbidden, max_parents), edges
+    start = (start - forbidden - {edge[::-1] for edge in required}) | required
+    for child, count in Counter(child for _, child in start).items():
+        if count > max_parents:
+            raise InvalidModelError(
+                f"required and start give {nodes[child]!r} {count} parents, but max_parents is "
+                f"{max_parents}. Raise it, or leave some arrows out."
+            )
+    return start, required, forbidden

@@ -15,8 +15,8 @@ would give, while the observed score gains s. So the middle rounds weigh the com
 
 import math
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -58,27 +58,28 @@ class StructuralEM:
     search: Search
     budget: Budget
     rng: np.random.Generator
-    advance: Callable[[], None]  # keeps a progress bar alive
 
     def learn(self, start: Edges) -> Edges:
-        shares_seen = (self.rows.codes >= 0).mean(axis=1)
-        pairs_seen = np.average(shares_seen**2, weights=self.rows.weights)
-        # With gaps, the first graph only serves to fill them better, so its climb is the plainest.
-        best = self._improved(self._fitted(start, self.rows), 1, wander=pairs_seen == 1)
-        for boost, wander in [(1 / pairs_seen, True), (1, False)] if pairs_seen < 1 else []:
+        best, search = self._fitted(start, self.rows), self.search
+        pairs_seen = np.average((self.rows.codes >= 0).mean(axis=1) ** 2, weights=self.rows.weights)
+        if pairs_seen == 1:
+            return self._improved(best, search).edges
+        # Filled without regard to its neighbours, a column no longer separates them, and a free
+        # climb would join them all. So the first round adds only the edges of a tree.
+        plain = replace(search, wanders=False)
+        best = self._improved(best, replace(plain, max_parents=min(1, search.max_parents)))
+        for kind_of_round in (search, 1 / pairs_seen), (plain, 1):
             score = -math.inf
             while best.score > score + _LEAST_RISE:
-                score, best = best.score, self._improved(best, boost, wander)
+                score, best = best.score, self._improved(best, *kind_of_round)
         return best.edges
 
-    def _improved(self, best: Network, boost: float, wander: bool) -> Network:
+    def _improved(self, best: Network, search: Search, boost: float = 1) -> Network:
         """One round. A climb that ends at a graph too wide to fit is made again, half as long."""
         codes, weights = best.completed
         score = family_scores(Rows(codes, weights * boost), self.cards, self.criterion)
         moves = sys.maxsize
-        while (
-            edges := self.search.climb(score, best.edges, moves, wander, self.advance)
-        ) != best.edges:
+        while (edges := search.climb(score, best.edges, moves)) != best.edges:
             try:
                 found = self._fitted(edges, best.completed)
                 return found if found.score > best.score else best
@@ -99,7 +100,7 @@ class StructuralEM:
         """
         families = [
             (*sorted(parent for parent, child in edges if child == node), node)
-            for node in range(len(self.cards))
+            for node in self.search.nodes
         ]
         tables = Tables(self.cards, families)
         check_memory(tables.size * _BYTES_PER_ENTRY, self.budget.memory, "Fitting the tables")
@@ -108,7 +109,7 @@ class StructuralEM:
         em = EM(space, Expectation(in_one_partition(self.rows), space, self.budget))
         entries, counts, log_likelihood, *_ = em.maximise(
             count_entries(guess, tables) + space.pseudo_counts,
-            Stopping(_TOLERANCE, _MOST_PASSES, self.rows.weights.sum(), self.advance),
+            Stopping(_TOLERANCE, _MOST_PASSES, self.rows.weights.sum(), self.search.advance),
         )
         score = log_likelihood - (counts * np.log(entries)).sum()
         for table in tables.split(counts):
