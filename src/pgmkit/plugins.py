@@ -3,7 +3,6 @@
 Importing this module imports pgmpy, so ``import pgmkit`` leaves it out.
 """
 
-from collections.abc import Mapping
 from functools import cache, partial
 from inspect import signature
 from typing import Any, Self
@@ -20,8 +19,6 @@ from pgmkit.errors import InvalidDataError, InvalidModelError
 from pgmkit.fitting.fit import fit_network
 from pgmkit.inference.engine import CliqueTreeInference
 from pgmkit.learning.scores import BDEU_SAMPLE_SIZE, Criterion, family_scores, nodes_of, read_rows
-
-__all__ = ["Estimator", "Inference", "Score"]
 
 
 class Estimator(DiscreteParameterEstimator):
@@ -55,7 +52,7 @@ class Estimator(DiscreteParameterEstimator):
     def __init__(self, **options: Any) -> None:
         arguments = signature(fit_network).bind(None, None, **options)  # refuses other keywords
         arguments.apply_defaults()
-        vars(self).update(arguments.kwargs)
+        self.__dict__.update(arguments.kwargs)
         super().__init__()
 
     @classmethod
@@ -71,9 +68,8 @@ class Estimator(DiscreteParameterEstimator):
         if sample_weight is not None:
             options["weights"] = np.ravel(sample_weight)
         self.fit_ = fit_network(model, data, **options)
-        cpds = {cpd.variable: cpd for cpd in self.fit_.network.cpds}
-        self.parameters_ = [cpds[node].copy() for node in model]
-        self.state_names_ = {node: cpds[node].state_names[node] for node in model}
+        self._model, network = model, self.fit_.network
+        self.parameters_, self.state_names_ = self._sort_parameters(network.cpds), network.states
         self._is_fitted = True
         return self
 
@@ -99,7 +95,7 @@ class Inference(CliqueTreeInference, inference.Inference):
         """``CausalInference.query`` demands an instance, and then calls it as if a class."""
         return type(self)(model, **self._limits)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Any:
         return partial(type(self), **self._limits), (self.model,)
 
 
@@ -132,15 +128,13 @@ class Score(BaseStructureScore):
     Friedman (2009), section 18.3.
     """
 
-    _tags = {"supported_datatype": "discrete"}  # noqa: RUF012
-
     def __init__(
         self,
         data: Any,
         kind: str = "bic",
         *,
         weights: Any = None,
-        state_names: Mapping[Any, Any] | None = None,
+        state_names: Any = None,
         equivalent_sample_size: float = BDEU_SAMPLE_SIZE,
     ) -> None:
         self.data, self.kind, self.weights = data, kind, weights

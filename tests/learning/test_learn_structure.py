@@ -44,11 +44,16 @@ def test_it_finds_the_graph(seed):
     assert edges(seed=seed) == set(EDGES)
 
 
-@pytest.mark.parametrize("score", ["aic", "bdeu", "k2"])
-def test_the_bolder_scores_find_the_true_edges_and_few_others(score):
-    found = set(map(frozenset, edges(score=score)))
-    assert found >= set(map(frozenset, EDGES))
-    assert len(found) <= len(EDGES) + 3
+@pytest.mark.parametrize("score", ["bic", "aic", "bdeu", "k2"])
+def test_the_score_of_the_observed_rows_decides(score):
+    """The 200 complete rows gain 0 or 5.8 in log-likelihood from the edge, and the rest nothing.
+
+    Completed without the edge, the rows would gain only 2.3, where BIC charges 3.1.
+    """
+    for agreeing, expected in (50, set()), (62, {("x", "y")}):
+        counts = [agreeing, 100 - agreeing, 100 - agreeing, agreeing, 150, 150]
+        frame = pd.DataFrame({"x": [0, 0, 1, 1, 0, 1], "y": [0, 1, 0, 1, None, None], "n": counts})
+        assert edges(frame, weights="n", score=score, forbidden=[("y", "x")]) == expected
 
 
 def test_the_result_is_the_fit_of_its_graph():
@@ -144,7 +149,7 @@ def test_it_stops_short_of_a_graph_too_wide():
         ({"required": [("a", "a")]}, "cycle|itself"),
         ({"required": EDGES, "max_parents": 1}, "'c' 2 parents"),
         ({"required": ("a", "b")}, r"list of \(parent, child\)"),
-        ({"start": nx.Graph(EDGES)}, "DAG"),
+        ({"start": nx.Graph(EDGES)}, "cycle"),
         ({"forbidden": [("a", "x")]}, "Unknown variable 'x'"),
         ({"max_parents": -1}, "max_parents"),
         ({"score": "mdl"}, "'bdeu'"),

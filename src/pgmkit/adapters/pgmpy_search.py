@@ -13,8 +13,6 @@ import pandas as pd
 from pgmpy.base import DAG
 from pgmpy.structure_score import BaseStructureScore
 
-from pgmkit.core.arrays import Scope
-
 with warnings.catch_warnings(action="ignore", category=FutureWarning):
     # This imports a module that pgmpy itself has deprecated.
     from pgmpy.causal_discovery import ExpertKnowledge, HillClimbSearch
@@ -37,7 +35,7 @@ class Search(BaseStructureScore):
     # can go higher. To wander is to make such a move worth taking when no other is.
     wanders: bool = True
 
-    def climb(self, score: Callable[[int, Scope], float], start: Edges, moves: int) -> Edges:
+    def climb(self, score: Callable, start: Edges, moves: int) -> Edges:
         """Where at most so many additions, removals and reversals lead."""
         self.local_score, dag = cache(score), DAG()
         dag.add_nodes_from(self.nodes)

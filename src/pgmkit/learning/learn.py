@@ -1,7 +1,6 @@
 """A Bayesian network's graph and tables, learned from rows that may have gaps."""
 
 from collections import Counter
-from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -9,7 +8,7 @@ import networkx as nx
 
 from pgmkit.adapters.pgmpy_search import Edges, Search
 from pgmkit.core.arguments import is_number, random_generator, whole_number
-from pgmkit.core.labels import Label, find_node, is_collection
+from pgmkit.core.labels import Label, find_node
 from pgmkit.core.memory import MAX_WORK, read_budget
 from pgmkit.core.progress import progress_bar
 from pgmkit.errors import InvalidModelError
@@ -30,7 +29,7 @@ def learn_structure(
     max_parents: int | None = None,
     start: Any = None,
     weights: Any = None,
-    states: Mapping[Any, Any] | None = None,
+    states: Any = None,
     prior: Any = 0,
     equivalent_sample_size: Any = None,
     seed: Any = 0,
@@ -94,13 +93,13 @@ def learn_structure(
 
     def graph_of(edges: Edges) -> nx.DiGraph:
         graph = nx.empty_graph(nodes, nx.DiGraph)
-        graph.add_edges_from((nodes[parent], nodes[child]) for parent, child in sorted(edges))
+        graph.add_edges_from((nodes[parent], nodes[child]) for parent, child in edges)
         return graph
 
-    structure = read_structure(graph_of(edges))  # which refuses a cycle
-    belief = read_prior(prior, equivalent_sample_size, structure, default=0)
+    # Reading the start as a structure refuses a cycle.
+    belief = read_prior(prior, equivalent_sample_size, read_structure(graph_of(edges)), 0)
     rows, all_states = read_rows(frame, nodes, states, weights, budget, belief.states(nodes))
-    rows = rows.take((rows.codes >= 0).any(axis=1))
+    rows = rows.take(rows.codes.max(axis=1) >= 0)
     sample_size = equivalent_sample_size if is_number(equivalent_sample_size) else BDEU_SAMPLE_SIZE
     criterion = Criterion(score, rows.weights.sum(), sample_size)
     cards = [len(all_states[node]) for node in nodes]
@@ -114,7 +113,7 @@ def learn_structure(
         states=states,
         prior=prior,
         equivalent_sample_size=equivalent_sample_size,
-        seed=rng,
+        seed=seed,
         max_memory=max_memory,
         max_work=max_work,
         threads=threads,
@@ -128,13 +127,13 @@ def _read_arrows(
     number = partial(find_node, {node: at for at, node in enumerate(nodes)})
 
     def read_edges(given: Any) -> Edges:
-        pairs = given.edges if isinstance(given, nx.DiGraph) else () if given is None else given
-        pairs = list(pairs) if is_collection(pairs) else [pairs]
-        if not all(is_collection(pair) and len(pair) == 2 for pair in pairs):
+        try:
+            pairs = nx.DiGraph(given).edges
+        except nx.NetworkXError:
             raise InvalidModelError(
                 "required, forbidden and start each take a list of (parent, child) or a DAG, "
                 f"not {given!r:.80}."
-            )
+            ) from None
         return frozenset((number(parent), number(child)) for parent, child in pairs)
 
     start, required, forbidden = map(read_edges, (start, required, forbidden))

@@ -23,10 +23,10 @@ from scipy.special import gammaln
 
 from pgmkit.adapters.frames import Frame
 from pgmkit.core.arguments import one_of, positive
-from pgmkit.core.arrays import Floats, Scope
+from pgmkit.core.arrays import Scope
 from pgmkit.core.labels import Label, in_canonical_order
 from pgmkit.core.memory import Budget
-from pgmkit.core.rows import Rows, stack_rows
+from pgmkit.core.rows import Rows
 from pgmkit.errors import InvalidDataError
 from pgmkit.fitting.data import Reading, read_data
 from pgmkit.fitting.structure import States, declared_states, read_structure
@@ -48,11 +48,11 @@ def nodes_of(frame: Any, weights: Any) -> list[Label]:
 
 def read_rows(
     frame: Any, nodes: list[Label], states: Any, weights: Any, budget: Budget, from_prior: States
-) -> tuple[Rows, dict[Label, Any]]:
+) -> tuple[Rows, dict]:
     """The distinct rows, sorted so that their order changes nothing, and each node's states."""
     declared, _ = declared_states(read_structure([nodes]), from_prior, states, None)
     data = read_data(frame, Reading(nodes, declared, None, budget.memory, weights=weights))
-    rows = stack_rows(list(data.pieces.collect(lambda piece: piece.rows))).distinct().rows
+    [rows] = data.pieces.collect(lambda piece: piece.rows.distinct().rows)
     return rows.take(np.lexsort(rows.codes.T)), data.states
 
 
@@ -69,32 +69,34 @@ class Criterion:
         self.sample_size = positive(sample_size, "equivalent_sample_size")
         self.penalty = math.log(total) / 2 if name == "bic" else 1
 
-    def term(self, counts: Floats, cells: int, merged: int) -> float:
+    def term(self, counts: np.ndarray, cells: int, merged: int) -> float:
         """For a table of so many ``cells``, each the sum of ``merged`` cells of the family's."""
         counts = np.sort(counts[counts > 0])  # so that the order of states breaks no tie
         if self.name in ("bic", "aic"):
-            return float((counts * np.log(counts)).sum() - self.penalty * cells)
+            return (counts * np.log(counts)).sum() - self.penalty * cells
         prior = merged if self.name == "k2" else self.sample_size / cells
-        return float((gammaln(counts + prior) - gammaln(prior)).sum())
+        return (gammaln(counts + prior) - gammaln(prior)).sum()
 
 
 def family_scores(
-    rows: Rows, cards: Sequence[int], criterion: Criterion
+    rows: Rows, cards: Sequence[int], criterion: Criterion, boost: float = 1
 ) -> Callable[[int, Scope], float]:
-    """The score of a numbered node with its parents, as a function that remembers its terms."""
-    columns = np.ascontiguousarray(rows.codes.T)
+    """The score of a numbered node with its parents, as a function that remembers its terms.
+
+    Each row counts ``boost`` times its weight.
+    """
 
     @cache
     def term(nodes: frozenset[int], merged: int) -> float:
         cells, bound = np.zeros(len(rows.weights), np.intp), 1
         for node in nodes:
             cells *= cards[node]
-            cells += columns[node]
+            cells += rows.codes[:, node]
             bound *= cards[node]
             if bound > _CELLS_PER_ROW * len(cells):  # then number only those that occur
                 cells, bound = np.unique(cells, return_inverse=True)[1], len(cells)
         size = math.prod(cards[node] for node in nodes)
-        return criterion.term(np.bincount(cells, rows.weights), size, merged)
+        return criterion.term(boost * np.bincount(cells, rows.weights), size, merged)
 
     return lambda node, parents: (
         term(frozenset((node, *parents)), 1) - term(frozenset(parents), cards[node])

@@ -36,11 +36,13 @@ from pgmkit.fitting.space import ParameterSpace
 from pgmkit.learning.scores import Criterion, family_scores
 
 # Where an edge is not needed, the noise of m draws a row adds under 1 / 2m to its gain for each
-# parameter. With five that is a tenth of what AIC charges. Small tables can afford more.
-_DRAWS_PER_ROW, _FEWEST_DRAWS, _MOST_DRAWS = 5, 20_000, 500_000
+# parameter. With five that is a tenth of what AIC charges. A small table can afford as many draws
+# as a larger one, and weights may count more cases than could be drawn.
+_DRAWS_PER_CASE, _FEWEST_CASES, _MOST_CASES = 5, 4000, 100_000
 # EM starts at the counts of the completed rows, which are near its peak. It stops within about a
-# unit of the score, so a smaller rise than that is no reason for another round.
+# unit of the score, so a smaller rise than that is no reason to change the graph.
 _TOLERANCE, _MOST_PASSES, _LEAST_RISE = 1e-5, 20, 1
+_FEW_COLUMNS = 15  # up to this, a whole climb takes a few tenths of a second
 _BYTES_PER_ENTRY = 480  # what fit_network asks for
 
 
@@ -61,30 +63,35 @@ class StructuralEM:
 
     def learn(self, start: Edges) -> Edges:
         best, search = self._fitted(start, self.rows), self.search
-        pairs_seen = np.average((self.rows.codes >= 0).mean(axis=1) ** 2, weights=self.rows.weights)
-        if pairs_seen == 1:
-            return self._improved(best, search).edges
+        boost = 1 / np.average((self.rows.codes >= 0).mean(axis=1) ** 2, weights=self.rows.weights)
+        if boost == 1:  # there are no gaps, and the climb needs no check
+            return self._improved(best._replace(score=-math.inf), search, start).edges
         # Filled without regard to its neighbours, a column no longer separates them, and a free
         # climb would join them all. So the first round adds only the edges of a tree.
         plain = replace(search, wanders=False)
-        best = self._improved(best, replace(plain, max_parents=min(1, search.max_parents)))
-        for kind_of_round in (search, 1 / pairs_seen), (plain, 1):
-            score = -math.inf
-            while best.score > score + _LEAST_RISE:
-                score, best = best.score, self._improved(best, *kind_of_round)
-        return best.edges
+        best = self._improved(best, replace(plain, max_parents=min(1, search.max_parents)), start)
+        best = self._settled(best, search, boost)
+        if len(self.cards) <= _FEW_COLUMNS:
+            # The tree's arrows are arbitrary, and may have led to a low peak. So climb again from
+            # the start, now that the gaps are well filled.
+            best = self._improved(best, search, start, boost)
+        return self._settled(best, plain, 1).edges
 
-    def _improved(self, best: Network, search: Search, boost: float = 1) -> Network:
+    def _settled(self, best: Network, search: Search, boost: float) -> Network:
+        """Rounds from the best graph so far, until one finds no better."""
+        while (found := self._improved(best, search, best.edges, boost)) is not best:
+            best = found
+        return best
+
+    def _improved(self, best: Network, search: Search, start: Edges, boost: float = 1) -> Network:
         """One round. A climb that ends at a graph too wide to fit is made again, half as long."""
-        codes, weights = best.completed
-        score = family_scores(Rows(codes, weights * boost), self.cards, self.criterion)
-        moves = sys.maxsize
-        while (edges := search.climb(score, best.edges, moves)) != best.edges:
+        score, moves = family_scores(best.completed, self.cards, self.criterion, boost), sys.maxsize
+        while (edges := search.climb(score, start, moves)) != best.edges:
             try:
                 found = self._fitted(edges, best.completed)
-                return found if found.score > best.score else best
+                return found if found.score > best.score + _LEAST_RISE else best
             except TooLargeError:
-                moves = min(moves, len(edges ^ best.edges)) // 2
+                moves = min(moves, len(edges ^ start)) // 2
                 warn(
                     "The search stopped short of a graph too wide to fit. Raise max_memory and "
                     "max_work to let it go on, or pass max_parents to keep it narrow."
@@ -105,17 +112,18 @@ class StructuralEM:
         tables = Tables(self.cards, families)
         check_memory(tables.size * _BYTES_PER_ENTRY, self.budget.memory, "Fitting the tables")
         # Each row of a CPD gets pseudo-counts that sum to 1, so that no completion is ruled out.
-        space = ParameterSpace.of_dirichlet(tables, 1 / tables.row_totals(np.ones(tables.size)))
+        space = ParameterSpace.of_dirichlet(
+            tables, 1 / tables.row_lengths.repeat(tables.row_lengths)
+        )
         em = EM(space, Expectation(in_one_partition(self.rows), space, self.budget))
         entries, counts, log_likelihood, *_ = em.maximise(
             count_entries(guess, tables) + space.pseudo_counts,
             Stopping(_TOLERANCE, _MOST_PASSES, self.rows.weights.sum(), self.search.advance),
         )
-        score = log_likelihood - (counts * np.log(entries)).sum()
+        score, term = log_likelihood - counts.dot(np.log(entries)), self.criterion.term
         for table in tables.split(counts):
-            totals = table.sum(axis=-1, keepdims=True)
-            score += self.criterion.term(table, table.size, 1)
-            score -= self.criterion.term(totals, totals.size, table.shape[-1])
+            totals = table.sum(-1)
+            score += term(table, table.size, 1) - term(totals, totals.size, table.shape[-1])
         return Network(edges, score, self._completed(RowPlanner(tables, self.budget), entries))
 
     def _completed(self, planner: RowPlanner, entries: Floats) -> Rows:
@@ -125,12 +133,9 @@ class StructuralEM:
         they are all listed with their exact shares, so heavy rows and small gaps add no noise.
         """
         codes, weights = self.rows
-        draws = np.clip(
-            _DRAWS_PER_ROW * weights.sum(),
-            _FEWEST_DRAWS,
-            max(_MOST_DRAWS, _DRAWS_PER_ROW * len(codes)),
-        )
-        due = np.ceil(weights * (draws / weights.sum()))
+        total = weights.sum()
+        cases = np.clip(total, _FEWEST_CASES, max(_MOST_CASES, len(codes)))
+        due = np.ceil(_DRAWS_PER_CASE * cases / total * weights)
         ways = np.where(codes < 0, self.cards, 1).prod(axis=1, dtype=float)
         copies = np.minimum(ways, due).astype(int)
         origins = np.arange(len(codes)).repeat(copies)
@@ -144,4 +149,4 @@ class StructuralEM:
         codes = planner.lay(codes, weights).complete(entries, self.rng)
         logs = np.where(is_listed, planner.lay(codes, weights).scores(entries).log_masses, 0)
         logs -= np.logaddexp.reduceat(logs, copies.cumsum() - copies)[origins]
-        return Rows(codes, weights * np.exp(logs))
+        return Rows(np.asfortranarray(codes), weights * np.exp(logs))
