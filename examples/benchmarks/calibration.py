@@ -16,7 +16,7 @@ from collections import Counter
 import networkx as nx
 import numpy as np
 import pandas as pd
-from common import header, row
+from common import header, row, sized
 from scipy import signal, special, stats
 
 import pgmkit as pk
@@ -203,7 +203,7 @@ def beside_ks(label, runs):
 
 def margins(rng):
     def runs(count, rho, exact, transform):
-        for _ in range(count):
+        for _ in range(sized(count, 1)):
             values = transform(Chains(rho, rng).normal())
             yield values, values, exact
 
@@ -227,11 +227,11 @@ def nuts(rng):
     """Real runs, each on a coin and a number of flips of its own."""
 
     def runs():
-        for _ in range(200):
+        for _ in range(sized(200, 1)):
             flips = int(10 ** rng.uniform(1, 4))
             heads = rng.binomial(flips, rng.uniform())
             coin = pk.beta_posterior(heads=heads, tails=flips - heads)
-            draws = pk.sample(coin, seed=rng)
+            draws = pk.sample(coin, draws=sized(1000, 25), tune=sized(1000, 25), seed=rng)
             yield draws, draws.posterior["p"].values, coin.to_scipy()
 
     header("Right draws", *COLUMNS, "KS rejects %")
@@ -246,14 +246,16 @@ def kinds(rng):
     for name, make in KINDS.items():
         for rho in (0, 0.5):
             rates = show(
-                f"{name}, correlation {rho}", (make(Chains(rho, rng)) for _ in range(1000))
+                f"{name}, correlation {rho}",
+                (make(Chains(rho, rng)) for _ in range(sized(1000, 1))),
             )
             met.append(rates["disagree"] <= 1.5 and (rho > 0 or rates["agree"] >= 90))
     return all(met)
 
 
-def gibbs(rng, runs=1000):
+def gibbs(rng):
     """A real Gibbs sampler on the student network, whose rare states are sticky."""
+    runs = sized(1000, 1)
     joint = np.einsum("D,I,IDG,IS,GL->DIGSL", *TABLES.values())
     start = rng.choice(joint.size, 4 * runs, p=joint.ravel())
     state = list(np.unravel_index(start, joint.shape))
@@ -271,16 +273,20 @@ def gibbs(rng, runs=1000):
 def faults(rng):
     header("Wrong draws", *COLUMNS)
     detections = [
-        show(f"{name}, correlation {rho}", (make(Chains(rho, rng)) for _ in range(200)))["disagree"]
+        show(f"{name}, correlation {rho}", (make(Chains(rho, rng)) for _ in range(sized(200, 1))))[
+            "disagree"
+        ]
         for name, make in FAULTS.items()
         for rho in (0, 0.5)
     ]
     return min(detections) >= 95
 
 
-def speed(rng, size=5000):
+def speed(rng):
     """Beside ArviZ's bulk ESS and R-hat of the same draws, which test nothing."""
     import arviz as az
+
+    size = sized(5000, 10)
 
     def seconds(function, *arguments, **options):
         start = time.process_time()
@@ -313,7 +319,7 @@ def main(*names):
     if unknown := set(names) - set(parts):
         sys.exit(f"There is no part {unknown.pop()!r}. The parts are {', '.join(parts)}.")
     met = [parts[name](np.random.default_rng(0)) for name in names or parts]
-    return int(not all(met))
+    return int(not sized(all(met), True))  # one run of each has no rate to judge
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import statistics
 
 import networkx as nx
 import pyagrum
-from common import agrum_network, data_folder, header, network, row, timed
+from common import agrum_network, data_folder, header, network, row, sized, timed
 from networkx.algorithms.approximation import treewidth_min_fill_in
 
 import pgmkit as pk
@@ -36,7 +36,7 @@ def agrum_size(bn):
 
 def table_sizes():
     header("Network", "pgmkit", "pyAgrum", "Ratio", "pgmkit s", "pyAgrum s")
-    for name in NETWORKS.split():
+    for name in sized(NETWORKS.split(), ["alarm"]):
         model = network(name)
         seconds, tree = timed(pk.clique_tree, model)
         check(tree, nx.moral_graph(nx.DiGraph(model)))
@@ -48,7 +48,8 @@ def table_sizes():
 def widths():
     header("Graph", "pgmkit", "networkx", "Optimum", "pgmkit s", "networkx s")
     folder, ratios = data_folder() / "pace", []
-    for entry in csv.DictReader((folder / "INDEX.csv").read_text().splitlines()):
+    entries = list(csv.DictReader((folder / "INDEX.csv").read_text().splitlines()))
+    for entry in sized(entries, entries[:1]):
         lines = (folder / entry["file"]).read_text().splitlines()
         graph = nx.parse_edgelist((line for line in lines if line[0].isdigit()), nodetype=int)
         seconds, tree = timed(pk.clique_tree, graph)
@@ -62,7 +63,7 @@ def widths():
 
 def long_graphs():
     header("100,000 nodes", "Width", "Seconds")
-    size = 100_000
+    size = sized(100_000, 100)
     for name, graph in {
         "chain": nx.path_graph(size),
         "random tree": nx.random_labeled_tree(size, seed=0),

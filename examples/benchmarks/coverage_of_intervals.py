@@ -6,18 +6,16 @@ alone.
 """
 
 import warnings
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 
 import networkx as nx
 import numpy as np
 import pandas as pd
-from common import header, row, run
+from common import header, row, run, sized
 
 import pgmkit as pk
 
-TRIALS = 3000  # a standard error of 0.55 points
-TRIALS_WITH_GAPS = 1000  # and of 0.95
+TRIALS = sized(3000, 1)  # a standard error of 0.55 points
+TRIALS_WITH_GAPS = sized(1000, 1)  # and of 0.95
 NODES = "DIGSL"
 CARDS = dict(zip(NODES, (2, 2, 3, 2, 2), strict=True))
 STATES = {node: range(card) for node, card in CARDS.items()}
@@ -85,10 +83,7 @@ def one_trial_with_gaps(seed):
 
 
 def rows_with_gaps():
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        rates = np.mean(
-            list(pool.map(one_trial_with_gaps, range(TRIALS_WITH_GAPS), chunksize=20)), axis=0
-        )
+    rates = np.mean([one_trial_with_gaps(seed) for seed in range(TRIALS_WITH_GAPS)], axis=0)
     header("30 rows, 30% of cells missing", "Trials", "Covered %")
     for name, rate in zip(
         ["every CPD entry", "P(I=0) in a new case, given its L and S"], rates, strict=True

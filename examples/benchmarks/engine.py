@@ -1,168 +1,188 @@
-"""The engine beside release 0.1.0, beside a loop of its own queries, and on a cold start."""
+"""What a first call costs, and this checkout's speed beside another's.
+
+For the second, PGMKIT_BASELINE names the other checkout, such as a worktree of the last release.
+"""
 
 import functools
 import os
 import statistics
-import subprocess
-import sys
 import tempfile
+import warnings
+from unittest import mock
 
+import networkx as nx
 import numpy as np
 from common import (
-    best_time,
+    NETWORKS,
     header,
     median_time,
     network,
-    observations,
     row,
     run,
+    sized,
+    table,
     timed,
+    warm_up,
     with_gaps,
     worker,
 )
 
 import pgmkit as pk
 
-NETWORKS = """alarm insurance hailfinder hepar2 win95pts water andes pigs pathfinder mildew barley
-diabetes munin2 munin"""
+
+def one_hidden_parent(frame):
+    return nx.DiGraph(("class", column) for column in frame)
+
+
+def fit_election():
+    frame = table("election")
+    options = {"hidden": {"class": 3}, "restarts": sized(None, 1)}
+    return timed(pk.fit_network, one_hidden_parent(frame), frame, **options)[0]
+
+
+def summarise_carcinoma():
+    frame = table("carcinoma")
+    graph = one_hidden_parent(frame)
+    return timed(lambda: pk.network_posterior(graph, frame, hidden={"class": 2}).summary())[0]
+
+
+def fit_and_ask_alarm():
+    model = network("alarm")
+    frame = with_gaps(model, sized(400, 20))
+
+    def job():
+        engine = pk.CliqueTreeInference(
+            pk.fit_network(nx.DiGraph(model.edges), frame, prior=1).network
+        )
+        return (
+            engine.log_likelihood(frame),
+            engine.predict_proba(frame, list(model)),
+            engine.marginals(),
+        )
+
+    return timed(job)[0]
+
+
+def marginals_of_water():
+    model = network(sized("water", "asia"))
+    return timed(lambda: pk.CliqueTreeInference(model).marginals())[0]
+
+
+def fit_many_rows():
+    model = network("alarm")
+    frame = with_gaps(model, sized(10_000, 20))
+    return timed(pk.fit_network, nx.DiGraph(model.edges), frame, restarts=1)[0]
+
+
+def import_pgmpy():
+    return timed(__import__, "pgmpy.models")[0]
+
+
+def compile_kernels():
+    from pgmkit.cli import main
+
+    return timed(main, ["compile"])[0]
+
+
+def first_calls():
+    """Each job has a new process, which has imported pgmpy. The last is large enough to compile."""
+    jobs = {
+        "the default fit of three classes on election": fit_election,
+        "a posterior's summary on carcinoma": summarise_carcinoma,
+        "a fit, scores and marginals on 400 rows of alarm": fit_and_ask_alarm,
+        "all marginals of water": marginals_of_water,
+        "a fit of 10,000 rows of alarm": fit_many_rows,
+    }
+
+    def in_process(cache, *jobs):
+        with mock.patch.dict(os.environ, NUMBA_CACHE_DIR=cache), worker() as call:
+            return [call(job) for job in (import_pgmpy, *jobs)]
+
+    with tempfile.TemporaryDirectory() as full:
+        importing, compiling = in_process(full, compile_kernels)
+        print(f"Importing pgmpy takes {importing:.1f} s, and pgmkit compile {compiling:.1f} s.")
+        header("Seconds", "First call, empty cache", "First call, full cache", "Second call")
+        for name, job in jobs.items():
+            with tempfile.TemporaryDirectory() as empty:
+                _, cold = in_process(empty, job)
+            row(name, *(f"{seconds:.2f}" for seconds in (cold, *in_process(full, job, job)[1:])))
 
 
 @functools.cache
-def prepared(name):
+def warm_engine(name):
     model = network(name)
-    leaves = model.get_leaves()
-    return (
-        model,
-        pk.CliqueTreeInference(model),
-        observations(model, leaves, [max(1, len(leaves) // 2)] * 15, 0),
-    )
+    engine, leaves = pk.CliqueTreeInference(model, threads=1), model.get_leaves()
+    # Evidence must not depend on which checkout drew it, so the nodes take their likeliest states.
+    likeliest, rng = engine.map_query(), np.random.default_rng(0)
+    picks = [rng.permutation(leaves)[: max(1, len(leaves) // 2)].tolist() for _ in range(15)]
+    cases = [{node: likeliest[node] for node in nodes} for nodes in picks]
+    warm_up(engine.marginals, cases)
+    return engine, cases
 
 
 def time_marginals(name):
-    _, engine, cases = prepared(name)
+    engine, cases = warm_engine(name)
     return median_time(engine.marginals, cases)[0]
 
 
-def time_scoring(name, options):
-    model = prepared(name)[0]
-    frame = with_gaps(model, 50_000)
+def time_scoring(name, frame):
+    model = network(name)
     return timed(
-        lambda: pk.CliqueTreeInference(model, **options).predict_proba(frame, list(model))
+        lambda: pk.CliqueTreeInference(model, threads=1).predict_proba(frame, list(model))
     )[0]
 
 
-def beside_the_release():
-    """The two take turns, and each keeps its best time."""
-    with worker() as new, worker(release=True) as old:
-        header("predict_proba of all nodes, 50,000 rows", "ms", "0.1.0 ms", "Ratio")
-        for name in ("alarm", "hepar2"):
-            turns = [
-                (new(time_scoring, name, {"threads": 1}), old(time_scoring, name, {}))
-                for _ in range(5)
-            ]
-            ours, theirs = np.min(turns, axis=0)
-            row(name, f"{ours * 1e3:.0f}", f"{theirs * 1e3:.0f}", f"{theirs / ours:.1f}")
-        new(time_marginals, "water")  # large enough to compile the kernels
-        header("All marginals", "Times as fast as 0.1.0")
-        ratios = []
-        for name in NETWORKS.split():
-            ours, theirs = np.min(
-                [(new(time_marginals, name), old(time_marginals, name)) for _ in range(15)], axis=0
-            )
-            ratios.append(theirs / ours)
-            row(name, f"{ratios[-1]:.2f}")
-        row("geometric mean", f"{statistics.geometric_mean(ratios):.2f}")
+def time_fit(frame, options, is_by_iteration=False):
+    graph = nx.DiGraph(network("alarm").edges)
+    seconds, fit = timed(pk.fit_network, graph, frame, threads=1, **options)
+    return seconds / fit.iterations if is_by_iteration else seconds
 
 
-def score_both_ways(model, frame, target):
-    """The seconds of predict_proba and of a loop of query, each on a new engine."""
-    cases, engine = frame.to_dict("records"), pk.CliqueTreeInference(model)
-    theirs, expected = timed(lambda: [engine.query([target], own).values for own in cases])
-    ours, found = timed(pk.CliqueTreeInference(model).predict_proba, frame, [target])
-    np.testing.assert_allclose(found, expected, atol=1e-12)
-    return ours, theirs
+def time_gibbs(frame, chains):
+    graph, draws = nx.DiGraph(network("alarm").edges), sized(1000, 10)
 
-
-def complete_rows():
-    header(
-        "Complete rows but for the target", "Rows", "predict_proba ms", "Loop of query ms", "Ratio"
-    )
-    for name in ("barley", "munin1", "link"):
-        model = network(name)
-        target = max(model, key=model.degree)
-        for count in (20, 1000):
-            frame = with_gaps(model, count, 0).drop(columns=target)
-            ours, theirs = np.min([score_both_ways(model, frame, target) for _ in range(3)], axis=0)
-            row(
-                name,
-                f"{count:,}",
-                f"{ours * 1e3:.1f}",
-                f"{theirs * 1e3:.0f}",
-                f"{theirs / ours:.1f}",
-            )
-
-
-def threads():
-    from pgmkit.circuit.layout import end_to_end
-
-    from pgmkit.circuit.rows import RowPlanner
-    from pgmkit.core.memory import Budget
-
-    header("Gradient, 50,000 rows, half missing", "One thread ms", "Two ms", "Gain")
-    for name in ("alarm", "hepar2"):
-        model = pk.CliqueTreeInference(network(name))._model
-        codes = np.column_stack(
-            [own.cat.codes for _, own in with_gaps(network(name), 50_000, 0.5).items()]
+    def job():
+        posterior = pk.network_posterior(graph, frame, marginalize=True)
+        return pk.sample(
+            posterior, method="gibbs", chains=chains, draws=draws, tune=draws // 5, seed=0
         )
-        seconds = []
-        for count in (1, 2):
-            every = range(len(model.scopes))
-            planner = RowPlanner(
-                model.cards, model.scopes, Budget(2**32, count), differentiated=every
-            )
-            gradient = planner.lay(codes, np.ones(len(codes))).gradient
-            seconds.append(best_time(functools.partial(gradient, end_to_end(model.tables)), 7))
-        row(name, *(f"{own * 1e3:.0f}" for own in seconds), f"{seconds[0] / seconds[1]:.2f}")
+
+    with warnings.catch_warnings(action="ignore"):
+        return timed(job)[0]
 
 
-def changing_evidence():
-    header("A new pattern of evidence each call", "query µs", "marginals µs", "Ratio")
-    for name in ("alarm", "hepar2", "pigs"):
-        model = network(name)
-        engine, cases = (
-            pk.CliqueTreeInference(model),
-            observations(model, list(model), [9] * 200, 0),
-        )
-        targets = [case.popitem()[0] for case in cases]
-        ours, _ = median_time(
-            lambda i, e=engine, t=targets, c=cases: e.query([t[i]], c[i]), range(200)
-        )
-        theirs, _ = median_time(engine.marginals, cases)
-        row(name, f"{ours * 1e6:.0f}", f"{theirs * 1e6:.0f}", f"{ours / theirs:.1f}")
+def beside_a_baseline():
+    """The two take turns on the same rows, and each keeps its best time."""
+    if "PGMKIT_BASELINE" not in os.environ:
+        print("Set PGMKIT_BASELINE to another checkout of pgmkit to compare with it.")
+        return
+    alarm, hepar2 = network("alarm"), network("hepar2")
+    few, some, many = sized((1000, 10_000, 50_000), (20, 20, 20))
+    few_rows, some_rows, one_start = with_gaps(alarm, few), with_gaps(alarm, some), {"restarts": 1}
+    jobs = {
+        "predict_proba, 50,000 rows of alarm": (time_scoring, "alarm", with_gaps(alarm, many)),
+        "the same of hepar2": (time_scoring, "hepar2", with_gaps(hepar2, many)),
+        "EM on 10,000 rows of alarm, an iteration": (time_fit, some_rows, one_start, True),
+        "the same, one start": (time_fit, some_rows, one_start),
+        "the same, by default": (time_fit, some_rows, sized({}, one_start)),
+        "Gibbs on 1,000 rows of alarm, one chain": (time_gibbs, few_rows, 1),
+        "the same, four chains": (time_gibbs, few_rows, 4),
+        "the default fit of election": (fit_election,),
+    }
+    with worker() as new, worker(os.environ["PGMKIT_BASELINE"]) as old:
 
+        def compare(label, job, turns):
+            ours, theirs = np.min([(new(*job), old(*job)) for _ in range(sized(turns, 1))], axis=0)
+            row(label, f"{ours * 1e3:.4g}", f"{theirs * 1e3:.4g}", f"{theirs / ours:.2f}")
+            return theirs / ours
 
-def cold_start():
-    script = """if True:
-        import time, pandas, pgmkit as pk
-        from common import network, with_gaps
-        model, start = network("alarm"), time.perf_counter()
-        engine, evidence = pk.CliqueTreeInference(model), {"BP": "LOW"}
-        engine.query(["HYPOVOLEMIA"], evidence), engine.marginals(evidence)
-        engine.map_query(evidence=evidence), engine.sample(10, evidence)
-        print(f"{time.perf_counter() - start:.2f}")
-        model, start = network("water"), time.perf_counter()
-        pk.CliqueTreeInference(model).marginals()
-        print(f"{time.perf_counter() - start:.1f}")"""
-    header("Seconds in a new process", "Four questions on alarm", "Then all marginals of water")
-    with tempfile.TemporaryDirectory() as cache:
-        for label in ("numba's cache empty", "and filled"):
-            options = {
-                "env": {**os.environ, "NUMBA_CACHE_DIR": cache},
-                "cwd": sys.path[0],
-                "text": True,
-            }
-            row(label, *subprocess.check_output([sys.executable, "-c", script], **options).split())
+        header("Job", "ms", "Baseline ms", "Times as fast")
+        for label, job in jobs.items():
+            compare(label, job, 3)
+        header("All marginals", "ms", "Baseline ms", "Times as fast")
+        ratios = [compare(name, (time_marginals, name), 7) for name in NETWORKS]
+        row("geometric mean", "", "", f"{statistics.geometric_mean(ratios):.2f}")
 
 
 if __name__ == "__main__":
-    run(beside_the_release, threads, complete_rows, changing_evidence, cold_start)
+    run(first_calls, beside_a_baseline)

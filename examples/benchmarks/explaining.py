@@ -1,7 +1,7 @@
 """Sensitivity beside a loop of new engines, and the ten best explanations beside the best one."""
 
 import numpy as np
-from common import best_time, header, network, observations, row, run, timed
+from common import best_time, header, network, observations, row, run, sized, timed
 
 import pgmkit as pk
 
@@ -29,7 +29,7 @@ def answer_after_raising(model, line, target, evidence):
 
 def sensitivity():
     header("Sensitivity", "Entries", "Seconds", "Loop s, from 60 entries", "Ratio")
-    for name in ("hepar2", "munin"):
+    for name in sized(("hepar2", "munin"), ["alarm"]):
         model = network(name)
         target, state, evidence = asked = question(model)
         ours = best_time(lambda m=model, a=asked: pk.CliqueTreeInference(m).sensitivity(*a))
@@ -37,7 +37,7 @@ def sensitivity():
         if name == "munin":
             row(name, f"{len(table):,}", f"{ours:.2f}", "", "")
             continue
-        lines = list(table[table["value"] < 1].head(60).itertuples())
+        lines = list(table[table["value"] < 1].head(sized(60, 2)).itertuples())
         seconds, found = zip(
             *(timed(answer_after_raising, model, own, target, evidence) for own in lines),
             strict=True,
@@ -49,7 +49,7 @@ def sensitivity():
 
 def ten_best():
     header("Ten best explanations", "ms", "map_query ms", "Ratio")
-    for name in ("alarm", "pigs"):
+    for name in sized(("alarm", "pigs"), ["alarm"]):
         model = network(name)
         engine, evidence = pk.CliqueTreeInference(model), question(model)[2]
         ten = best_time(lambda e=engine, own=evidence: e.explanations(10, evidence=own), 9)

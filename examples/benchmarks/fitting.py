@@ -6,27 +6,19 @@ The network is read from $PGMKIT_DATA/bnlearn/alarm.bif.gz. Both libraries get t
 columns and the same BDeu prior, end with a pgmpy network, and must give the same tables.
 """
 
-import os
-import time
-from pathlib import Path
-
 import numpy as np
+from common import network, sized, timed
 from pgmpy.models import DiscreteBayesianNetwork
 from pgmpy.parameter_estimator import DiscreteBayesianEstimator
 
 import pgmkit as pk
 
-ROWS = 1_000_000
+ROWS = sized(1_000_000, 5000)
 SAMPLE_SIZE = 5
 
 
 def best_of_three(work):
-    seconds = []
-    for _ in range(3):
-        start = time.perf_counter()
-        result = work()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds), result
+    return min((timed(work) for _ in range(sized(3, 1))), key=lambda run: run[0])
 
 
 def largest_difference(ours, theirs):
@@ -41,7 +33,7 @@ def largest_difference(ours, theirs):
 
 
 def main():
-    alarm = pk.load(Path(os.environ["PGMKIT_DATA"], "bnlearn", "alarm.bif.gz"))
+    alarm = network("alarm")
     frame = pk.CliqueTreeInference(alarm).sample(ROWS, seed=0)
 
     def with_pgmpy():
@@ -52,15 +44,15 @@ def main():
         dag = DiscreteBayesianNetwork(alarm.edges)
         return pk.network_posterior(dag, rows, equivalent_sample_size=SAMPLE_SIZE)
 
-    ours, network = best_of_three(lambda: posterior(frame).mean_network())
+    ours, fitted = best_of_three(lambda: posterior(frame).mean_network())
     theirs, reference = best_of_three(with_pgmpy)
-    difference = largest_difference(network, reference)
+    difference = largest_difference(fitted, reference)
     assert difference < 1e-12, difference
     print("| rows | pgmkit, s | pgmpy, s | times as fast | largest difference |")
     print("|--:|--:|--:|--:|--:|")
     print(f"| {ROWS:,} | {ours:.3f} | {theirs:.3f} | {theirs / ours:.1f} | {difference:.1e} |")
 
-    fit, engine = posterior(frame), pk.CliqueTreeInference(network)
+    fit, engine = posterior(frame), pk.CliqueTreeInference(fitted)
     leaves = {node: frame[node].iloc[0] for node in alarm if not alarm.out_degree(node)}
     print("\n| interval on HYPOVOLEMIA, 4,000 draws | first call, s | best of three more, s |")
     print("|---|--:|--:|")
@@ -68,9 +60,7 @@ def main():
         ("given BP", {"BP": "LOW"}),
         (f"given all {len(leaves)} leaves", leaves),
     ):
-        start = time.perf_counter()
-        fit.query("HYPOVOLEMIA", evidence, seed=0)
-        first = time.perf_counter() - start
+        first, _ = timed(fit.query, "HYPOVOLEMIA", evidence, seed=0)
         best, answer = best_of_three(lambda e=evidence: fit.query("HYPOVOLEMIA", e, seed=0))
         point = engine.query(["HYPOVOLEMIA"], evidence).values
         assert ((answer["lower"] < point) & (point < answer["upper"])).all()

@@ -1,14 +1,13 @@
-"""fit_network beside pyAgrum's EM, StepMix and proportional fitting, and on large inputs."""
+"""fit_network beside pyAgrum's EM, how often it is right, and on large inputs."""
 
 import tempfile
-import tracemalloc
 import warnings
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pandas as pd
-from common import agrum_network, data_folder, header, network, row, run, timed, with_gaps
+from common import agrum_network, header, network, peak_memory, row, run, sized, timed, with_gaps
 
 import pgmkit as pk
 
@@ -16,20 +15,26 @@ import pgmkit as pk
 def fit_dag(model, frame, **options):
     dag = nx.DiGraph(model.edges)
     dag.add_nodes_from(model)
-    return timed(pk.fit_network, dag, frame, **options)
+    return timed(pk.fit_network, dag, frame, threads=1, **options)
 
 
 def beside_pyagrum():
     import pyagrum
 
-    model, rows, their_rows, their_iterations = network("alarm"), 10_000, 500, 3
+    model, rows, their_rows, their_iterations = (
+        network("alarm"),
+        sized(10_000, 50),
+        sized(500, 20),
+        3,
+    )
     frame = with_gaps(model, rows)
-    fit_dag(model, frame)  # to load the kernels
-    seconds, fit = fit_dag(model, frame)
+    fit_dag(model, frame, restarts=1)  # to load the kernels
+    seconds, fit = fit_dag(model, frame, restarts=1)
     with tempfile.TemporaryDirectory() as folder:
         path, bn = Path(folder) / "rows.csv", agrum_network("alarm")
         frame.head(their_rows).to_csv(path, index=False, na_rep="?")
         learner = pyagrum.BNLearner(str(path), bn, ["?"])
+        learner.setNumberOfThreads(1)
         learner.useEM(1e-12)
         learner.EMsetMaxIter(their_iterations)
         learner.useSmoothingPrior(1e-3)
@@ -41,7 +46,7 @@ def beside_pyagrum():
         )
     ours = seconds / fit.iterations
     header(
-        "10,000 rows of alarm", "Whole fit s", "Iterations", "ms each", "pyAgrum s each", "Ratio"
+        "10,000 rows of alarm", "One start s", "Iterations", "ms each", "pyAgrum s each", "Ratio"
     )
     row(
         "a fifth missing",
@@ -51,21 +56,6 @@ def beside_pyagrum():
         f"{theirs:.1f}",
         f"{theirs / ours:,.0f}",
     )
-
-
-def beside_stepmix():
-    from stepmix import StepMix
-
-    frame = pd.read_csv(data_folder() / "tables" / "election.csv")
-    dag = nx.DiGraph(("class", column) for column in frame)
-    pk.fit_network(dag, frame, hidden={"class": 3}, restarts=10)  # to load the kernels
-    ours, fit = timed(pk.fit_network, dag, frame, hidden={"class": 3}, restarts=10)
-    peer = StepMix(3, measurement="categorical_nan", n_init=10, random_state=0, progress_bar=0)
-    with warnings.catch_warnings(action="ignore"):
-        theirs, _ = timed(peer.fit, frame - 1)
-    header("Ten starts on election", "Seconds", "Log-likelihood", "Ratio")
-    row("pgmkit", f"{ours:.2f}", f"{fit.log_likelihood:.4f}", f"{theirs / ours:.0f}")
-    row("StepMix", f"{theirs:.1f}", f"{peer.score(frame - 1) * len(frame):.4f}", 1)
 
 
 def four_classes(rng, labels, rows=500, items=8):
@@ -96,13 +86,14 @@ def best_of_plain_em(frame, rng, starts=200):
     return log_likelihoods.max()
 
 
-def few_labels(data_sets=100):
+def few_labels():
+    data_sets = sized(100, 1)
     header("Labels", f"Of {data_sets} fits, as good as the best of 200 starts", "Better", "Seconds")
-    for labels in (1, 3, 10, 30):
+    for labels in sized((1, 3, 10, 30), [30]):
         leads, seconds = [], 0
         for seed in range(data_sets):
             rng = np.random.default_rng([labels, seed])
-            frame = four_classes(rng, labels)
+            frame = four_classes(rng, labels, items=sized(8, 3))
             dag = nx.DiGraph(("label", item) for item in frame.columns[:-1])
             with warnings.catch_warnings(action="ignore"):
                 spent, fit = timed(pk.fit_network, dag, frame, states={"label": range(4)})
@@ -112,7 +103,8 @@ def few_labels(data_sets=100):
         row(labels, (leads > -1e-3).sum(), (leads > 1e-3).sum(), f"{seconds:.1f}")
 
 
-def coverage(data_sets=400, rows=2000):
+def coverage():
+    data_sets, rows = sized(400, 2), 2000
     tables = {"z": [0.6, 0.4]} | {x: [[0.8, 0.2], [0.25, 0.75]] for x in "abcde"}
     model = pk.bayesian_network(tables, parents={x: ["z"] for x in "abcde"})
     engine, covered = pk.CliqueTreeInference(model), []
@@ -130,13 +122,12 @@ def coverage(data_sets=400, rows=2000):
 
 def large_inputs():
     header("A fifth missing", "Rows", "Seconds", "Iterations", "ms each", "Peak MiB")
-    for name, rows in [("link", 1000), ("munin1", 1000), ("alarm", 100_000), ("alarm", 1_000_000)]:
+    cases = [("link", 1000), ("munin1", 1000), ("alarm", 100_000), ("alarm", 1_000_000)]
+    for name, rows in sized(cases, [("asia", 100)]):
         model = network(name)
         frame = with_gaps(model, rows)
-        tracemalloc.start()
-        seconds, fit = fit_dag(model, frame)
-        peak = tracemalloc.get_traced_memory()[1] / 2**20
-        tracemalloc.stop()
+        peak = peak_memory(lambda m=model, f=frame: fit_dag(m, f, max_iterations=3)) / 2**20
+        seconds, fit = fit_dag(model, frame, restarts=1)
         row(
             name,
             f"{rows:,}",
@@ -147,26 +138,9 @@ def large_inputs():
         )
 
 
-def proportional_fitting(edges, frame, goal):
-    """The passes of the engine that it needs to come within 1e-6 of the goal."""
-    from pgmkit.circuit.plan import Goal, Plan
-    from pgmkit.core.memory import Budget
-
-    counts = np.array([pd.crosstab(frame[a], frame[b]) for a, b in edges], float)
-    scopes = [tuple(map(list(frame).index, edge)) for edge in edges]
-    plan = Plan([2] * frame.shape[1], scopes, Goal(differentiated=frozenset(range(len(edges)))))
-    circuit, tables, passes = plan.compile(Budget(2**30)), np.ones(counts.shape), 0
-    while True:
-        log_z, _, slopes = circuit.bind(list(tables)).run_row()
-        if (counts * np.log(tables)).sum() - len(frame) * log_z > goal - 1e-6:
-            return passes
-        at = passes % len(edges)
-        tables[at], passes = counts[at] / len(frame) / slopes.reshape(tables.shape)[at], passes + 1
-
-
 def markov_networks():
-    header("5,000 rows of a grid", "L-BFGS s", "Iterations", "Passes of proportional fitting")
-    for side in (3, 6):
+    header("5,000 rows of a grid", "Seconds", "Iterations")
+    for side in sized((3, 6), [2]):
         rng, edges = (
             np.random.default_rng(0),
             list(nx.convert_node_labels_to_integers(nx.grid_2d_graph(side, side)).edges),
@@ -179,9 +153,8 @@ def markov_networks():
             f"{side} × {side}",
             f"{seconds:.2f}",
             fit.iterations,
-            proportional_fitting(edges, frame, fit.log_likelihood),
         )
 
 
 if __name__ == "__main__":
-    run(beside_pyagrum, beside_stepmix, few_labels, coverage, large_inputs, markov_networks)
+    run(beside_pyagrum, few_labels, coverage, large_inputs, markov_networks)

@@ -1,24 +1,39 @@
 """Exact inference beside pyAgrum and pgmpy. Every answer is checked against the peer's."""
 
 import statistics
-import sys
 
 import numpy as np
 import pyagrum
-from common import agrum_network, header, median_time, network, observations, row, timed
+from common import (
+    NETWORKS,
+    agrum_network,
+    best_times,
+    header,
+    median_time,
+    network,
+    observations,
+    row,
+    run,
+    sized,
+    timed,
+    warm_up,
+    with_gaps,
+)
 from pgmpy import config
 from pgmpy.inference import VariableElimination
 
 import pgmkit as pk
 
-NETWORKS = """alarm insurance hailfinder hepar2 win95pts water andes pigs pathfinder mildew barley
-diabetes munin2 munin"""
 CALLS = 9
 
 
-def agrum_marginals(bn, nodes, kind, threads):
+def new_engine(model):
+    return pk.CliqueTreeInference(model, threads=1)
+
+
+def agrum_marginals(bn, nodes, kind):
     engine = kind(bn)
-    engine.setNumberOfThreads(threads)
+    engine.setNumberOfThreads(1)
 
     def marginals(evidence):
         engine.setEvidence(evidence)
@@ -28,23 +43,33 @@ def agrum_marginals(bn, nodes, kind, threads):
     return marginals
 
 
-def all_marginals(names):
-    header("Network", "pgmkit ms", "pyAgrum ms", "Ratio", "Ratio, alternating", "First call s")
+def all_marginals():
+    header(
+        "Network",
+        "pgmkit ms",
+        "pyAgrum ms",
+        "Ratio",
+        "Ratio, alternating",
+        "First call ms",
+        "pyAgrum's",
+    )
     ratios, alternating = [], []
-    for name in names:
+    for name in NETWORKS:
         model, bn = network(name), agrum_network(name)
         nodes, leaves = list(model), model.get_leaves()
         cases = observations(model, leaves, [max(1, len(leaves) // 2)] * (CALLS + 1), seed=0)
-        engine = pk.CliqueTreeInference(model)
+        built, engine = timed(pk.CliqueTreeInference, model, threads=1)
 
         def ask(evidence, engine=engine):
             return [*engine.marginals(evidence).values()]
 
-        first, _ = timed(ask, cases[0])
+        first = built + timed(ask, cases[0])[0]
+        warm_up(ask, cases)
         ours, found = median_time(ask, cases[1:])
         kinds = pyagrum.LazyPropagation, pyagrum.ShaferShenoyInference
-        peers = [agrum_marginals(bn, nodes, kind, threads) for kind in kinds for threads in (1, 2)]
-        peer = min(peers, key=lambda own: min(timed(own, case)[0] for case in cases[:2]))
+        builds = [timed(agrum_marginals, bn, nodes, kind) for kind in kinds]
+        their_first = min(built + timed(peer, cases[0])[0] for built, peer in builds)
+        peer = min((peer for _, peer in builds), key=lambda peer: timed(peer, cases[1])[0])
         theirs, expected = median_time(peer, cases[1:])
         np.testing.assert_allclose(
             np.hstack(found[-1]), np.hstack([t.toarray() for t in expected[-1]]), atol=1e-5
@@ -61,16 +86,17 @@ def all_marginals(names):
             f"{theirs * 1e3:.1f}",
             f"{ratios[-1]:.0f}",
             f"{alternating[-1]:.0f}",
-            f"{first:.2f}",
+            f"{first * 1e3:.0f}",
+            f"{their_first * 1e3:.0f}",
         )
     means = [f"{statistics.geometric_mean(own):.0f}" for own in (ratios, alternating)]
-    row("geometric mean", "", "", *means, "")
+    row("geometric mean", "", "", *means, "", "")
 
 
-def one_query(names):
+def one_query():
     header("Network", "pgmkit ms", "pgmpy ms", "Ratio")
     ratios = []
-    for name in names:
+    for name in NETWORKS:
         model = network(name)
         cases = observations(model, list(model), [1, 2, 3, 4, 5, 6] * 2, seed=1)
         seconds = {pk.CliqueTreeInference: [], VariableElimination: []}
@@ -90,9 +116,14 @@ def one_query(names):
 
 
 def scoring():
-    model, target, rows, their_rows = network("alarm"), "HYPOVOLEMIA", 10_000, 500
+    model, target, rows, their_rows = (
+        network("alarm"),
+        "HYPOVOLEMIA",
+        sized(10_000, 50),
+        sized(500, 5),
+    )
     frame = pk.CliqueTreeInference(model).sample(rows, seed=0).drop(columns=target).astype(object)
-    ours, found = timed(lambda: pk.CliqueTreeInference(model).predict_proba(frame, [target]))
+    ours, found = timed(lambda: new_engine(model).predict_proba(frame, [target]))
     theirs, expected = timed(model.predict_probability, frame.head(their_rows))
     columns = [f"{node}_{state}" for node, state in found.columns]
     np.testing.assert_allclose(found.head(their_rows), expected[columns], atol=1e-5)
@@ -101,11 +132,67 @@ def scoring():
     row("rows a second", *(f"{rate:,.0f}" for rate in rates), f"{rates[0] / rates[1]:,.0f}")
 
 
+def scoring_with_gaps():
+    rows = sized(50_000, 50)
+    header(f"predict_proba of all nodes, {rows:,} rows, a fifth missing", "ms")
+    for name in ("alarm", "hepar2"):
+        model = network(name)
+        frame = with_gaps(model, rows)
+        (seconds,) = best_times([lambda m=model, f=frame: new_engine(m).predict_proba(f, list(m))])
+        row(name, f"{seconds * 1e3:.0f}")
+
+
+def score_both_ways(model, frame, target):
+    """The seconds of predict_proba and of a loop of query, each on a new engine."""
+    cases, engine = frame.to_dict("records"), new_engine(model)
+    theirs, expected = timed(lambda: [engine.query([target], case).values for case in cases])
+    ours, found = timed(new_engine(model).predict_proba, frame, [target])
+    np.testing.assert_allclose(found, expected, atol=1e-12)
+    return ours, theirs
+
+
+def complete_rows():
+    header("Complete but for the target", "Rows", "predict_proba ms", "Loop of query ms", "Ratio")
+    for name in sized(("barley", "munin1", "link"), ["alarm"]):
+        model = network(name)
+        target = max(model, key=model.degree)
+        for count in sized((20, 1000), [5]):
+            frame = with_gaps(model, count, 0).drop(columns=target)
+            ours, theirs = np.min([score_both_ways(model, frame, target) for _ in range(3)], axis=0)
+            row(
+                name,
+                f"{count:,}",
+                f"{ours * 1e3:.1f}",
+                f"{theirs * 1e3:.0f}",
+                f"{theirs / ours:.1f}",
+            )
+
+
+def imputing():
+    """The loop is timed on the first rows, and scaled. Ties may fall either way, so masses count."""
+    model, rows, looped = network("alarm"), sized(10_000, 50), sized(500, 5)
+    frame, engine = with_gaps(model, rows), new_engine(model)
+    cases = [line.dropna().to_dict() for _, line in frame.head(looped).iterrows()]
+
+    def loop():
+        return [case | engine.map_query(evidence=case) for case in cases]
+
+    first, filled = timed(lambda: new_engine(model).impute(frame))
+    np.testing.assert_allclose(
+        engine.log_likelihood(filled.head(looped)), [engine.log_probability(c) for c in loop()]
+    )
+    ours, theirs = best_times([lambda: new_engine(model).impute(frame), loop])
+    theirs *= rows / looped
+    header("impute, a fifth missing", "First call s", "Later s", "Loop of map_query s", "Ratio")
+    row(
+        f"{rows:,} rows of alarm",
+        f"{first:.3f}",
+        f"{ours:.3f}",
+        f"{theirs:.1f}",
+        f"{theirs / ours:.0f}",
+    )
+
+
 if __name__ == "__main__":
     config.set_show_progress(False)
-    warm = pk.CliqueTreeInference(network("water"))
-    warm.marginals()
-    warm.predict_proba(warm.sample(10_000), next(iter(warm.marginals())))
-    all_marginals(sys.argv[1:] or NETWORKS.split())
-    one_query(sys.argv[1:] or NETWORKS.split())
-    scoring()
+    run(all_marginals, one_query, scoring, scoring_with_gaps, complete_rows, imputing)

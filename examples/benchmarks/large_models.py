@@ -1,9 +1,19 @@
-"""Time and peak memory on the hardest networks, each in a process of its own, with checks."""
+"""Time and peak memory on the hardest networks, with checks of the answers."""
 
 import math
 
 import numpy as np
-from common import data_folder, header, in_new_process, network, row, timed
+from common import (
+    data_folder,
+    header,
+    in_new_process,
+    network,
+    row,
+    run,
+    sized,
+    timed,
+    with_peak_memory,
+)
 from pgmpy.inference import VariableElimination
 
 import pgmkit as pk
@@ -62,19 +72,28 @@ def conversion(name):
     return seconds, np.abs(log_weights(converted.cpds, frame) - expected).max()
 
 
-if __name__ == "__main__":
+def hardest_networks():
     header("All marginals", "Seconds", "Peak GiB")
-    for name in ("link", "munin1"):
+    for name in sized(("link", "munin1"), ["alarm"]):
         seconds, peak = in_new_process(all_marginals, name)
         row(name, f"{seconds:.1f}", f"{peak:.1f}")
 
+
+def conversions():
     header("to_bayesian_network", "Seconds", "Peak GiB", "Worst log probability error")
-    for name in ("munin", "pigs", "barley", "Grids_12"):
+    for name in sized(("munin", "pigs", "barley", "Grids_12"), ["alarm"]):
         (seconds, error), peak = in_new_process(conversion, name)
         row(name, f"{seconds:.1f}", f"{peak:.1f}", f"{error:.0e}")
 
+
+def published_answers():
+    """In one process, so each peak is the highest so far."""
     header("UAI 2014", "Seconds", "Peak GiB", "log10 Z error", "Worst marginal error", "Agrees")
-    for path in sorted((data_folder() / "uai").glob("*.uai")):
-        (seconds, mass_error, error), peak = in_new_process(competition, path)
+    for path in sorted((data_folder() / "uai").glob(sized("*.uai", "Grids_12.uai"))):
+        (seconds, mass_error, error), peak = with_peak_memory(competition, path)
         agrees = "yes" if mass_error <= 1e-3 and error <= 1e-5 else "no"
         row(path.stem, f"{seconds:.1f}", f"{peak:.1f}", f"{mass_error:.0e}", f"{error:.0e}", agrees)
+
+
+if __name__ == "__main__":
+    run(hardest_networks, conversions, published_answers)

@@ -5,31 +5,15 @@ import os
 import signal
 import threading
 import time
-import tracemalloc
 
 import networkx as nx
 import numpy as np
 import pandas as pd
-from common import best_time, header, row, run, with_gaps
+from common import best_time, header, peak_over_limit, row, run, sized, with_gaps
 
 import pgmkit as pk
 
 RNG = np.random.default_rng(0)
-
-
-def peak_over_limit(call):
-    """Limits rise by a tenth until one is accepted. Memory is what Python and numba allocate."""
-    call(None)  # to load the libraries and the kernels
-    for limit in 2**22 * 1.1 ** np.arange(100):
-        tracemalloc.start()
-        try:
-            call(limit)
-            return limit, tracemalloc.get_traced_memory()[1] / limit
-        except pk.TooLargeError:
-            continue
-        finally:
-            tracemalloc.stop()
-    raise AssertionError("No limit was accepted.")
 
 
 def star(children, states):
@@ -45,13 +29,14 @@ def memory():
     from pgmkit.adapters.from_pgmpy import read_model
 
     pairs = list(itertools.combinations(range(4), 2))
-    wide, many = star(4, 10_000), star(20, 4)
-    rows, cases = with_gaps(many, 200_000), with_gaps(wide, 2000, 0)
-    full = with_gaps(many, 1_000_000, 0).astype(np.int8)
+    wide, many = star(4, sized(10_000, 10)), star(sized(20, 3), 4)
+    rows, cases = with_gaps(many, sized(200_000, 30)), with_gaps(wide, 2000, 0)
+    full = with_gaps(many, sized(1_000_000, 300), 0).astype(np.int8)
     # As snapshots, because an engine's own copy of the model is not part of any one computation.
-    table = read_model(pk.markov_network([(range(22), RNG.random([2] * 22))]))
-    joined = read_model(pk.markov_network([(pair, RNG.random((170, 170))) for pair in pairs]))
-    smaller = pk.markov_network([(pair, RNG.random((40, 40))) for pair in pairs])
+    axes, states = sized((22, 170), (5, 3))
+    table = read_model(pk.markov_network([(range(axes), RNG.random([2] * axes))]))
+    joined = read_model(pk.markov_network([(pair, RNG.random((states, states))) for pair in pairs]))
+    smaller = pk.markov_network([(pair, RNG.random(sized((40, 40), (3, 3)))) for pair in pairs])
 
     def engine(model, method, *arguments):
         own = read_model(model)
@@ -72,7 +57,7 @@ def memory():
         "map_query, one table of 2²²": engine(table, "map_query"),
         "sample, the same": engine(table, "sample", 10),
         "explanations, the same": engine(table, "explanations", 5),
-        "query of 21 nodes, the same": engine(table, "query", list(range(21))),
+        "query of 21 nodes, the same": engine(table, "query", list(range(axes - 1))),
         "log_partition, four joined nodes of 170 states": engine(joined, "log_partition"),
         "marginals, the same": engine(joined, "marginals"),
         "log_probability, the same": engine(joined, "log_probability", {0: {0, 1}}),
@@ -80,7 +65,7 @@ def memory():
         "sensitivity, 120,000 entries": engine(wide, "sensitivity", "root", 0, {0: 0}),
         "predict_proba, 200,000 rows": engine(many, "predict_proba", rows, list(many)),
         "log_likelihood, the same": engine(many, "log_likelihood", rows),
-        "sample, a million rows": engine(many, "sample", 1_000_000, {0: 0}),
+        "sample, a million rows": engine(many, "sample", len(full), {0: 0}),
         "to_bayesian_network": lambda limit: pk.to_bayesian_network(smaller, max_memory=limit),
         "CliqueTree.to_pgmpy": lambda limit: pk.clique_tree(smaller).to_pgmpy(max_memory=limit),
         "fit_network, 200,000 rows": lambda limit: pk.fit_network(many, rows, max_memory=limit),
@@ -126,6 +111,7 @@ def growth():
         "nodes": ((2000, 2, 100), (20_000, 2, 100)),
     }
     axes["states"] = (2, 2000, 2000), (2, 20_000, 20_000)
+    axes = sized(axes, dict.fromkeys(axes, ((2, 2, 10), (2, 2, 100))))
     header("Time at ten times the", "rows", "nodes", "states and rows")
     for name, make in {
         "predict_proba": scoring,
@@ -140,12 +126,17 @@ def growth():
 def interruption():
     from pgmkit.adapters import toulbar2
 
-    table = RNG.random((1500, 1500))
+    table = RNG.random(sized((1500, 1500), (3, 3)))
     cycle = pk.markov_network([([i, (i + 1) % 4], table) for i in range(4)])
-    glass = pk.markov_network([(e, RNG.random((2, 2))) for e in nx.complete_graph(80).edges])
-    grid = pk.markov_network([(e, [[2, 1], [1, 2]]) for e in nx.grid_2d_graph(26, 26).edges])
+    glass = pk.markov_network(
+        [(e, RNG.random((2, 2))) for e in nx.complete_graph(sized(80, 3)).edges]
+    )
+    side = sized(26, 3)
+    grid = pk.markov_network([(e, [[2, 1], [1, 2]]) for e in nx.grid_2d_graph(side, side).edges])
     many = star(30, 4)
-    rows = pd.concat([with_gaps(many, 100_000, 0.5)] * 3, ignore_index=True).drop(columns="root")
+    rows = pd.concat([with_gaps(many, sized(100_000, 10), 0.5)] * 3, ignore_index=True).drop(
+        columns="root"
+    )
     calls = {
         "map_query, a 4-cycle of 1,500 states": lambda: pk.CliqueTreeInference(
             cycle, max_work=1
@@ -161,7 +152,7 @@ def interruption():
     header("Ctrl-C during", "Longest wait of three, s")
     for name, call in calls.items():
         waits = []
-        for delay in (3, 5, 8):
+        for delay in sized((3, 5, 8), [0.1]):
             timer = threading.Timer(delay, os.kill, [os.getpid(), signal.SIGINT])
             start = time.perf_counter()
             timer.start()

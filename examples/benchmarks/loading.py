@@ -23,11 +23,12 @@ from typing import Any
 
 import numpy as np
 import pyagrum
+from common import sized
 from pgmpy.readwrite import BIFReader
 
 import pgmkit as pk
 
-NETWORKS = ["pathfinder", "barley", "diabetes", "munin"]
+NETWORKS = sized(["pathfinder", "barley", "diabetes", "munin"], ["asia"])
 FORMATS = ["bif", "net", "xmlbif", "xdsl", "uai"]
 
 
@@ -36,7 +37,7 @@ def timed(load: Callable[[str], Any], path: Path, repeats: int) -> tuple[float, 
     times = []
     for _ in range(repeats):
         model = None
-        gc.collect()
+        gc.collect(sized(2, 0))
         start = time.perf_counter()
         model = load(str(path))
         times.append(time.perf_counter() - start)

@@ -15,6 +15,7 @@ import time
 
 import numpy as np
 import pymc as pm
+from common import sized
 
 import pgmkit as pk
 
@@ -30,14 +31,15 @@ def with_pgmkit(flips, seed, **options):
     return pk.sample(pk.beta_posterior(flips), seed=seed, **options)
 
 
-def from_counts(coin, seed):
-    return pk.sample(coin, seed=seed)
+def from_counts(coin, seed, **options):
+    return pk.sample(coin, seed=seed, **options)
 
 
 def measure(sampler, data, coin, repeats, **options):
     """The median seconds, and the median bulk effective draws a second."""
     seconds, rates = [], []
-    for seed in range(repeats):
+    options |= sized({}, {"draws": 25, "tune": 25})
+    for seed in range(sized(repeats, 1)):
         start = time.perf_counter()
         draws = sampler(data, seed, **options)
         seconds.append(time.perf_counter() - start)
@@ -58,7 +60,7 @@ def main():
     print("| flips | sampler | seconds | effective draws a second | times hand-written |")
     print("|--:|---|--:|--:|--:|")
     samplers = ["pymc", "nutpie"] if importlib.util.find_spec("nutpie") else ["pymc"]
-    for count, repeats in ((100, 5), (10**6, 1)):
+    for count, repeats in sized(((100, 5), (10**6, 1)), [(100, 1)]):
         flips = (np.random.default_rng(0).random(count) < 0.6).astype(int)
         coin = pk.beta_posterior(flips)
         by_hand(flips, 0, draws=10, tune=10)

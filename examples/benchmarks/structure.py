@@ -5,13 +5,13 @@ import statistics
 
 import networkx as nx
 import numpy as np
-from common import header, median_time, network, row, timed
+from common import header, median_time, network, row, sized, timed
 
 import pgmkit as pk
 
 
 def against_peers():
-    munin, rng = network("munin"), np.random.default_rng(0)
+    munin, rng = network(sized("munin", "alarm")), np.random.default_rng(0)
     nodes = list(munin)
     picks = [[nodes[i] for i in rng.permutation(len(nodes))[: 2 + n % 6]] for n in range(300)]
     cases = [(x, y, given) for x, y, *given in picks]
@@ -41,7 +41,7 @@ def sparse_dag(size):
 
 
 def growth():
-    dags = [sparse_dag(size) for size in (10_000, 100_000)]
+    dags = [sparse_dag(size) for size in sized((10_000, 100_000), (10, 100))]
     header("Seconds", "10,000 nodes", "100,000 nodes", "Growth")
     for name, ask in {
         "is_separated": lambda dag: pk.is_separated(dag, 0, len(dag) - 1, [len(dag) // 2]),
@@ -77,7 +77,7 @@ def entailment(size, cases=20):
 
 def entailments():
     header("Variables", "Median s", "Slowest s", "Derived", "Refuted", "Not derivable")
-    for size in (6, 10, 16):
+    for size in sized((6, 10, 16), [4]):
         entailment(size)
 
 

@@ -1,8 +1,7 @@
-"""Models at or past the edge of a clique tree, beside toulbar2 and release 0.1.0."""
+"""Models at or past the edge of a clique tree, beside toulbar2."""
 
 import gzip
 import math
-import os
 import tempfile
 import time
 from pathlib import Path
@@ -11,7 +10,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import psutil
-from common import data_folder, header, in_new_process, row, run, timed, worker
+from common import data_folder, header, in_new_process, row, run, sized, timed, worker
 
 import pgmkit as pk
 
@@ -20,7 +19,8 @@ PEER_SECONDS = 15
 
 def listed(task):
     index = pd.read_csv(data_folder() / "uai-wide" / "INDEX.csv")
-    return index.loc[index["task"] == task, ["name", "log10"]].to_numpy()
+    is_wanted = sized(True, index["name"].isin(["linkage_17", "Promedas_45"]))
+    return index.loc[is_wanted & (index["task"] == task), ["name", "log10"]].to_numpy()
 
 
 def load(name):
@@ -38,7 +38,7 @@ def partition(name, limit):
     warm_up()
     model, evidence = load(name)
     libraries = psutil.Process().memory_info().rss / 2**30
-    engine = pk.CliqueTreeInference(model, max_memory=limit * 2**30, max_work=1e13)
+    engine = pk.CliqueTreeInference(model, max_memory=limit * 2**30, max_work=1e13, threads=1)
     return *timed(engine.log_partition, evidence), libraries
 
 
@@ -73,41 +73,29 @@ def toulbar2_alone(name):
     import pytoulbar2
 
     stem = data_folder() / "uai-wide" / f"{name}.uai"
-    with tempfile.TemporaryDirectory() as folder, open(os.devnull, "w") as silence:
-        os.dup2(silence.fileno(), 1)
+    with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.uai")
         path.write_bytes(gzip.decompress(Path(f"{stem}.gz").read_bytes()))
         Path(f"{path}.evid").write_bytes(Path(f"{stem}.evid").read_bytes())
-        problem = pytoulbar2.CFN()
+        problem = pytoulbar2.CFN(verbose=-1)
         problem.Read(str(path))
         seconds, _ = timed(problem.Solve, timeLimit=PEER_SECONDS)
         return math.inf if problem.Option.limited else seconds
 
 
 def best_assignments():
-    header(
-        "Best assignment", "log₁₀", "Published", "pgmkit s", "toulbar2 s", "0.1.0 s", "Allowed s"
-    )
-    with worker() as new, worker(release=True) as old:
-        new(warm_up), old(warm_up)
-        for name, expected in listed("MAP"):
-            seconds, found = new(best, name)
-            with worker() as fresh:
-                peer = fresh(toulbar2_alone, name)
-            # The release can take many minutes, so it is tried only where toulbar2 fails.
-            release = old(best, name)[0] if peer == math.inf else math.nan
-            shown = [f"{own:.2f}" if math.isfinite(own) else "" for own in (seconds, peer, release)]
-            row(
-                name,
-                f"{found:.4f}",
-                f"{expected:.4f}",
-                *shown,
-                f"{2 * np.nanmin([peer, release]) + 1:.2f}",
-            )
+    header("Best assignment", "log₁₀", "Published", "pgmkit s", "toulbar2 s")
+    warm_up()
+    for name, expected in listed("MAP"):
+        seconds, found = best(name)
+        with worker() as fresh:
+            peer = fresh(toulbar2_alone, name)
+        shown = [f"{own:.2f}" if math.isfinite(own) else "" for own in (seconds, peer)]
+        row(name, f"{found:.4f}", f"{expected:.4f}", *shown)
 
 
 def denoising():
-    side, rng = 100, np.random.default_rng(0)
+    side, rng = sized(100, 5), np.random.default_rng(0)
     grid = nx.grid_2d_graph(side, side)
     seen = {(i, j): (math.hypot(i - 50, j - 50) < 33) != (rng.random() < 0.2) for i, j in grid}
     potentials = [([node], np.exp([-1.3 * own, -1.3 * (not own)])) for node, own in seen.items()]
@@ -123,7 +111,7 @@ def denoising():
     )
     header("Denoising", "Log mass", "Minimum cut", "Seconds")
     row(
-        "100 × 100",
+        f"{side} × {side}",
         f"{engine.log_partition(image):.4f}",
         -nx.minimum_cut_value(flow, "s", "t") / 10,
         f"{seconds:.1f}",
@@ -132,7 +120,7 @@ def denoising():
 
 def root_causes_and_refusals():
     header("Other questions", "Seconds")
-    for name in ("windturbine", "cng", "lithium"):
+    for name in sized(("windturbine", "cng", "lithium"), ["cng"]):
         model = pk.load(next((data_folder() / "bnrep").glob(f"{name}.bif*")))
         top = max(model.get_leaves(), key=lambda leaf, own=model: len(nx.ancestors(own, leaf)))
         engine = pk.CliqueTreeInference(model)
@@ -141,12 +129,13 @@ def root_causes_and_refusals():
             f"root causes in {name}",
             f"{timed(engine.map_query, model.get_roots(), {top: rare})[0]:.2f}",
         )
-    grid = pk.markov_network([(edge, [[2, 1], [1, 2]]) for edge in nx.grid_2d_graph(45, 45).edges])
-    start = time.perf_counter()
+    edges = nx.grid_2d_graph(*sized((45, 45), (3, 3))).edges
+    grid = pk.markov_network([(edge, [[2, 1], [1, 2]]) for edge in edges])
+    start = time.process_time()
     try:
         pk.CliqueTreeInference(grid).log_partition()
     except pk.TooLargeError:
-        row("refusing a 45 × 45 grid", f"{time.perf_counter() - start:.1f}")
+        row("refusing a 45 × 45 grid", f"{time.process_time() - start:.1f}")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,43 @@
+"""Every benchmark runs, at a tiny size. They check their own answers, and nothing here is timed."""
+
+import runpy
+import sys
+from pathlib import Path
+
+import pytensor
+import pytest
+
+ROOT = Path(__file__).parents[1]
+FOLDER = ROOT / "examples" / "benchmarks"
+SCRIPTS = sorted(path.name for path in FOLDER.glob("*.py") if path.name != "common.py")
+WITHOUT_DATA = {
+    "calibration.py",
+    "coverage_of_intervals.py",
+    "differences.py",
+    "limits.py",
+    "sampling.py",
+}
+PEERS = {"hmmlearn", "pyagrum", "pymc_extras", "pytoulbar2"}
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_a_benchmark_runs_and_prints_a_table(script, request, monkeypatch, capsys):
+    if script not in WITHOUT_DATA:
+        request.getfixturevalue("data")
+    monkeypatch.setenv("PGMKIT_TINY", "1")
+    monkeypatch.setenv("PGMKIT_BASELINE", str(ROOT))
+    monkeypatch.syspath_prepend(FOLDER)
+    monkeypatch.setattr(sys, "argv", [script])
+    try:
+        # Compiling PyMC's models would take far longer than running them for a few draws.
+        with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
+            runpy.run_path(str(FOLDER / script), run_name="__main__")
+    except ModuleNotFoundError as error:
+        if error.name not in PEERS:
+            raise
+        pytest.skip(f"{error.name} is not installed")
+    except SystemExit as ending:
+        assert ending.code == 0
+    assert "|---" in capsys.readouterr().out
