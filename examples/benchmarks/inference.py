@@ -169,7 +169,7 @@ def complete_rows():
 
 
 def imputing():
-    """The loop is timed on the first rows, and scaled. Ties may fall either way, so masses count."""
+    """The loop is timed on some rows and scaled. Ties may differ, so masses are compared."""
     model, rows, looped = network("alarm"), sized(10_000, 50), sized(500, 5)
     frame, engine = with_gaps(model, rows), new_engine(model)
     cases = [line.dropna().to_dict() for _, line in frame.head(looped).iterrows()]
