@@ -219,6 +219,7 @@ def test_a_state_that_fades_beyond_a_float_can_still_return():
 def test_an_empty_row_at_a_later_time_is_a_forecast():
     frame = pd.DataFrame({"t": [2001, 2000, 2006], "z": [1, None, None]})
     found = pk.CliqueTreeInference(STICKY).predict_proba(frame, "z", time="t")
+    assert found.equals(pk.CliqueTreeInference(STICKY).predict_proba(frame, ("z", 1), time="t"))
     assert list(found.loc[2]) == pytest.approx(
         np.linalg.matrix_power([[0.9, 0.1], [0.3, 0.7]], 5)[1]
     )
@@ -276,6 +277,11 @@ def test_times_in_the_wrong_unit_get_a_warning():
 def test_bad_models(edges, message):
     with pytest.raises(pk.InvalidModelError, match=message):
         pk.unroll(nx.DiGraph(edges), 2)
+
+
+def test_a_forgotten_time_is_named():
+    with pytest.raises(pk.UnknownVariableError, match="With time="):
+        pk.CliqueTreeInference(STICKY).log_likelihood(pd.DataFrame({"t": [0], "y": [1]}))
 
 
 def test_no_rows():

@@ -74,6 +74,8 @@ def position(index: Mapping[Label, int], label: Any) -> int | None:
 
 def unknown_variable(label: object, known: Collection[Label]) -> UnknownVariableError:
     hint = suggestion(label, known) or f" The variables are {listing(known) or 'none'}."
+    if {node[1:] if isinstance(node, tuple) else None for node in known} == {(0,), (1,)}:
+        hint += " With time=, a model of two slices takes a long frame, and the bare names."
     return UnknownVariableError(f"Unknown variable {label!r}.{hint}")
 
 

@@ -17,6 +17,7 @@ from pgmkit.core.states import state_names
 from pgmkit.display import style
 from pgmkit.display.diagrams.captions import names
 from pgmkit.errors import InvalidDataError, InvalidModelError, TooLargeError
+from pgmkit.fitting.in_time import for_both_copies
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -71,6 +72,8 @@ def plot_tables(source: Any, nodes: Any = None, *, ax: Axes | None = None) -> Ax
         raise InvalidModelError(
             "plot_tables draws CPDs. Convert a Markov network with pk.to_bayesian_network."
         )
+    if is_a(network, "DynamicBayesianNetwork") and nodes is not None:
+        nodes = list(for_both_copies(nodes, list(model.nodes), pairs_too=False))
     chosen = model.parents_first() if nodes is None else find_nodes(model.index, nodes)
     if not chosen:
         raise InvalidDataError("nodes must name at least one node.")

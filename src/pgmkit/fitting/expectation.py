@@ -101,7 +101,7 @@ def _lay(
 ) -> list[_Batch]:
     if isinstance(partition, Sequences):
         planner, names = row_planner(space, budget), partition.codes.shape[1]
-        return [_Batch(SequenceLikelihood(planner, names, partition.distinct(), runs), None)]
+        return [_Batch(SequenceLikelihood(planner, names, partition, runs), None)]
     (rows, firsts, _), variables = partition.rows.distinct(), len(space.tables.cards)
     size = max(1, _CELLS_PER_BATCH // variables)
     spans = [slice(first, first + size) for first in range(0, len(firsts), size)]

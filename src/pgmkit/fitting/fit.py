@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,36 +12,25 @@ import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
-from pgmkit.adapters.partitions import Partitions
-from pgmkit.adapters.to_pgmpy import build_dynamic_network, build_model
 from pgmkit.core.arguments import is_number, number_below, random_generator, whole_number
-from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import Label, find_nodes
 from pgmkit.core.memory import MAX_WORK, Budget, read_budget
-from pgmkit.core.model import Model
-from pgmkit.core.rows import Rows, stack_rows
-from pgmkit.core.tables import Tables
 from pgmkit.errors import InvalidDataError, InvalidModelError
 from pgmkit.fitting import doubts, in_time, starts
 from pgmkit.fitting.ascent import Ascent
 from pgmkit.fitting.constraints import conditioned, read_space
-from pgmkit.fitting.counting import Observed, observe, table_shapes
-from pgmkit.fitting.data import Data, EncodedRows, Reading, read_data
+from pgmkit.fitting.counting import Observed
+from pgmkit.fitting.data import Reading
 from pgmkit.fitting.em import EM
-from pgmkit.fitting.expectation import Expectation, row_planner
+from pgmkit.fitting.expectation import Expectation
 from pgmkit.fitting.priors import read_prior
-from pgmkit.fitting.problem import MOST_CELLS_KEPT, SolvedProblem, method_for, only_given
+from pgmkit.fitting.problem import SolvedProblem, method_for
 from pgmkit.fitting.result import NetworkFit
+from pgmkit.fitting.sources import RowSource, SequenceSource
 from pgmkit.fitting.space import ParameterSpace
 from pgmkit.fitting.structure import declared_states, read_structure, unnamed_nodes, with_latents
-from pgmkit.fitting.ties import paired_states, read_ties
-from pgmkit.inference.clashes import impossible
-from pgmkit.inference.evidence import evidence_of
+from pgmkit.fitting.ties import read_ties
 from pgmkit.sequences.long_frames import is_on_sequences
-
-# Most of these are the steps that L-BFGS remembers.
-_COPIES_FOR_EM, _COPIES_FOR_LBFGS = 60, 90
-_MOST_CELLS_COUNTED = 10**6  # past this, no data could fill the table, and its zeros do not matter
 
 
 def fit_network(
@@ -148,9 +137,11 @@ def fit_network(
         whole_number(max_iterations, "max_iterations", 1),
     )
     # The model, as far as it is known without the data.
-    graph, is_in_time = read_structure(structure), is_on_sequences(sequence, time)
-    if is_in_time:
+    graph, read_source = read_structure(structure), RowSource
+    ties_in_time = None
+    if is_on_sequences(sequence, time):
         graph, ties_in_time = in_time.in_both_slices(graph)
+        read_source = partial(SequenceSource, sequence=sequence, time=time)  # type: ignore[assignment]
         states, hidden, given = (
             x and in_time.for_both_copies(x, graph.nodes) for x in (states, hidden, given)
         )
@@ -172,140 +163,79 @@ def fit_network(
     belief = read_prior(prior, equivalent_sample_size, graph, default=0)
     scopes, ties = (
         in_time.read_ties_in_time(graph, tied, ties_in_time)
-        if is_in_time
+        if ties_in_time
         else read_ties(graph, tied)
     )
     graph = graph._replace(scopes=scopes)
 
-    # The rows, and with them all the states. Tied nodes must list theirs in one order.
+    # The data, and with them all the states.
     declared, named = declared_states(graph, belief.states(nodes), states, hidden)
-    unnamed = unnamed_nodes(graph, states, hidden)
     known, unseen = with_latents(declared, graph.latents), [*named, *graph.latents]
     reading = Reading(nodes, known, None, budget.memory, unseen, weights)
-    read: Callable[..., Data] = read_data
-    if is_in_time:
-        read = partial(in_time.read_sequences, sequence=sequence, time=time)
-    data = read(frame, reading)
-    states = paired_states(scopes, ties, data.states)
-    if states != data.states:
-        data = read(frame, reading := reading._replace(states=states))
-    table_shapes(
-        scopes, states, budget.memory, _COPIES_FOR_EM if graph.directed else _COPIES_FOR_LBFGS
-    )
-    tables = Tables([len(states[node]) for node in nodes], graph.in_numbers(scopes), ties)
-    if is_in_time:
-        partitions, (sequences,) = data.pieces, data.pieces.pieces
-        observed, size = (
-            in_time.observe_steps(sequences, tables),
-            in_time.steps_seen(sequences, given),
-        )
-    else:
-        partitions = data.pieces.transformed(partial(_informative_rows, given))
-        observed = observe(partitions, tables)
-        size = observed.weight
-    if not size:
+    source = read_source(frame, reading, graph, ties, given)
+    if not source.size:
         raise InvalidDataError(
             "There are no rows to fit: none observes anything, or all of their weights are zero."
         )
-    space = read_space(graph, tables, states, belief, fixed, keep_zeros, budget.memory)
-    space = replace(space, numbered={index[node] for node in unnamed})
-    if is_in_time:
-        space = replace(space, copies=in_time.copies_of(tables))
-    if given:
-        space = conditioned(space, graph, given, observed)
-    is_empty = zip(nodes, observed.gaps == observed.rows, strict=True)
-    doubts.warn_of_odd_data(
-        observed, [n for n, empty in is_empty if empty and n not in data.hidden]
+    space = read_space(
+        graph, source.tables, source.states, belief, fixed, keep_zeros, budget.memory
     )
+    numbered = {index[node] for node in unnamed_nodes(graph, states, hidden)}
+    space = replace(space, numbered=numbered, copies=source.copies)
+    if given:
+        space = conditioned(space, graph, given, source.observed)
+    return _fit(source, space, ties, belief.weight, effort, budget)
 
-    def model_with(entries: Floats) -> Model:
-        arrays = tuple(tables.by_factor(entries))
-        return Model(tuple(nodes), tuple(states.values()), tables.scopes, arrays, graph.directed)
 
-    # The search. Only distinct rows, and their distinct conditions, leave their partitions.
-    is_complete = not (observed.gaps % observed.rows).any()  # but for the hidden nodes
-    is_closed = graph.directed and not (
+def _fit(
+    source: RowSource,
+    space: ParameterSpace,
+    ties: list[int],
+    pseudo_rows: float,
+    effort: starts.Effort,
+    budget: Budget,
+) -> NetworkFit:
+    observed = source.observed
+    is_empty = zip(source.structure.nodes, observed.gaps == observed.rows, strict=True)
+    doubts.warn_of_odd_data(
+        observed, [n for n, empty in is_empty if empty and n not in source.hidden]
+    )
+    is_closed = space.directed and not (
         observed.gaps.any() or observed.counts[~space.support].any()
     )
-    is_kept = is_complete or observed.rows * len(nodes) <= MOST_CELLS_KEPT
-    if is_in_time:
-        rows, conditions = sequences.distinct(), only_given(sequences, given)
-        cells = in_time.free_cells(sequences, conditions, space)
-    else:
-        rows = _gathered(partitions, lambda rows: rows.distinct().rows) if is_kept else None
-        conditions = _gathered(partitions, partial(only_given, given=given))
-        cells = _free_cells(space, observed, conditions, budget)
     if is_closed:
         peaks, parameters = _count_once(space, observed), space.cpd_parameters
     else:
         is_a_search = (observed.gaps > observed.rows / 2).any()
         expected_starts = effort.restarts or (starts.ENOUGH_STARTS if is_a_search else 1)
-        expectation = Expectation(partitions, space, budget, starts=expected_starts)
-        loosest = space.uniform if graph.directed else space.support.astype(float)
+        expectation = Expectation(source.partitions, space, budget, starts=expected_starts)
+        loosest = space.uniform if space.directed else space.support.astype(float)
         if not space.support.all() and expectation.gradient(loosest).log_mass == -math.inf:
-            if is_in_time:
-                raise in_time.ruled_out(
-                    frame, reading, sequence, time, row_planner(space, budget), loosest
-                )
-            row = expectation.impossible_row(loosest)
-            assert row is not None
-            where = f"Row {row[0]} is ruled out by zeros in the model or the prior. "
-            raise impossible(model_with(loosest), evidence_of(row[1]), budget, where)
-        method = method_for(space, expectation, conditions, belief.weight, budget)
+            raise source.ruled_out(space, loosest, budget)
+        method = method_for(space, expectation, source.conditions, pseudo_rows, budget)
         peaks = starts.find_peaks(method, observed, effort)
         parameters = (
             space.cpd_parameters if isinstance(method, EM) else method.count_parameters(budget)
         )
-
     best = peaks.best[0]
-    model, deviance = model_with(best.entries), None
-    network = build_dynamic_network(model, data.hidden) if is_in_time else build_model(model)
-    if data.hidden and not is_in_time:
-        network.latents = (
-            set(data.hidden) if graph.directed else [n for n in network if n in data.hidden]
-        )
-    if rows and is_complete and not is_in_time:
-        # The saturated model gives each distinct row its share of the rows with its conditions.
-        within, across = (
-            xlogy(part.weights, part.weights / observed.weight).sum() for part in (rows, conditions)
-        )
-        deviance = max(0.0, 2 * float(within - across - best.log_likelihood))
-    limits = space.is_free, space.support, space.pseudo_counts, belief.weight, given
+    model, rows = source.model(best.entries), None if is_closed else source.rows
+    limits = space.is_free, space.support, space.pseudo_counts, pseudo_rows, source.given
     columns = ["log_likelihood", "objective", "iterations", "converged"]
     fit = NetworkFit(
-        network,
+        source.network(model),
         float(best.log_likelihood),
         parameters,
-        size,
-        deviance,
+        source.size,
+        source.deviance(best.log_likelihood),
         bool(best.converged),
         best.iterations,
         pd.DataFrame(peaks.starts, columns=columns).rename_axis("start"),
         np.array(best.history),
-        cells - parameters,
-        SolvedProblem(
-            model, ties, *limits, observed.counts, None if is_closed else rows, is_closed, budget
-        ),
+        source.free_cells(space, budget) - parameters,
+        SolvedProblem(model, ties, *limits, observed.counts, rows, is_closed, budget),
     )
     doubts.warn_of_the_result(fit, peaks.is_unique)
     return fit
-
-
-def _gathered(partitions: Partitions, distinct: Callable[[Rows], Rows]) -> Rows:
-    """Here, the distinct rows that a function leaves of all the partitions."""
-    parts = list(partitions.collect(lambda partition: distinct(partition.rows)))
-    return parts[0] if len(parts) == 1 else stack_rows(parts).distinct().rows
-
-
-def _informative_rows(given: frozenset[int], partition: EncodedRows) -> EncodedRows:
-    """Without the rows that observe nothing but what is given, whose likelihood is always 1."""
-    is_informative = np.zeros(len(partition.index), bool)
-    for variable, column in enumerate(partition.rows.codes.T):
-        if variable not in given:
-            is_informative |= column >= 0
-    if is_informative.all():
-        return partition
-    return EncodedRows(partition.rows.take(is_informative), partition.index[is_informative])
 
 
 def _count_once(space: ParameterSpace, observed: Observed) -> starts.Peaks:
@@ -315,19 +245,3 @@ def _count_once(space: ParameterSpace, observed: Observed) -> starts.Peaks:
     objective = log_likelihood + space.log_prior(entries)
     ascent = Ascent(entries, observed.counts, log_likelihood, [objective], 1, True)
     return starts.Peaks([ascent], [(log_likelihood, objective, 1, True)])
-
-
-def _free_cells(space: ParameterSpace, observed: Observed, conditions: Rows, budget: Budget) -> int:
-    """The parameters of the saturated model: for each set of conditions, its cells less one."""
-    cards, is_seen, sets = (
-        space.tables.cards,
-        observed.gaps < observed.rows,
-        len(conditions.weights),
-    )
-    cells = sets * math.prod(cards[v] for v in np.flatnonzero(is_seen) if v not in space.given)
-    if is_seen.all() and not space.support.all() and cells <= _MOST_CELLS_COUNTED:
-        # With a one for each entry that may occur, a row's mass is its number of possible cells.
-        likelihood = row_planner(replace(space, directed=False), budget).lay(*conditions)
-        ones = space.support.astype(float)
-        cells = round(np.exp(likelihood.scores(ones).log_masses).sum())
-    return cells - sets

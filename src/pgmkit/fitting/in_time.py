@@ -5,8 +5,7 @@ row of that network: the step before it in slice 0, and itself in slice 1. A seq
 reads the tables of slice 0, and each later step those of slice 1.
 """
 
-import math
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,19 +15,16 @@ from scipy.sparse.csgraph import connected_components
 from pgmkit.adapters.frames import Frame
 from pgmkit.adapters.from_pgmpy import has_tables
 from pgmkit.adapters.partitions import Partitions, is_dask
-from pgmkit.circuit.rows import RowPlanner
 from pgmkit.core.arrays import Bools, Floats, Scope
 from pgmkit.core.labels import Label, is_collection
 from pgmkit.core.rows import Rows
 from pgmkit.core.tables import Tables
-from pgmkit.errors import ImpossibleEvidenceError, InvalidModelError
+from pgmkit.errors import InvalidModelError
 from pgmkit.fitting.counting import Observed, count_scopes, observe
 from pgmkit.fitting.data import Data, Reading, read_data
 from pgmkit.fitting.expectation import in_one_partition
-from pgmkit.fitting.space import ParameterSpace
 from pgmkit.fitting.structure import Family, Structure
 from pgmkit.fitting.ties import read_ties
-from pgmkit.sequences.likelihood import SequenceLikelihood
 from pgmkit.sequences.long_frames import Sequences, Timeline, read_timeline
 from pgmkit.sequences.two_slices import read_slices, unroll
 
@@ -93,27 +89,14 @@ def read_ties_in_time(
 
 def read_sequences(frame: Any, reading: Reading, sequence: Label, time: Label) -> Data:
     """As ``read_data``, but its one piece is ``Sequences``. Dask's partitions are put together."""
-    data, _, sequences = _read(frame, reading, sequence, time)
+    data, _, sequences = read_steps(frame, reading, sequence, time)
     return data._replace(pieces=Partitions([sequences.take(np.flatnonzero(sequences.weights))]))
 
 
-def ruled_out(
-    frame: Any, reading: Reading, sequence: Label, time: Label, planner: RowPlanner, entries: Floats
-) -> ImpossibleEvidenceError:
-    """The error for the first step that has no mass, where it is known that there is one."""
-    _, timeline, sequences = _read(frame, reading, sequence, time)
-    likelihood = SequenceLikelihood(planner, sequences.codes.shape[1], sequences)
-    is_counted = sequences.weights.repeat(sequences.lengths) > 0
-    step = int((likelihood.impossible_steps(entries) & is_counted).argmax())
-    return ImpossibleEvidenceError(
-        f"{timeline.name(step)} is ruled out by zeros in the model or the prior, given the steps "
-        "before it. Correct the row, or give those entries small values."
-    )
-
-
-def _read(
+def read_steps(
     frame: Any, reading: Reading, sequence: Label, time: Label
 ) -> tuple[Data, Timeline, Sequences]:
+    """The states, where the rows lie, and all the sequences, also those of no weight."""
     frame, nodes = frame.compute() if is_dask(frame) else frame, list[Any](reading.nodes)
     whole, named = Frame(frame), reading.weights
     if named is None and reading.usual_weights is not None and whole.has(reading.usual_weights):
@@ -181,21 +164,3 @@ def copies_of(tables: Tables) -> list[Scope]:
     """Each name's two variables."""
     names = len(tables.cards) // 2
     return [(name, name + names) for name in range(names)]
-
-
-def steps_seen(sequences: Sequences, given: Collection[int]) -> float:
-    """The weight of the steps that observe something that is not given."""
-    counted = [name for name in range(sequences.codes.shape[1]) if name not in given]
-    is_seen = (sequences.codes[:, counted] >= 0).any(axis=1)
-    return float(sequences.weights.repeat(sequences.lengths) @ is_seen)
-
-
-def free_cells(sequences: Sequences, conditions: Sequences | None, space: ParameterSpace) -> int:
-    """For each path of the given nodes, the cells of the longest sequence's table less one.
-
-    No data could fill more than 2**53 cells, so the count stops there.
-    """
-    seen = set(np.flatnonzero(sequences.codes.max(axis=0) >= 0).tolist()).difference(space.given)
-    each_step = math.prod(space.tables.cards[name] for name in seen)
-    cells = min(each_step ** int(min(sequences.lengths.max(), 53)), 2**53)
-    return (cells - 1) * (1 if conditions is None else len(conditions.lengths))

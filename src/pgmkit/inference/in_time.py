@@ -10,7 +10,7 @@ from pgmkit.adapters.frames import Columns, Frame
 from pgmkit.circuit.rows import RowPlanner
 from pgmkit.core.arguments import one_of
 from pgmkit.core.arrays import Bools, Scope
-from pgmkit.core.labels import Label
+from pgmkit.core.labels import Label, position
 from pgmkit.core.memory import Budget
 from pgmkit.core.model import Model
 from pgmkit.core.tables import Tables
@@ -37,6 +37,7 @@ class FrameInTime:
         slices, both = with_both_slices(model)
         # The frame's columns, and the variables that are asked for, go by the bare names.
         self.step = Model(tuple(slices.names), both.states[: len(slices.names)], (), (), True)
+        self.names = {node: node[0] for node in slices.nodes}
         self.tables, self.budget = Tables(both.cards, both.scopes), budget
         self.entries, frame = self.tables.join(both.tables), Frame(source)
         self.timeline, self.index = read_timeline(frame, sequence, time, budget.memory), frame.index
@@ -55,6 +56,11 @@ class FrameInTime:
         return pd.Series(log_masses, self.timeline.labels, name="log_likelihood")
 
     def predict(self, variables: Any, filtered: bool) -> pd.DataFrame:
+        # A row is one step, so either copy of a node stands for its name.
+        if position(self.names, variables) is not None:  # type: ignore[arg-type]
+            variables = [variables]
+        if isinstance(variables, list):
+            variables = [self.names.get(variable, variable) for variable in variables]
         targets, timeline = read_targets(self.step, variables, Evidence({}, [])), self.timeline
         likelihood = self._likelihood(targets)
         log_masses, beliefs = likelihood.scores(self.entries, filtered)
