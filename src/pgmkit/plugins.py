@@ -3,14 +3,13 @@
 Importing this module imports pgmpy, so ``import pgmkit`` leaves it out.
 """
 
+import warnings
 from functools import cache, partial
 from inspect import signature
 from typing import Any, Self
 
 import networkx as nx
 import numpy as np
-from pgmpy import inference
-from pgmpy.parameter_estimator.base import DiscreteParameterEstimator
 from pgmpy.structure_score import BaseStructureScore
 
 from pgmkit.core.labels import find_node
@@ -19,6 +18,13 @@ from pgmkit.errors import InvalidDataError, InvalidModelError
 from pgmkit.fitting.fit import fit_network
 from pgmkit.inference.engine import CliqueTreeInference
 from pgmkit.learning.scores import BDEU_SAMPLE_SIZE, Criterion, family_scores, nodes_of, read_rows
+
+with warnings.catch_warnings(action="ignore", category=FutureWarning):
+    # These import a module that pgmpy itself has deprecated.
+    from pgmpy import inference
+    from pgmpy.parameter_estimator.base import DiscreteParameterEstimator
+
+_DEFAULTS: Any = fit_network.__kwdefaults__
 
 
 class Estimator(DiscreteParameterEstimator):
@@ -50,15 +56,14 @@ class Estimator(DiscreteParameterEstimator):
     _tags = {"supports_latent_variables": True, "supports_weighted_data": True}  # noqa: RUF012
 
     def __init__(self, **options: Any) -> None:
-        arguments = signature(fit_network).bind(None, None, **options)  # refuses other keywords
-        arguments.apply_defaults()
-        self.__dict__.update(arguments.kwargs)
+        signature(fit_network).bind_partial(**options)  # refuses other keywords
+        self.__dict__.update(_DEFAULTS, **options)
         super().__init__()
 
     @classmethod
     def get_param_names(cls, sort: bool = True) -> list[str]:
         """The attributes that cloning and ``set_params`` carry over."""
-        return sorted(fit_network.__kwdefaults__ or ())
+        return sorted(_DEFAULTS)
 
     def fit(self, model: Any, data: Any, sample_weight: Any = None) -> Self:
         """Estimate the CPDs of a DAG or a Bayesian network, which is left as it is."""
@@ -68,9 +73,8 @@ class Estimator(DiscreteParameterEstimator):
         if sample_weight is not None:
             options["weights"] = np.ravel(sample_weight)
         self.fit_ = fit_network(model, data, **options)
-        self._model, network = model, self.fit_.network
+        self._model, self._is_fitted, network = model, True, self.fit_.network
         self.parameters_, self.state_names_ = self._sort_parameters(network.cpds), network.states
-        self._is_fitted = True
         return self
 
 

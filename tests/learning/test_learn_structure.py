@@ -187,7 +187,7 @@ def test_a_hundred_columns_show_progress_and_can_be_interrupted(monkeypatch):
 def test_it_is_quiet_and_ignores_the_hash_seed():
     """All the arrows of a chain are ties."""
     script = """if True:
-        import numpy as np, pandas as pd, pgmkit as pk
+        import numpy as np, pandas as pd, pgmkit as pk, pgmkit.plugins
         rng = np.random.default_rng(0)
         frame = pd.DataFrame((rng.random((300, 6)) < 0.2).cumsum(axis=1) % 2).add_prefix("x")
         print(pk.learn_structure(frame.mask(rng.random(frame.shape) < 0.1)).network.edges)"""

@@ -23,7 +23,6 @@ from scipy.special import gammaln
 
 from pgmkit.adapters.frames import Frame
 from pgmkit.core.arguments import one_of, positive
-from pgmkit.core.arrays import Scope
 from pgmkit.core.labels import Label, in_canonical_order
 from pgmkit.core.memory import Budget
 from pgmkit.core.rows import Rows
@@ -80,7 +79,7 @@ class Criterion:
 
 def family_scores(
     rows: Rows, cards: Sequence[int], criterion: Criterion, boost: float = 1
-) -> Callable[[int, Scope], float]:
+) -> Callable:
     """The score of a numbered node with its parents, as a function that remembers its terms.
 
     Each row counts ``boost`` times its weight.
