@@ -90,12 +90,13 @@ def election_model(by_hand, with_party):
     return model
 
 
-def gradient_function(model):
-    """What NUTS calls, at a fixed point."""
+def gradient_function(model, spread=0):
+    """What NUTS calls, at a fixed point about this far from its start."""
     function = model.logp_dlogp_function(ravel_inputs=True)
     function.trust_input = True
-    size = sum(value.size for value in model.initial_point().values())
-    point = np.random.default_rng(0).normal(size=size)
+    start = model.initial_point()
+    point = np.concatenate([start[value.name] for value in model.value_vars], axis=None)
+    point += np.random.default_rng(0).normal(0, spread, len(point))
     return lambda: function([point], extra_vars={})
 
 
@@ -113,7 +114,7 @@ def microseconds(functions, calls=300, rounds=9):
 def gradients():
     header("A gradient, three classes of election", "network_likelihood µs", "By hand µs", "Ratio")
     for title, with_party in (("shares that follow PARTY", True), ("the same shares", False)):
-        functions = [gradient_function(election_model(hand, with_party)) for hand in (False, True)]
+        functions = [gradient_function(election_model(h, with_party), 1) for h in (False, True)]
         for ours, theirs in zip(functions[0](), functions[1](), strict=True):
             np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-9)
         ours, theirs = microseconds(functions)
@@ -171,17 +172,17 @@ def chains():
     models = {
         way: gaussian_chain(way, 1000) for way in ("network_likelihood", "scan", "pymc-extras")
     }
-    densities = [model.compile_logp()(model.initial_point()) for model in models.values()]
-    np.testing.assert_allclose(densities, densities[0])
-    costs, rates = microseconds(list(map(gradient_function, models.values())), calls=50), []
+    functions = list(map(gradient_function, models.values()))
+    np.testing.assert_allclose([function()[0] for function in functions], functions[0]()[0])
+    costs, rates = microseconds(functions, calls=20), []
     for (way, model), cost in zip(models.items(), costs, strict=True):
         moments = []  # of each iteration, so that compiling is left out
 
         def note(moments=moments, **_):
             moments.append(time.process_time())
 
-        draws = pm.sample(500, tune=500, chains=2, model=model, callback=note, **QUIET).posterior
-        values = [draws[name].values.reshape(2, 500, -1) for name in ("mean", "spread", "moves")]
+        draws = pm.sample(500, tune=300, chains=1, model=model, callback=note, **QUIET).posterior
+        values = [draws[name].values.reshape(1, 500, -1) for name in ("mean", "spread", "moves")]
         size = effective_sizes(np.moveaxis(np.concatenate(values, axis=-1), -1, 0)).min()
         rates.append(size / (moments[-1] - moments[0]))
         row(way, f"{cost:.0f}", f"{size:.0f}", f"{rates[-1]:.1f}", f"{rates[-1] / rates[0]:.2f}")
