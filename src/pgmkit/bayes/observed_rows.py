@@ -190,13 +190,12 @@ class ObservedRows:
         return self
 
     def row_logs(self, parameters: Floats) -> tuple[Floats]:
-        entries, weights, logs = self.entries(parameters), self.weights, -np.inf
-        if entries is not None:
-            with np.errstate(invalid="ignore"):  # a normaliser of zero
-                logs = sum(
-                    sign * likelihood.scores(entries).log_masses[copies]
-                    for sign, likelihood, copies in self.terms
-                )
+        entries, weights = self.entries(parameters), self.weights
+        logs: Floats | float = -np.inf if entries is None else 0
+        for sign, likelihood, copies in self.terms:
+            if entries is not None:
+                with np.errstate(invalid="ignore"):  # a normaliser of zero
+                    logs = logs + sign * likelihood.scores(entries).log_masses[copies]
         weighted = weights.astype(float)
         weighted[weights > 0] *= np.where(np.isfinite(logs), logs, -np.inf)
         return (weighted,)

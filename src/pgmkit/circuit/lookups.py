@@ -39,6 +39,7 @@ class Lookups:
         counts = list(map(len, tables))
         self.positions = np.concatenate(tables)  # (line, entry)
         self.is_in_logs = np.repeat([[factor.is_in_logs] for factor in factors], counts, axis=0)
+        self._are_all_logs = self.is_in_logs.all()
         self._matrices = _pick_matrices(np.array(lines), counts)
         self._transposes = [matrix.T for matrix in reversed(self._matrices)]
         self._product = Contraction(self.positions.shape[1:], (0,), (0,), (0,))
@@ -76,8 +77,10 @@ class Lookups:
         derivative = derivative.reshaped(self.positions.shape[1:])
         if self._only_lines is not None:
             return self.sum_by_line(derivative.numbers().T)
-        logs = self._logs(entries)
-        log_slopes = self._log_sums(multiply(self._product, potential, derivative))
+        shares = multiply(self._product, potential, derivative)
+        if self._are_all_logs:
+            return self.sum_by_line(shares.numbers().T)
+        logs, log_slopes = self._logs(entries), self._log_sums(shares)
         is_zero = logs == -math.inf
         log_slopes -= np.where(is_zero | self.is_in_logs, 0, logs)
         if (is_zero & ~self.is_in_logs).any():
@@ -90,6 +93,8 @@ class Lookups:
 
     def _logs(self, entries: Floats) -> Floats:
         picked = entries.take(self.positions)
+        if self._are_all_logs:
+            return picked
         with np.errstate(divide="ignore"):
             return np.log(picked, out=picked, where=~self.is_in_logs)
 
