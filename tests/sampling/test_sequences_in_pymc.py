@@ -166,3 +166,25 @@ def test_leave_one_out_is_by_sequence_and_predictions_by_row():
         assert az.loo(draws, pointwise=True).pareto_k.shape == (3,)
     hidden = predicted.posterior_predictive["rows"].sel(rows_node="z").values
     assert hidden.shape == (2, 5, 12) and (hidden[..., 3:] == hidden[..., :-3]).all()
+
+
+@pytest.mark.parametrize("sampler", ["pymc", "nutpie"])
+def test_a_chain_samples_in_other_processes_and_threads(sampler):
+    """The means are far apart, so each has the Normal posterior of its own steps."""
+    pytest.importorskip(sampler)
+    seen = np.array([-50.5, -49, 51, 50, 49.5, -50])
+    with pm.Model():
+        mean = pm.Normal("mean", [-50, 50], 1)
+        pk.network_likelihood(
+            "rows",
+            CHAIN,
+            {("z", 0): [0.5, 0.5], "z": TABLES["z"]},
+            observed=pd.DataFrame({"t": range(6)}),
+            time="t",
+            states={"z": 2},
+            log_likelihoods={"z": -((seen[:, None] - mean) ** 2) / 2},
+        )
+        options = {"mp_ctx": "spawn"} if sampler == "pymc" else {}
+        options |= {"nuts_sampler": sampler, "random_seed": 0, "progressbar": False}
+        draws = pm.sample(300, tune=100, chains=2, cores=2, **options).posterior["mean"]
+    assert draws.mean(("chain", "draw")).values == pytest.approx([-49.875, 50.125], abs=0.15)
