@@ -11,8 +11,10 @@ from oracles import assert_same_distribution, sides
 import pgmkit as pk
 
 FOLDER = Path(__file__).parent / "stored" / "0.1"
-SECOND = FOLDER.with_name("0.2")
-each_release = pytest.mark.parametrize("folder", [FOLDER, SECOND], ids=lambda folder: folder.name)
+SECOND, THIRD = FOLDER.with_name("0.2"), FOLDER.with_name("0.3")
+each_release = pytest.mark.parametrize(
+    "folder", [FOLDER, SECOND, THIRD], ids=lambda folder: folder.name
+)
 
 
 @pytest.fixture(scope="module")
@@ -21,14 +23,20 @@ def stored():
 
 
 @pytest.fixture(scope="module")
-def second():
-    return pickle.loads((SECOND / "results.pickle").read_bytes())
+def third():
+    return pickle.loads((THIRD / "results.pickle").read_bytes())
 
 
-@pytest.fixture(params=["stored", "second"])
+@pytest.fixture(scope="module", params=[SECOND, THIRD], ids=lambda folder: folder.name)
+def second(request):
+    """For the results that the second release stored, and the third again."""
+    return pickle.loads((request.param / "results.pickle").read_bytes())
+
+
+@pytest.fixture(scope="module", params=[FOLDER, SECOND, THIRD], ids=lambda folder: folder.name)
 def either(request):
-    """For the results that both releases stored."""
-    return request.getfixturevalue(request.param)
+    """For the results that every release stored."""
+    return pickle.loads((request.param / "results.pickle").read_bytes())
 
 
 @each_release
@@ -134,9 +142,10 @@ def test_the_other_results(more):
 
 def test_fits(second):
     fit, markov = second["fit"], second["markov_fit"]
+    starts = 4 if "tied_fit" in second else 1
     assert fit and (fit.log_likelihood, fit.rows) == (pytest.approx(np.log(1 / 64)), 4)
     assert fit.network.get_cpds("a").values == pytest.approx([0.75, 0.25], abs=1e-5)
-    assert (len(fit.starts), fit.history[-1]) == (1, fit.log_likelihood)
+    assert (len(fit.starts), fit.history[-1]) == (starts, fit.log_likelihood)
     assert markov.network.factors[0].values == pytest.approx(np.array([[1, 1], [0, 1]]))
 
 
@@ -166,3 +175,29 @@ def test_the_newer_reports_still_draw(second, kind):
     page = second[f"{kind}_report"]
     assert (page.verdict, second["comparison"].verdict) == ("disagree", "disagree")
     assert "<img" in page._repr_html_()
+
+
+def test_fits_keep_what_their_errors_need(third):
+    tied = third["tied_fit"].summary().loc["P(c=u | a=x)"]
+    assert list(tied[["estimate", "se"]]) == pytest.approx([0.75, (0.75 * 0.25 / 4) ** 0.5])
+    assert (third["given_fit"].parameters, third["given_fit"].aic) == (
+        2,
+        pytest.approx(4 + np.log(16)),
+    )
+    for name in ("fit", "chain_with_gaps"):
+        assert third[name].summary()["se"].iloc[0] > 0.1
+
+
+def test_posteriors_of_sequences(third):
+    more = pd.DataFrame({"id": 3, "t": [0, 1], "z": "b", "y": "u"})
+    assert third["chain_posterior"].update(more).counts["z", 1].tolist() == [[1, 1], [0, 2]]
+    sampled = third["open_chain_posterior"]
+    assert (sampled.has_closed_form, sampled.update(more).rows) == (False, 7)
+
+
+@pytest.mark.parametrize("suffix", ["bif", "net", "xmlbif", "xdsl"])
+def test_files_of_two_slices(third, suffix):
+    frame = pd.DataFrame({"t": [0, 1], "z": ["a", "b"], "y": ["u", "v"]})
+    for model in (pk.load(THIRD / f"chain.{suffix}"), third["counted_chain"].network):
+        logs = pk.CliqueTreeInference(model).log_likelihood(frame, time="t")
+        assert logs.item() == pytest.approx(np.log(1 / 8))
