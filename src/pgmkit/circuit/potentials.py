@@ -85,8 +85,9 @@ def from_table(table: Floats) -> Potential:
 
 def from_logs(logs: Floats, log_scale: Floats | float = 0.0) -> Potential:
     """Each row is shifted by its largest log, so that only the spread within a row matters."""
+    logs = logs.copy(order="C")  # NumPy finds the peaks far sooner with the rows side by side
     peaks = _finite(_peaks(logs))
-    logs = np.subtract(logs, peaks, order="C")
+    logs -= peaks
     lowest = logs.min(initial=0)
     if lowest == -math.inf:
         lowest = logs.min(where=logs > -math.inf, initial=0)

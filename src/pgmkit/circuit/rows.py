@@ -38,6 +38,8 @@ _COST_PER_GROUP, _COST_PER_LOOKED_UP_ENTRY, _COST_PER_GROUP_ENTRY = 150_000, 0.6
 # Taking rows apart: the Python for each factor, each row's part in it, and writing each product.
 _APART_PER_FACTOR, _APART_PER_CELL, _APART_PER_PRODUCT = 1_000_000, 100, 10
 _AROUND_A_KERNEL = 40_000
+# A listed row takes logs, and its evidence is copied into the lanes and out again.
+_LISTED_PER_ROW, _LISTED_PER_EVIDENCE = 50, 5
 # Rows share their parts, and this is about how many of the products remain on alarm and election.
 _UNSHARED = 0.6
 # A table with zeros may leave as little as this share of a tree's products, as in water.
@@ -213,6 +215,10 @@ class _SharedTree:
             "parts": Cost(taking_apart + _APART_PER_PRODUCT * apart, _AROUND_A_KERNEL + in_parts),
         }
         around = looking_up + batches * (_AROUND_A_KERNEL + COST_PER_STEP * plan.leaf_count)
+        by_row = sum(plan.sizes[: plan.leaf_count]) - sum(
+            plan.sizes[self.leaves.first_constant : self.leaves.first_group]
+        )
+        around += rows * (_LISTED_PER_ROW + _LISTED_PER_EVIDENCE * by_row)
         if self.listing:
             costs["listed"] = Cost(0, around + self.listing.cost(rows))
         elif self.purpose == "sums" and not self.is_listed:
