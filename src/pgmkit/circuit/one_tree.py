@@ -8,6 +8,7 @@ that only some rows observe stays in the plan, with a probe that holds each row'
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,11 +16,11 @@ import numpy as np
 from pgmkit.circuit.decoding import Completions, decode
 from pgmkit.circuit.listing import Listing, list_products
 from pgmkit.circuit.lookups import Lookups, SlicedFactor
-from pgmkit.circuit.passes import Propagated, beliefs, propagate, upward
+from pgmkit.circuit.passes import Propagated, propagate, upward
 from pgmkit.circuit.plan import Goal, Plan
 from pgmkit.circuit.potentials import Potential, bounds_of
 from pgmkit.circuit.questions import Gradient, Question, Scores
-from pgmkit.core.arrays import Bools, Codes, Floats, Ints, Scope
+from pgmkit.core.arrays import Bools, Codes, Floats, Ints, Scope, logarithm
 from pgmkit.core.threads import in_order
 
 T = TypeVar("T")
@@ -160,6 +161,17 @@ class Leaves:
             )
 
 
+def _write_belief(shares: Floats, probe: Floats, derivative: Potential) -> None:
+    """As ``passes.beliefs``, but in place: a probe of zeros and ones cannot cause an underflow."""
+    derivative = derivative.reshaped(probe.shape[:1])
+    if derivative.is_in_logs:
+        masked = derivative._replace(values=derivative.values + logarithm(probe))
+        shares[:] = masked.normalised()[0]
+    else:
+        np.multiply(probe, derivative.values, out=shares)
+        shares /= np.maximum(shares.sum(axis=0), math.ulp(0))
+
+
 class RowsOnOneTree:
     """A ``RowLikelihood``, for the methods that the plan's goal allows.
 
@@ -197,16 +209,15 @@ class RowsOnOneTree:
         return Gradient(total, gradient)
 
     def scores(self, entries: Floats) -> Scores:
-        width = sum(self.plan.sizes[: len(self.plan.goal.reported)])
-        log_masses, answers = np.empty(len(self.codes)), np.empty((width, len(self.codes)))
+        ends = np.cumsum([0, *self.plan.sizes[: len(self.plan.goal.reported)]])
+        log_masses, answers = np.empty(len(self.codes)), np.empty((ends[-1], len(self.codes)))
 
         def run(batch: Batch, leaves: list[Potential]) -> None:
             passed = self._propagate(leaves, np.ones(len(batch.codes)))
             log_masses[batch.span] = passed.log_masses
-            if width:
-                np.concatenate(
-                    beliefs(self.plan, leaves, passed.derivatives), out=answers[:, batch.span]
-                )
+            for probe, (first, end) in enumerate(pairwise(ends)):
+                shares = answers[first:end, batch.span]
+                _write_belief(shares, leaves[probe].values, passed.derivatives[probe])
 
         list(self._each_batch(entries, run, self.threads))
         return Scores(log_masses, answers.T)
