@@ -1,6 +1,7 @@
 """Every benchmark runs, at a tiny size. They check their own answers, and nothing here is timed."""
 
 import runpy
+import shutil
 import sys
 from pathlib import Path
 
@@ -17,6 +18,8 @@ WITHOUT_DATA = {
     "limits.py",
     "sampling.py",
 }
+# These two have one size only, so a quick part stands for each.
+QUICK_PARTS = {"learning.py": ["scores"], "sampling_with_gaps.py": ["beside_jags"]}
 PEERS = {"hmmlearn", "pyagrum", "pymc_extras", "pytoulbar2"}
 
 
@@ -26,10 +29,12 @@ PEERS = {"hmmlearn", "pyagrum", "pymc_extras", "pytoulbar2"}
 def test_a_benchmark_runs_and_prints_a_table(script, request, monkeypatch, capsys):
     if script not in WITHOUT_DATA:
         request.getfixturevalue("data")
+    if script == "sampling_with_gaps.py" and not shutil.which("jags"):
+        pytest.skip("JAGS is not installed")
     monkeypatch.setenv("PGMKIT_TINY", "1")
     monkeypatch.setenv("PGMKIT_BASELINE", str(ROOT))
     monkeypatch.syspath_prepend(FOLDER)
-    monkeypatch.setattr(sys, "argv", [script])
+    monkeypatch.setattr(sys, "argv", [script, *QUICK_PARTS.get(script, [])])
     try:
         # Compiling PyMC's models would take far longer than running them for a few draws.
         with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):

@@ -55,7 +55,7 @@ def time_iterations(seen, states, iterations, their_iterations):
         states, n_iter=their_iterations, tol=-np.inf, random_state=0, implementation="scaling"
     )
     ours, theirs = best_times(
-        [lambda: fit_chain(frame, states, iterations), lambda: peer.fit(column, lengths)]
+        [lambda: fit_chain(frame, states, iterations), lambda: peer.fit(column, lengths)], 2
     )
     return fit.iterations, ours / fit.iterations, theirs / their_iterations
 
@@ -72,13 +72,9 @@ def iterations():
         )
         for name, wide, states in [("rlms", rlms, 3), ("mvad", table("mvad"), 5)]
     }
-    for states in sized((4, 16, 64), [4]):
-        cases[f"one chain of {steps:,} steps, {states} states"] = (
-            simulate(1, steps, states),
-            states,
-            20,
-            3,
-        )
+    for states, count in sized([(4, 20), (16, 20), (64, 5)], [(4, 5)]):
+        label = f"one chain of {steps:,} steps, {states} states"
+        cases[label] = simulate(1, steps, states), states, count, count // 5 + 1
     header("An iteration of EM", "Iterations", "pgmkit ms", "hmmlearn ms", "Ratio")
     for label, case in cases.items():
         count, ours, theirs = time_iterations(*case)
@@ -121,7 +117,7 @@ def time_smoothing(chains, states, steps, their_steps):
 
 def smoothing():
     header("Smoothing", "Steps", "pgmkit µs a step", "hmmlearn", "Ratio")
-    cases = [(1, states, 100_000, 100_000) for states in (4, 16, 64)]
+    cases = [(1, states, 100_000, 100_000) for states in (4, 16)]
     cases += [(5, 4, steps, 200) for steps in (1000, 10_000)]
     for chains, states, steps, their_steps in sized(cases, [(2, 4, 50, 20)]):
         ours, theirs = time_smoothing(chains, states, steps, their_steps)
