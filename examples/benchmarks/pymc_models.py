@@ -9,7 +9,7 @@ from unittest import mock
 import networkx as nx
 import numpy as np
 import pandas as pd
-from common import data_folder, header, row, run, worker
+from common import data_folder, header, row, run, sized, worker
 
 import pgmkit as pk
 from pgmkit.core.effective_sizes import effective_sizes
@@ -42,7 +42,7 @@ def dawid_skene(by_hand):
             tables = {column: errors[column[0]] for column in ratings} | {"class": shares}
             graph = nx.DiGraph(("class", column) for column in ratings)
             pk.network_likelihood("ratings", graph, tables, observed=ratings, states={"class": 4})
-        draws = pm.sample(chains=2, **QUIET).posterior
+        draws = pm.sample(sized(1000, 3), tune=sized(1000, 3), chains=2, **QUIET).posterior
     return processor_seconds() - start, draws["shares"].values.mean(axis=(0, 1))
 
 
@@ -54,7 +54,7 @@ def first_draws():
             for process in ("Empty caches", "A second process"):
                 with mock.patch.dict(os.environ, folders), worker() as call:
                     seconds[process, by_hand], shares[by_hand] = call(dawid_skene, by_hand)
-    np.testing.assert_allclose(shares[False], shares[True], atol=0.02)
+    np.testing.assert_allclose(shares[False], shares[True], atol=sized(0.02, 1))
     header("Dawid-Skene on anesthesia, to the draws", "network_likelihood s", "By hand s", "Ratio")
     for process in ("Empty caches", "A second process"):
         ours, theirs = seconds[process, False], seconds[process, True]
@@ -100,7 +100,7 @@ def gradient_function(model, spread=0):
     return lambda: function([point], extra_vars={})
 
 
-def microseconds(functions, calls=300, rounds=9):
+def microseconds(functions, calls, rounds=9):
     """The least time a call of each, over rounds in which they take turns."""
     times = np.empty((rounds, len(functions)))
     for turn, at in np.ndindex(times.shape):
@@ -117,7 +117,7 @@ def gradients():
         functions = [gradient_function(election_model(h, with_party), 1) for h in (False, True)]
         for ours, theirs in zip(functions[0](), functions[1](), strict=True):
             np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-9)
-        ours, theirs = microseconds(functions)
+        ours, theirs = microseconds(functions, calls=sized(300, 1))
         row(title, f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.2f}")
 
 
@@ -169,20 +169,21 @@ def chains():
 
     logging.getLogger("pymc").setLevel(logging.ERROR)
     header("A Gaussian chain of 1,000 steps", "µs a gradient", "Least ESS", "ESS a second", "Ratio")
-    models = {
-        way: gaussian_chain(way, 1000) for way in ("network_likelihood", "scan", "pymc-extras")
-    }
-    functions = list(map(gradient_function, models.values()))
-    np.testing.assert_allclose([function()[0] for function in functions], functions[0]()[0])
-    costs, rates = microseconds(functions, calls=20), []
-    for (way, model), cost in zip(models.items(), costs, strict=True):
+    densities, rates, count = [], [], sized(500, 5)
+    for way in ("network_likelihood", "scan", "pymc-extras"):
+        model = gaussian_chain(way, sized(1000, 5))
+        gradient = gradient_function(model)
+        densities.append(gradient()[0])
+        np.testing.assert_allclose(densities[-1], densities[0])
+        (cost,) = microseconds([gradient], calls=sized(20, 1))
         moments = []  # of each iteration, so that compiling is left out
 
         def note(moments=moments, **_):
             moments.append(time.process_time())
 
-        draws = pm.sample(500, tune=300, chains=1, model=model, callback=note, **QUIET).posterior
-        values = [draws[name].values.reshape(1, 500, -1) for name in ("mean", "spread", "moves")]
+        options = {"tune": sized(300, 5), "chains": 1, "callback": note}
+        draws = pm.sample(count, model=model, **options, **QUIET).posterior
+        values = [draws[name].values.reshape(1, count, -1) for name in ("mean", "spread", "moves")]
         size = effective_sizes(np.moveaxis(np.concatenate(values, axis=-1), -1, 0)).min()
         rates.append(size / (moments[-1] - moments[0]))
         row(way, f"{cost:.0f}", f"{size:.0f}", f"{rates[-1]:.1f}", f"{rates[-1] / rates[0]:.2f}")
@@ -191,12 +192,12 @@ def chains():
 def compiling():
     """The first chain fills PyTensor's cache with what they all share. Run it once a cache."""
     header("Building, compiling and one gradient of the Gaussian chain", "Seconds")
-    gradient_function(gaussian_chain("network_likelihood", 500))()
-    for steps in (100, 1000, 100_000):
+    gradient_function(gaussian_chain("network_likelihood", sized(500, 4)))()
+    for steps in sized((100, 1000, 100_000), (5,)):
         start = processor_seconds()
         gradient_function(gaussian_chain("network_likelihood", steps))()
         row(f"{steps:,} steps", f"{processor_seconds() - start:.1f}")
 
 
 if __name__ == "__main__":
-    run(first_draws, gradients, chains, compiling)
+    run(first_draws, gradients, compiling, chains)
