@@ -27,6 +27,7 @@ T = TypeVar("T")
 
 # A batch has enough rows to hide Python, and few enough that a step's tables stay in the cache.
 _ENTRIES_PER_BATCH, _MOST_ROWS_PER_BATCH = 2**22, 8192
+_BYTES_PER_ENTRY = 64  # a row holds its tables, their messages, and the copies that one step makes
 # Below this many nanoseconds a step is mostly Python, which threads only slow down.
 _STEP_WORTH_A_THREAD = 50_000
 # Up to this many draws a row, drawing each costs less than splitting the row's count.
@@ -102,8 +103,7 @@ class Leaves:
         for x, y, _ in plan.tree.steps:
             varies.append(varies[x] or varies[y])
         entries = sum(size for size, by_row in zip(plan.sizes, varies, strict=True) if by_row)
-        # A row holds its tables, their messages, and the copies that one step makes.
-        room = min(_ENTRIES_PER_BATCH, (max_memory - plan.memory) / (8 * 8))
+        room = min(_ENTRIES_PER_BATCH, (max_memory - plan.memory) / _BYTES_PER_ENTRY)
         return int(max(1, min(_MOST_ROWS_PER_BATCH, room // max(entries, 1))))
 
     def batches(self, codes: Codes, size: int) -> list[Batch]:
@@ -125,11 +125,9 @@ class Leaves:
     ) -> list[Potential]:
         probes = []
         for variable in (*self.question.reported, *self.probed):
-            column, states = (
-                batch.codes[:, variable],
-                np.arange(self.question.tables.cards[variable]),
-            )
-            is_allowed = (column == states.astype(column.dtype)[:, None]) | (column < 0)
+            column = batch.codes[:, variable]
+            states = np.arange(self.question.tables.cards[variable], dtype=column.dtype)
+            is_allowed = (column == states[:, None]) | (column < 0)
             probes.append(Potential(is_allowed.astype(float), 0.0, 1.0, 1.0))
         return [*probes, *constants, *(lookups.potential(entries) for lookups in batch.lookups)]
 
@@ -156,9 +154,8 @@ class Leaves:
             shape = [len(batch.codes), *(tables.cards[v] for v in scope)]
             cells = np.ravel_multi_index((cases.rows, *(columns[v] for v in scope)), shape)
             by_row = np.bincount(cells, weights, math.prod(shape)).reshape(shape[0], -1)
-            np.add.at(
-                counts, lookups.positions.ravel(), lookups.sum_by_line(by_row.astype(float)).ravel()
-            )
+            by_line = lookups.sum_by_line(by_row.astype(float))
+            np.add.at(counts, lookups.positions.ravel(), by_line.ravel())
 
 
 def _write_belief(shares: Floats, probe: Floats, derivative: Potential) -> None:
@@ -187,10 +184,9 @@ class RowsOnOneTree:
         size = leaves.rows_per_batch(plan, budget.memory)
         self.batches = leaves.batches(codes, size)
         self.work = len(codes) * (len(listing.products) if listing else plan.work)
-        is_heavy = listing is not None or plan.cost(size, 0) > _STEP_WORTH_A_THREAD * len(
-            plan.steps
-        )
-        room = budget.memory // (plan.memory + 64 * _ENTRIES_PER_BATCH)
+        each_step = plan.cost(size, 0) / len(plan.steps)
+        is_heavy = listing is not None or each_step > _STEP_WORTH_A_THREAD
+        room = budget.memory / (plan.memory + _BYTES_PER_ENTRY * _ENTRIES_PER_BATCH)
         self.threads = int(max(1, min(budget.threads, room))) if is_heavy else 1
 
     def gradient(self, entries: Floats) -> Gradient:
@@ -240,9 +236,8 @@ class RowsOnOneTree:
             cases = Completions(batch.codes, rows, draws).take(rows)
             if draws.sum() <= _FEW_DRAWS_PER_ROW * len(rows):
                 cases = Completions(batch.codes, rows).take(rows.repeat(draws))
-            self.leaves.add_counts(
-                counts, batch, decode(self.plan, upward(self.plan, leaves), cases, rng)
-            )
+            cases = decode(self.plan, upward(self.plan, leaves), cases, rng)
+            self.leaves.add_counts(counts, batch, cases)
 
         list(self._each_batch(entries, run))
         return counts

@@ -71,7 +71,8 @@ class RowsInParts:
         self.work = len(self.products)
         self.part_rows, self.part_masses = map(np.concatenate, zip(*elimination.parts, strict=True))
         totals = np.bincount(self.part_masses, weights[self.part_rows])
-        self.roots = np.flatnonzero(totals)  # the address of each distinct part's mass
+        # The address of each distinct part's mass.
+        self.roots = np.flatnonzero(np.bincount(self.part_masses))
         self.root_weights = totals[self.roots].astype(float)
         self.is_log = np.zeros(question.tables.size, bool)
         for factor in question.in_logs:

@@ -38,7 +38,7 @@ class Computation:
     def __init__(self, plan: Plan, problem: Simplified, goal: Goal, budget: Budget) -> None:
         self.plan, self.problem, self.goal = plan, problem, goal
         self.cutset = sorted(plan.goal.sliced)
-        self.threads = int(max(1, min(budget.threads, budget.memory // plan.memory)))
+        self.threads = int(max(1, min(budget.threads, budget.memory / plan.memory)))
 
     def answer(self) -> Answer:
         if not self.cutset:
