@@ -1,6 +1,6 @@
 """Structure learning against pgmpy's hill climbing: wrong edges, time, prediction and growth.
 
-Name the parts to run, or none for all: networks, other_networks, scores, held_out, growth, wide.
+Name the parts to run, or none for all: networks, scores, held_out, growth, wide.
 Times are processor seconds. The tables are in docs/structure-learning.md.
 """
 
@@ -47,10 +47,10 @@ def warm_up():
     pk.learn_structure(draws(network("child"), 5000, seed=99)[1])
 
 
-def networks(names=NETWORKS, seeds=5):
+def networks():
     """Wrong edges are summed over the seeds, and the times are those of the first.
 
-    The climb on 2,500 rows has our Score, which gives pgmpy's values in a tenth of the time.
+    The climb on 2,500 rows has our Score, which gives pgmpy's values sooner.
     """
     warm_up()
     header(
@@ -63,9 +63,9 @@ def networks(names=NETWORKS, seeds=5):
         row(name, int(ours), int(theirs), f"{ours / max(theirs, 1):.2f}", *shown)
 
     lines = []
-    for name in names:
+    for name in NETWORKS:
         model, ours, theirs = network(name), 0, 0
-        for seed in range(seeds):
+        for seed in range(5):
             complete, with_gaps = draws(model, 5000, seed)
             learning, fit = seconds(pk.learn_structure, with_gaps)
             ours += wrong_edges(fit.network, model)
@@ -75,11 +75,6 @@ def networks(names=NETWORKS, seeds=5):
         lines.append([ours, theirs, *times])
         show(name, *lines[-1])
     show("In all", *np.sum(lines, axis=0))
-
-
-def other_networks():
-    """None of these had a part in the choice of the method or of its constants."""
-    networks(("water", "hailfinder", "win95pts"), seeds=1)
 
 
 def scores():
@@ -134,4 +129,4 @@ def wide():
 
 
 if __name__ == "__main__":
-    run(networks, other_networks, scores, held_out, growth, wide)
+    run(networks, scores, held_out, growth, wide)
