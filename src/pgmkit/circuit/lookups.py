@@ -7,16 +7,21 @@ with a sparse matrix of ones, (row, line). Its transpose carries the gradient ba
 the cells that are filled, so a leaf that a row leaves empty costs nothing.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from pgmkit.circuit.contraction import Contraction
 from pgmkit.circuit.potentials import Potential, bounds_of, from_logs, multiply
 from pgmkit.core.arrays import Codes, Floats, Ints, Scope, logarithm
+
+# SciPy is slow to import, and a single question does without it.
+if TYPE_CHECKING:
+    from scipy import sparse
 
 # Logs that lie within this of each other can be added as floats. Below the lowest, a term would
 # vanish even when divided by the smallest float.
@@ -134,6 +139,8 @@ def _pick_matrices(lines: Ints, counts: list[int]) -> list[sparse.csr_array]:
     With many rows, neighbouring factors are bundled. The first matrix sums the lines of each
     combination that a bundle can show, and then a row picks just one combination a bundle.
     """
+    from scipy import sparse
+
     firsts = np.cumsum([0, *counts])
     bundles: list[list[int]] = [[]]
     for factor, count in enumerate(counts):
@@ -155,6 +162,8 @@ def _pick_matrices(lines: Ints, counts: list[int]) -> list[sparse.csr_array]:
 
 def _ones_at(lines: Ints, firsts: Ints, width: int) -> sparse.csr_array:
     """Each column of ``lines`` gives a row of the matrix, with a 1 for each line that is not -1."""
+    from scipy import sparse
+
     is_picked = lines >= 0
     ends = np.concatenate([[0], is_picked.sum(axis=0).cumsum()], dtype=np.int32)
     columns = (lines + firsts[:, None]).T[is_picked.T].astype(np.int32)
