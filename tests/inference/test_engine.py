@@ -11,6 +11,7 @@ import pytest
 from pgmpy.factors.discrete import DiscreteFactor
 
 import pgmkit as pk
+from pgmkit.circuit.compiling import compile_kernels
 
 EDGE = [[2, 1], [1, 2]]
 
@@ -33,7 +34,7 @@ def bayesian_grid(side):
 @pytest.mark.slow
 def test_a_grid_too_large_is_refused_before_allocating():
     engine = pk.CliqueTreeInference(markov_grid(45), max_memory=2**30)
-    pk.CliqueTreeInference(markov_grid(6)).marginals()  # so that loading kernels is not counted
+    compile_kernels()  # so that loading kernels is not counted
     tracemalloc.start()
     try:
         for ask in (engine.marginals, engine.log_partition, lambda: engine.query([(3, 3)])):

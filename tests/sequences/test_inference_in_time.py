@@ -160,7 +160,7 @@ class TestAgainstEveryPath:
         )
         data = Sequences(codes, np.array(list(map(len, kept))), np.array(weights, float))
         planner = RowPlanner(tables, Budget(2**30), differentiated=range(len(nodes)))
-        laid = likelihood.SequenceLikelihood(planner, len(case.names), data.distinct())
+        laid = likelihood.SequenceLikelihood(planner, len(case.names), data.distinct(), runs=2)
         total, slopes = laid.gradient(entries)
         planner = RowPlanner(
             tables,

@@ -141,6 +141,8 @@ def _pick_matrices(lines: Ints, counts: list[int]) -> list[sparse.csr_array]:
     """
     from scipy import sparse
 
+    if counts == [lines.shape[1]] and (lines == np.arange(counts[0])).all():
+        return []  # each row has a line of its own
     firsts = np.cumsum([0, *counts])
     bundles: list[list[int]] = [[]]
     for factor, count in enumerate(counts):

@@ -33,6 +33,7 @@ from pgmkit.sequences.steps import Steps, Stretch
 # one in the kernel for each step, and to look up a step's evidence and add its slopes.
 _AROUND_A_TIME, _AROUND_A_STEP, _AROUND_A_ROW = 6 * COST_PER_STEP, 100, 200
 _BYTES_PER_COPIED_STEP = 100
+_MOST_WORK_LISTED = 100
 
 
 class SequenceLikelihood:
@@ -63,6 +64,10 @@ class SequenceLikelihood:
         self._listings: dict[Plan, Listing | None] = {}
         if route == "listed":
             self._listings = {p: later.leaves.listing(p) for p in (later.forward, later.backward)}
+            # The steps as rows are matrix products, which only small tables leave to Python.
+            if runs > 1 and later.beliefs.work <= _MOST_WORK_LISTED:
+                for of_slice in (self.steps.first, later):
+                    self._listings[of_slice.beliefs] = of_slice.leaves.listing(of_slice.beliefs)
 
     def gradient(self, entries: Floats) -> Gradient:
         if self._unrolled:
@@ -73,7 +78,9 @@ class SequenceLikelihood:
         for stretch in stretches:
             of_slice, leaves = stretch.of_slice, _with_messages(stretch, forward, backward)
             weights = self.weights[self.steps.sequence_of[stretch.steps]]
-            passed = propagate(of_slice.beliefs, leaves, weights)
+            listing = self._listings.get(of_slice.beliefs)
+            listed = listing.propagate(leaves, weights) if listing else None
+            passed = listed or propagate(of_slice.beliefs, leaves, weights)
             for positions, slopes in of_slice.leaves.slopes(flat, stretch.batch, leaves, passed):
                 np.add.at(gradient, positions.ravel(), slopes.ravel())
         total = (self.weights * self._log_masses(forward)).sum()
