@@ -36,9 +36,9 @@ from pgmkit.fitting.space import ParameterSpace
 from pgmkit.learning.scores import Criterion, family_scores
 
 # Where an edge is not needed, the noise of m draws a row adds under 1 / 2m to its gain for each
-# parameter. With five that is a tenth of what AIC charges. A small table can afford as many draws
-# as a larger one, and weights may count more cases than could be drawn.
-_DRAWS_PER_CASE, _FEWEST_CASES, _MOST_CASES = 5, 4000, 100_000
+# parameter. With five that is a tenth of what AIC charges. A small table can afford more. A large
+# one makes do with three a row, and its weights may count more cases than could be drawn.
+_DRAWS_PER_CASE, _FEWEST_CASES, _MOST_CASES = 5, 4000, 25_000
 # EM starts at the counts of the completed rows, which are near its peak. It stops within about a
 # unit of the score, so a smaller rise than that is no reason to change the graph.
 _TOLERANCE, _MOST_PASSES, _LEAST_RISE = 1e-5, 20, 1
@@ -134,7 +134,7 @@ class StructuralEM:
         """
         codes, weights = self.rows
         total = weights.sum()
-        cases = np.clip(total, _FEWEST_CASES, max(_MOST_CASES, len(codes)))
+        cases = np.clip(total, _FEWEST_CASES, max(_MOST_CASES, len(codes) / 2))
         due = np.ceil(_DRAWS_PER_CASE * cases / total * weights)
         ways = np.where(codes < 0, self.cards, 1).prod(axis=1, dtype=float)
         copies = np.minimum(ways, due).astype(int)
