@@ -13,12 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmkit.core.arrays import Floats, Ints
-from pgmkit.core.jit import Kernel, helper
+from pgmkit.core.jit import Kernel, have_earned_kernels, helper
 from pgmkit.elimination.orders import Elimination, Neighbors
 
 _HEADROOM = 8  # how far a clique may outgrow the widest one at the start
-# A step takes Python about 0.3 microseconds, so a small graph's search need not load numba.
-_MOST_STEPS_IN_PYTHON = 100_000
+_COST_IN_PYTHON = 300  # nanoseconds a step
 
 
 class Cooling(NamedTuple):
@@ -58,7 +57,8 @@ def anneal(
     adjacent = np.fromiter(chain.from_iterable(neighbors), np.int64)
     stage = np.array(stages)
     for hot, cold, local, steps in coolings:
-        cool = _cool if steps > _MOST_STEPS_IN_PYTHON else _cool.function
+        # The two give the same order, so a small graph's search need not load numba.
+        cool = _cool if have_earned_kernels(_COST_IN_PYTHON * steps) else _cool.function
         cool(
             tree,
             (starts, adjacent, np.array(cards, np.float64), stage, np.flatnonzero(stage >= 0)),

@@ -421,7 +421,7 @@ class CliqueTreeInference:
         >>> tables = {"rain": [0.8, 0.2], "wet": [[0.9, 0.1], [0.2, 0.8]]}
         >>> engine = pk.CliqueTreeInference(pk.bayesian_network(tables, parents={"wet": ["rain"]}))
         >>> engine.impute(pd.DataFrame({"wet": [1, None]})).to_dict("list")
-        {'rain': [1, 0], 'wet': [1, 0]}
+        {'wet': [1, 0], 'rain': [1, 0]}
 
         Cost: one pass for each row, and less the more it observes. Reference: Dawid, "Applications
         of a general propagation algorithm for probabilistic expert systems" (1992).
