@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 from pgmkit.core.dimensions import name_dimensions
 from pgmkit.core.labels import Label
 from pgmkit.core.model import Model
-from pgmkit.core.states import state_names
 
 
 def plain_index(labels: Sequence[Label]) -> pd.Index:
@@ -60,8 +59,7 @@ def _plain_categories(states: tuple[Label, ...]) -> pd.CategoricalDtype:
 def entry_labels(network: Model) -> pd.DataFrame:
     """A line for each CPD entry, named like "P(G=0 | I=1, D=0)": its variable, state and given."""
     parents = dict(zip(network.nodes, map(network.labels, network.parents), strict=True))
-    shown = dict(zip(network.nodes, map(state_names, network.states), strict=True))
-    names = name_dimensions(shown, parents)
+    names = name_dimensions(dict(zip(network.nodes, network.states, strict=True)), parents)
     lines = [
         (node, cell[-1], cell[:-1])
         for node, scope in zip(network.nodes, network.scopes, strict=True)

@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any
 
 from pgmkit.core.labels import Label
+from pgmkit.core.states import state_names
 
 OPEN_ROWS = "rows_with_gaps"
 
@@ -15,13 +16,14 @@ OPEN_ROWS = "rows_with_gaps"
 class Dimensions:
     coords: dict[str, list[str | int]]
     of_table: dict[Label, tuple[str, ...]]  # the parents' and then the node's
+    shown: dict[str, Sequence[Any]]  # the states as a person reads them, but still distinct
 
     def variable(self, node: Label) -> str:
         return cpd_name(self.of_table[node][-1])
 
     def entries(self, node: Label) -> list[str]:
         """A name such as "P(G=0 | I=1, D=0)" for each entry of a CPD, in C order."""
-        axes = [[f"{dim}={state}" for state in self.coords[dim]] for dim in self.of_table[node]]
+        axes = [[f"{dim}={state}" for state in self.shown[dim]] for dim in self.of_table[node]]
         return [
             f"P({state} | {', '.join(given)})" if given else f"P({state})"
             for *given, state in product(*axes)
@@ -43,10 +45,12 @@ def name_dimensions(
             name = f"{stem}.{copy}"
         taken |= {name, cpd_name(name), counts_name(name)}
         names[node] = name
-    return Dimensions(
-        {names[node]: as_coordinates(own) for node, own in states.items()},
-        {node: tuple(names[n] for n in (*parents[node], node)) for node in states},
-    )
+    coords, shown = {}, dict[str, Sequence[Any]]()
+    for node, name in names.items():
+        coords[name], texts = as_coordinates(states[node]), state_names(states[node])
+        shown[name] = texts if len(set(texts)) == len(texts) else coords[name]
+    of_table = {node: tuple(names[n] for n in (*parents[node], node)) for node in states}
+    return Dimensions({names[node]: coords[names[node]] for node in states}, of_table, shown)
 
 
 def as_coordinates(states: Sequence[Any]) -> list[str | int]:

@@ -5,14 +5,16 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+_PATIENCE_SECONDS = 2
+
 
 @contextmanager
 def progress_bar(
-    description: str, total: int | None, patience: float = 2
+    description: str, total: int | None, patience: float | None = None
 ) -> Iterator[Callable[..., None]]:
     """Give a function to call after each of ``total`` steps, or with how many were made.
 
-    The bar appears at the first such call after ``patience`` seconds.
+    The bar appears at the first such call after ``patience`` seconds, by default two.
     """
     from rich.console import Console
     from rich.progress import Progress
@@ -24,7 +26,7 @@ def progress_bar(
         return
     bar = Progress(console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
     task = bar.add_task(description, total=total)
-    due = time.monotonic() + patience
+    due = time.monotonic() + (_PATIENCE_SECONDS if patience is None else patience)
     with ExitStack() as shown:
 
         def advance(steps: int = 1) -> None:

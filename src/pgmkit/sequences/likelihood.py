@@ -176,7 +176,8 @@ class SequenceLikelihood:
         return messages
 
     def _log_masses(self, forward: Messages) -> Floats:
-        totals = np.bincount(self.steps.sequence_of, forward.log_scales, len(self.weights))
+        # This adds in pairs, so that the rounding of a million steps does not pile up.
+        totals = np.add.reduceat(forward.log_scales[self.steps.places], self.steps.starts)
         return totals + forward.at(self.steps.last).normalised()[1]
 
     def _decoded(

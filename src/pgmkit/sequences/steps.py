@@ -67,14 +67,14 @@ class Stretch(NamedTuple):
 
 
 class Steps:
-    """``order`` has each step's place among the sequences' own codes."""
+    """``order`` has each step's line in the sequences' own codes, and ``places`` is its inverse."""
 
     def __init__(self, question: Question, names: int, sequences: Sequences) -> None:
         lengths, starts = sequences.lengths, sequences.starts
         times = np.arange(len(sequences.codes)) - starts.repeat(lengths)
         self.order = np.argsort(times, kind="stable")
-        places = np.argsort(self.order)
-        self.previous, self.last = places[self.order - 1], places[starts + lengths - 1]
+        self.starts, self.places = starts, np.argsort(self.order)
+        self.previous, self.last = self.places[self.order - 1], self.places[starts + lengths - 1]
         self.sequence_of = np.arange(len(lengths)).repeat(lengths)[self.order]
         self.ends_of_times = np.cumsum(np.bincount(times))
 
