@@ -99,7 +99,9 @@ class _PeakSearch:
         guess = counted if space.directed else noise
         if not np.isnan(space.supplied[space.is_free]).all():
             supplied = np.where(np.isnan(space.supplied), guess, space.supplied)
-            is_saddle = any(node.has_twins(supplied, space.directed) for node in self.nodes)
+            is_saddle = self.effort.max_iterations >= _FEWEST_ITERATIONS and any(
+                node.has_twins(supplied, space.directed) for node in self.nodes
+            )
             yield supplied * (1 + noise) if is_saddle else supplied
         yield guess
         agreeing = np.add(*agreements(space, self.nodes))
