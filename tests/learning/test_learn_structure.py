@@ -4,6 +4,7 @@ import _thread
 import io
 import itertools
 import math
+import signal
 import sys
 import threading
 from collections import Counter
@@ -164,7 +165,7 @@ def test_bad_input(options, message):
         edges(**options)
 
 
-def test_a_hundred_columns_show_progress_and_can_be_interrupted(monkeypatch):
+def test_a_hundred_columns_show_progress_and_can_be_interrupted(monkeypatch, request):
     class Terminal(io.StringIO):
         """Presses Ctrl-C soon after the bar appears."""
 
@@ -179,6 +180,9 @@ def test_a_hundred_columns_show_progress_and_can_be_interrupted(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys, "stderr", Terminal())
     monkeypatch.setattr("pgmkit.learning.learn.progress_bar", partial(progress_bar, patience=0))
+    # A shell starts its background jobs with Ctrl-C ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(partial(signal.signal, signal.SIGINT, inherited))
     with pytest.raises(KeyboardInterrupt):
         pk.learn_structure(pd.concat([GAPS[:300]] * 20, axis=1, ignore_index=True))
 

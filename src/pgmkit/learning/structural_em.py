@@ -43,6 +43,9 @@ _DRAWS_PER_CASE, _FEWEST_CASES, _MOST_CASES = 5, 4000, 25_000
 # unit of the score, so a smaller rise than that is no reason to change the graph.
 _TOLERANCE, _MOST_PASSES, _LEAST_RISE = 1e-5, 20, 1
 _FEW_COLUMNS = 15  # up to this, a whole climb takes a few tenths of a second
+# Wandering makes about one more move for each edge in every round, and a move looks at every pair
+# of columns. With a hundred columns it had not finished after seven minutes.
+_MOST_TO_WANDER = 80
 _BYTES_PER_ENTRY = 480  # what fit_network asks for
 
 
@@ -70,7 +73,7 @@ class StructuralEM:
         # climb would join them all. So the first round adds only the edges of a tree.
         plain = replace(search, wanders=False)
         best = self._improved(best, replace(plain, max_parents=min(1, search.max_parents)), start)
-        best = self._settled(best, search, boost)
+        best = self._settled(best, search if len(self.cards) <= _MOST_TO_WANDER else plain, boost)
         if len(self.cards) <= _FEW_COLUMNS:
             # The tree's arrows are arbitrary, and may have led to a low peak. So climb again from
             # the start, now that the gaps are well filled.
