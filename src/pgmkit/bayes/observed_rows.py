@@ -33,6 +33,7 @@ from pgmkit.errors import ImpossibleEvidenceError, InvalidModelError
 from pgmkit.inference.pruning import needed_tables
 from pgmkit.sequences.likelihood import SequenceLikelihood
 from pgmkit.sequences.long_frames import Timeline
+from pgmkit.sequences.two_slices import one_step
 
 _RUNS = 10_000  # gradients, in a short run of NUTS
 _ROW_TOLERANCE = 1e-5  # as in PyMC's own Categorical
@@ -307,9 +308,3 @@ def observe_rows(
     shaped = [(expressions[at], [cards[v] for v in scopes[at]]) for at in firsts.values()]
     codes = rows.codes[:, list(columns)].astype(np.int64, order="C")
     return add_observed_rows(name, shaped, likelihood.planned(), codes, coords)
-
-
-def one_step(model: Model) -> Model:
-    """The nodes of a model with both slices, under their bare names and without tables."""
-    names = tuple(dict.fromkeys(name for name, _ in list[Any](model.nodes)))
-    return Model(names, model.states[: len(names)], (), (), True)

@@ -19,7 +19,7 @@ from pgmkit.inference.evidence import Evidence, read_targets
 from pgmkit.inference.scoring import frame_of_beliefs, frame_of_states
 from pgmkit.sequences.likelihood import SequenceLikelihood
 from pgmkit.sequences.long_frames import read_timeline
-from pgmkit.sequences.two_slices import with_both_slices
+from pgmkit.sequences.two_slices import one_step, with_both_slices
 
 
 class FrameInTime:
@@ -36,7 +36,7 @@ class FrameInTime:
     ) -> None:
         slices, both = with_both_slices(model)
         # The frame's columns, and the variables that are asked for, go by the bare names.
-        self.step = Model(tuple(slices.names), both.states[: len(slices.names)], (), (), True)
+        self.step = one_step(both)
         self.names = {node: node[0] for node in slices.nodes}
         self.tables, self.budget = Tables(both.cards, both.scopes), budget
         self.entries, frame = self.tables.join(both.tables), Frame(source)

@@ -26,6 +26,7 @@ from pgmkit.fitting.structure import (
     with_latents,
 )
 from pgmkit.sequences.long_frames import is_on_sequences, read_timeline
+from pgmkit.sequences.two_slices import one_step
 
 
 def network_likelihood(
@@ -107,7 +108,7 @@ def network_likelihood(
     Markov network two over its clique tree. Reference: Darwiche, "A differential approach to
     inference in Bayesian networks" (2003).
     """
-    from pgmkit.bayes.observed_rows import observe_rows, one_step  # PyMC is slow to import
+    from pgmkit.bayes.observed_rows import observe_rows  # PyMC is slow to import
 
     frame, budget, timeline = Frame(observed), read_budget(max_memory), None
     log_likelihoods = {} if log_likelihoods is None else log_likelihoods

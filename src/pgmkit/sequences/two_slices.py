@@ -112,6 +112,12 @@ def with_both_slices(model: Model) -> tuple[TwoSlices, Model]:
     return slices, Model(tuple(nodes), tuple(states), tuple(slices.scopes), tuple(tables), True)
 
 
+def one_step(model: Model) -> Model:
+    """The nodes of a model with both slices, under their bare names and without tables."""
+    names = tuple(dict.fromkeys(name for name, _ in list[Any](model.nodes)))
+    return Model(names, model.states[: len(names)], (), (), True)
+
+
 def unroll(model: Any, steps: int) -> Any:
     """A two-slice model as a plain network, with a copy of each node for each step.
 
