@@ -108,3 +108,12 @@ def test_a_prior_by_its_size_and_variables_after_options(run):
     run("fit m.bif d.csv out.bif --equivalent-sample-size 2", "rain,wet\nno,None\n")
     assert pk.load("out.bif").get_cpds("rain").values == pytest.approx([2 / 3, 1 / 3])
     assert "wet=Some" in run("score m.bif d.csv rain --sep , wet")[1]
+
+
+def test_the_advice_to_raise_max_work_gives_the_fit(run):
+    status, _, err = run("fit m.bif d.csv out.bif --max-work 1")
+    assert status == 2 and "Raise --max-work" in err
+    raised, unlimited = (
+        run(f"fit m.bif d.csv out.bif --json {option}")[1] for option in ("--max-work 1000", "")
+    )
+    assert raised["converged"] and raised == unlimited
