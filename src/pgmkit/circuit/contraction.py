@@ -18,7 +18,7 @@ from pgmkit.core.arrays import Floats, Scope
 
 _ROWS = -1  # the rows, as one more variable
 
-# Grouping takes about 20 microseconds of Python, in which einsum does this many multiplications.
+# An estimate of the multiplications that einsum does in the time that grouping takes Python.
 _WORTH_GROUPING = 20_000
 # With this many rows, einsum's inner loop is already long.
 _MANY_ROWS = 32

@@ -19,7 +19,7 @@ from pgmkit.errors import TooLargeError
 
 ADVICE = ", observe more variables or ask about fewer"
 
-# Costs are nanoseconds on a 2 GHz Xeon, fitted to the bnlearn networks. Only their ratios matter.
+# Costs are rough nanoseconds, set by hand from a few timings on the bnlearn networks.
 PLANNING_PER_FACTOR = 150_000
 COST_PER_STEP = 15_000  # the Python around one contraction
 _COST_PER_TERM, _COST_PER_ENTRY = 0.3, 1.0

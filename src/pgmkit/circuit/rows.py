@@ -40,7 +40,7 @@ _APART_PER_FACTOR, _APART_PER_CELL, _APART_PER_PRODUCT = 1_000_000, 100, 10
 _AROUND_A_KERNEL = 40_000
 # A listed row takes logs, and its evidence is copied into the lanes and out again.
 _LISTED_PER_ROW, _LISTED_PER_EVIDENCE = 50, 5
-# Rows share their parts, and this is about how many of the products remain on alarm and election.
+# Rows share their parts, and this is a cautious guess at the share of products that remain.
 _UNSHARED = 0.6
 # A table with zeros may leave as little as this share of a tree's products, as in water.
 _SPARSEST = 0.02

@@ -16,8 +16,8 @@ from pgmkit.core.progress import progress_bar
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Importing numba and loading a cached kernel took 0.3 to 0.5 s on a 2 GHz Xeon. A job is run by
-# kernels once they would save it about half of that, since later jobs then get them for nothing.
+# Importing numba and loading a cached kernel takes some tenths of a second. The threshold is set by
+# judgement a little below that, since later jobs then get the kernels for nothing.
 WORTH_LOADING = 200_000_000  # nanoseconds
 
 _declarations: list[Callable[[], object]] = []

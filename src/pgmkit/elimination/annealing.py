@@ -17,7 +17,7 @@ from pgmkit.core.jit import Kernel, have_earned_kernels, helper
 from pgmkit.elimination.orders import Elimination, Neighbors
 
 _HEADROOM = 8  # how far a clique may outgrow the widest one at the start
-_COST_IN_PYTHON = 300  # nanoseconds a step
+_COST_IN_PYTHON = 300  # nanoseconds a step, as an estimate
 
 
 class Cooling(NamedTuple):

@@ -20,8 +20,8 @@ from pgmkit.sequences.long_frames import Sequences
 # Parts are not rescaled, so a sequence's mass should stay well within the kernels' 1e-150.
 _MOST_DIGITS, _MOST_STEPS = 100, 200
 _MOST_CELLS_PER_CELL = 4  # of the unrolled rows, beside the sequences' own
-# Nanoseconds to prepare each unrolled node and each product, as measured on rlms and mvad, where
-# about half of the products were shared.
+# Nanoseconds to prepare each unrolled node and each product, roughly as timed on random panels.
+# The share of products that sequences do not have in common is a guess.
 _SET_UP_PER_NODE, _SET_UP_PER_PRODUCT, _UNSHARED = 500_000, 15, 0.5
 
 
