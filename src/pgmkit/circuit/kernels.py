@@ -48,56 +48,30 @@ def run_rows(
     by its sum. The last stage has the root. The slopes are the derivatives of the log mass, summed
     by weight for the constants. Where they are not wanted, their arrays are empty.
     """
-    first_evidence = len(constants)
-    goes_down = constant_slopes.size + evidence_slopes.size > 0
-    first_slope = 0 if len(constant_slopes) else first_evidence
     size = stages[-1, 2] * lanes
     room = np.zeros(2 * size + 8)
     skipped = 8 - np.int64(room.ctypes.data) // 8 % 8  # so that no vector spans two cache lines
     values, slopes = room[skipped : skipped + size], room[skipped + size : skipped + 2 * size]
     sums = np.empty((len(stages), lanes))
-    for address in range(first_evidence):
-        for lane in range(lanes):
-            values[address * lanes + lane] = constants[address]
+    first_evidence, goes_down = len(constants), constant_slopes.size + evidence_slopes.size > 0
+    first_slope = 0 if len(constant_slopes) else first_evidence
+    _spread(constants, values, lanes)
     for row in range(0, len(weights), lanes):
-        used = min(lanes, len(weights) - row)  # spare lanes repeat the last row
+        rows = slice(row, row + lanes)  # the last block's spare lanes stay zero
         for i in range(len(evidence)):
-            for lane in range(lanes):
-                values[(first_evidence + i) * lanes + lane] = evidence[i, row + min(lane, used - 1)]
-        is_safe, done = True, 0
-        for stage in range(len(stages)):
-            end, table = (
-                stages[stage, 0],
-                values[stages[stage, 1] * lanes : stages[stage, 2] * lanes],
-            )
-            _multiply(products[done:end], values, lanes)
-            _add_up(table, sums[stage])
-            is_safe &= _divide(table, sums[stage])
-            done = end
-        for lane in range(used):
-            log_masses[row + lane] = 0.0
-            for stage in range(len(stages)):
-                log_masses[row + lane] += np.log(sums[stage, lane])
+            _copy(evidence[i][rows], values[(first_evidence + i) * lanes :])
+        is_safe = _up_in_stages(products, stages, values, sums, log_masses[rows])
         if goes_down:
-            _fill(slopes[stages[-1, 1] * lanes :], 1.0)
-            for stage in range(len(stages) - 1, -1, -1):
-                table = slopes[stages[stage, 1] * lanes : stages[stage, 2] * lanes]
-                is_safe &= _divide(table, sums[stage])
-                first = stages[stage - 1, 0] if stage else 0
-                _differentiate(
-                    products[first : stages[stage, 0]], values, slopes, lanes, first_slope
-                )
+            is_safe &= _down_in_stages(products, stages, values, sums, slopes, first_slope)
+        block_weights = weights[rows]
         for address in range(len(constant_slopes)):
-            total = 0.0
-            for lane in range(used):
-                total += weights[row + lane] * slopes[address * lanes + lane]
-            constant_slopes[address] += total
+            constant_slopes[address] += _dot(block_weights, slopes[address * lanes :])
         for i in range(len(evidence_slopes)):
-            for lane in range(used):
-                evidence_slopes[i, row + lane] = slopes[(first_evidence + i) * lanes + lane]
-        is_safe &= _check_and_clear(values[first_evidence * lanes :])
+            first = (first_evidence + i) * lanes
+            _copy(slopes[first : first + len(block_weights)], evidence_slopes[i][rows])
+        is_safe &= _is_in_range(values[first_evidence * lanes :], True)
         if goes_down:
-            is_safe &= _check_and_clear(slopes[first_slope * lanes :])
+            is_safe &= _is_in_range(slopes[first_slope * lanes :], True)
         if not is_safe:
             return False
     return _is_in_range(constants)
@@ -204,6 +178,38 @@ def run_chain(
 
 
 @helper
+def _up_in_stages(
+    products: Products, stages: Ints, values: Floats, sums: Floats, log_masses: Floats
+) -> bool:
+    """``sums`` gets what each stage's table was divided by: (stage, lane)."""
+    is_safe, done, lanes = True, 0, sums.shape[1]
+    _fill(log_masses, 0.0)
+    for stage in range(len(stages)):
+        end, table = stages[stage, 0], values[stages[stage, 1] * lanes : stages[stage, 2] * lanes]
+        _multiply(products[done:end], values, lanes)
+        _add_up(table, sums[stage])
+        is_safe &= _divide(table, sums[stage])
+        for lane in range(len(log_masses)):
+            log_masses[lane] += np.log(sums[stage, lane])
+        done = end
+    return is_safe
+
+
+@helper
+def _down_in_stages(
+    products: Products, stages: Ints, values: Floats, sums: Floats, slopes: Floats, first_slope: int
+) -> bool:
+    is_safe, lanes = True, sums.shape[1]
+    _fill(slopes[stages[-1, 1] * lanes :], 1.0)
+    for stage in range(len(stages) - 1, -1, -1):
+        table = slopes[stages[stage, 1] * lanes : stages[stage, 2] * lanes]
+        is_safe &= _divide(table, sums[stage])
+        first = stages[stage - 1, 0] if stage else 0
+        _differentiate(products[first : stages[stage, 0]], values, slopes, lanes, first_slope)
+    return is_safe
+
+
+@helper
 def _upward(products: Products, values: Floats, arithmetic: int, unchecked: int = 0) -> bool:
     if arithmetic == SUM:
         _multiply(products, values, 1)
@@ -251,38 +257,65 @@ def _fill(numbers: Floats, value: float) -> None:
 
 
 @helper
-def _is_in_range(numbers: Floats) -> bool:
-    outside = 0
-    for i in range(len(numbers)):
-        outside += (numbers[i] > LARGEST) | ((numbers[i] > 0) & (numbers[i] < SMALLEST))
-    return outside == 0
+def _copy(source: Floats, target: Floats) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
 
 
 @helper
-def _check_and_clear(numbers: Floats) -> bool:
-    """Both in one sweep, since reading the numbers costs as much as multiplying them did."""
-    outside = 0
+def _spread(constants: Floats, values: Floats, lanes: int) -> None:
+    if lanes == 1:
+        _copy(constants, values)
+    else:
+        for address in range(len(constants)):
+            _fill(values[address * LANES : (address + 1) * LANES], constants[address])
+
+
+@helper
+def _dot(weights: Floats, numbers: Floats) -> float:
+    total = 0.0
+    for i in range(len(weights)):
+        total += weights[i] * numbers[i]
+    return total
+
+
+@helper
+def _is_in_range(numbers: Floats, clear: bool = False) -> bool:
+    """They may be cleared in the same sweep, since a sweep costs as much as multiplying them did.
+
+    Floats that are not negative have the order of their bits, read as integers, and the least of
+    those is quicker to find. Taking 1 away wraps a zero round to the top, and so leaves it out.
+    """
+    one, least, most = np.uint64(1), _bits(SMALLEST), _bits(LARGEST)
     for i in range(len(numbers)):
-        outside += (numbers[i] > LARGEST) | ((numbers[i] > 0) & (numbers[i] < SMALLEST))
-        numbers[i] = 0
-    return outside == 0
+        least, most = min(least, _bits(numbers[i]) - one), max(most, _bits(numbers[i]))
+        if clear:
+            numbers[i] = 0
+    return least == _bits(SMALLEST) and most == _bits(LARGEST)
+
+
+@helper
+def _bits(number: float) -> np.uint64:
+    return np.float64(abs(number)).view(np.uint64)  # abs, for −0.0
 
 
 @helper
 def _add_up(table: Floats, sums: Floats) -> None:
-    _fill(sums, 0.0)
-    for first in range(0, len(table), len(sums)):
-        for lane in range(len(sums)):
-            sums[lane] += table[first + lane]
+    for lane in range(len(sums)):
+        total, of_lane = 0.0, table[lane :: len(sums)]
+        for i in range(len(of_lane)):
+            total += of_lane[i]
+        sums[lane] = total
 
 
 @helper
 def _divide(table: Floats, sums: Floats) -> bool:
     """Divide each lane by its sum. The range is checked first, so no quotient can underflow."""
     is_safe = _is_in_range(table) and _is_in_range(sums)
-    for first in range(0, len(table), len(sums)):
-        for lane in range(len(sums)):
-            table[first + lane] /= sums[lane] if sums[lane] > 0 else 1.0
+    for lane in range(len(sums)):
+        scale, of_lane = 1 / sums[lane] if sums[lane] > 0 else 1.0, table[lane :: len(sums)]
+        for i in range(len(of_lane)):
+            of_lane[i] *= scale
     return is_safe
 
 

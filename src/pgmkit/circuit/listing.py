@@ -36,14 +36,11 @@ class Listing(NamedTuple):
     products: Products
     stages: Ints  # as ``run_rows`` takes them
     needed: dict[int, Ints]  # for each constant leaf, the entries that have an address
+    varying: list[int]  # the other leaves
 
     @property
     def addresses(self) -> int:
         return int(self.stages[-1, 2])
-
-    @property
-    def varying(self) -> list[int]:
-        return [leaf for leaf in range(self.plan.leaf_count) if leaf not in self.needed]
 
     def lanes(self, rows: int) -> int:
         return LANES if rows > LANES // 4 and self.addresses <= _MOST_ADDRESSES_IN_LANES else 1
@@ -56,7 +53,7 @@ class Listing(NamedTuple):
     def constants(self, leaves: Sequence[Potential]) -> Floats:
         """The numbers that stand at the first addresses."""
         tables = [(leaves[i] if i < len(leaves) else ONE).values for i in self.needed]
-        return np.concatenate([np.empty(0), *map(np.take, tables, self.needed.values())])
+        return np.concatenate([np.empty(0), *map(np.ndarray.take, tables, self.needed.values())])
 
     def run(
         self, constants: Floats, evidence: Floats, weights: Floats
@@ -145,7 +142,7 @@ def list_products(plan: Plan, support: Mapping[int, Bools], max_memory: float) -
             stages.append((done, *spans[step.z]))
             unscaled[step.z] = 1
     needed_constants = {leaf: np.flatnonzero(needed[leaf]) for leaf in constant}
-    return Listing(plan, products, np.array(stages, np.int64), needed_constants)
+    return Listing(plan, products, np.array(stages, np.int64), needed_constants, varying)
 
 
 def _possible_terms(plan: Plan, support: Mapping[int, Bools]) -> dict[int, Bools]:

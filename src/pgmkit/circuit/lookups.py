@@ -17,7 +17,7 @@ import numpy as np
 
 from pgmkit.circuit.contraction import Contraction
 from pgmkit.circuit.potentials import Potential, bounds_of, from_logs, multiply
-from pgmkit.core.arrays import Codes, Floats, Ints, Scope, logarithm
+from pgmkit.core.arrays import Bools, Codes, Floats, Ints, Scope, logarithm
 
 # SciPy is slow to import, and a single question does without it.
 if TYPE_CHECKING:
@@ -43,8 +43,10 @@ class Lookups:
         tables, lines = zip(*(_lines_of(factor, codes) for factor in factors), strict=True)
         counts = list(map(len, tables))
         self.positions = np.concatenate(tables)  # (line, entry)
-        self.is_in_logs = np.repeat([[factor.is_in_logs] for factor in factors], counts, axis=0)
-        self._are_all_logs = self.is_in_logs.all()
+        self._are_all_logs = all(factor.is_in_logs for factor in factors)
+        self._is_plain: Bools | bool = True  # by line, unless they all are
+        if any(factor.is_in_logs for factor in factors):
+            self._is_plain = np.repeat([[not f.is_in_logs] for f in factors], counts, axis=0)
         self._matrices = _pick_matrices(np.array(lines), counts)
         self._transposes = [matrix.T for matrix in reversed(self._matrices)]
         self._product = Contraction(self.positions.shape[1:], (0,), (0,), (0,))
@@ -81,18 +83,19 @@ class Lookups:
         """
         derivative = derivative.reshaped(self.positions.shape[1:])
         if self._only_lines is not None:
-            return self.sum_by_line(derivative.numbers().T)
+            return self.sum_by_line(derivative.numbers("F").T)
         shares = multiply(self._product, potential, derivative)
         if self._are_all_logs:
-            return self.sum_by_line(shares.numbers().T)
-        logs, log_slopes = self._logs(entries), self._log_sums(shares)
-        is_zero = logs == -math.inf
-        log_slopes -= np.where(is_zero | self.is_in_logs, 0, logs)
-        if (is_zero & ~self.is_in_logs).any():
-            others = self.sum_by_row(np.where(is_zero, 0, logs))
-            others[self.sum_by_row(is_zero.astype(float)) != 1] = -math.inf
+            return self.sum_by_line(shares.numbers("F").T)
+        logs = self._logs(entries)
+        is_zero = (logs == -math.inf) & self._is_plain
+        logs[is_zero] = 0
+        log_slopes = self._log_sums(shares) - np.where(self._is_plain, logs, 0)
+        if is_zero.any():
+            others = self.sum_by_row(logs)
+            others = np.where(self.sum_by_row(is_zero.astype(float)) == 1, others, -math.inf)
             at_zeros = self._log_sums(multiply(self._product, from_logs(others.T), derivative))
-            log_slopes = np.where(is_zero & ~self.is_in_logs, at_zeros, log_slopes)
+            log_slopes = np.where(is_zero, at_zeros, log_slopes)
         with np.errstate(over="ignore"):
             return np.exp(log_slopes)
 
@@ -101,14 +104,14 @@ class Lookups:
         if self._are_all_logs:
             return picked
         with np.errstate(divide="ignore"):
-            return np.log(picked, out=picked, where=~self.is_in_logs)
+            return np.log(picked, out=picked, where=self._is_plain)
 
     def _log_sums(self, table: Potential) -> Floats:
         """(line, entry): the log of the table's sum over the rows that pick each line."""
         if not table.is_in_logs:
-            lowest = math.log(table.least) + np.min(table.log_scale)
-            if lowest > -_BAND and math.log(table.most) + np.max(table.log_scale) < _BAND:
-                return logarithm(self.sum_by_line(table.numbers().T))
+            room = _BAND - max(-math.log(table.least), math.log(table.most))
+            if np.abs(table.log_scale).max() < room:
+                return logarithm(self.sum_by_line(table.numbers("F").T))
         logs, sums = table.logs().T, np.full(self.positions.shape, -math.inf)
         while (top := logs.max()) > _LOWEST_LOG:
             is_in_band = logs > top - _BAND
@@ -144,9 +147,11 @@ def _pick_matrices(lines: Ints, counts: list[int]) -> list[sparse.csr_array]:
     if counts == [lines.shape[1]] and (lines == np.arange(counts[0])).all():
         return []  # each row has a line of its own
     firsts = np.cumsum([0, *counts])
+    has_gaps = (lines.min(axis=1, keepdims=True) < 0).astype(int)  # a gap is one more choice
+    choices = (counts + has_gaps[:, 0]).tolist()
     bundles: list[list[int]] = [[]]
-    for factor, count in enumerate(counts):
-        combinations = math.prod(counts[member] + 1 for member in bundles[-1]) * (count + 1)
+    for factor, count in enumerate(choices):
+        combinations = math.prod(choices[member] for member in bundles[-1]) * count
         if bundles[-1] and combinations * _ROWS_PER_COMBINATION > lines.shape[1]:
             bundles.append([])
         bundles[-1].append(factor)
@@ -154,10 +159,10 @@ def _pick_matrices(lines: Ints, counts: list[int]) -> list[sparse.csr_array]:
         return [_ones_at(lines, firsts[:-1], firsts[-1])]
     matrices, picked = [], []
     for bundle in bundles:
-        shape = [counts[factor] + 1 for factor in bundle]
-        every = np.indices(shape).reshape(len(bundle), -1) - 1
+        shape = [choices[factor] for factor in bundle]
+        every = np.indices(shape).reshape(len(bundle), -1) - has_gaps[bundle]
         matrices.append(_ones_at(every, firsts[bundle], firsts[-1]))
-        picked.append(np.ravel_multi_index(tuple(lines[bundle] + 1), shape))
+        picked.append(np.ravel_multi_index(tuple(lines[bundle] + has_gaps[bundle]), shape))
     starts = np.cumsum([0, *(matrix.shape[0] for matrix in matrices)])
     return [sparse.vstack(matrices, "csr"), _ones_at(np.array(picked), starts[:-1], starts[-1])]
 

@@ -26,7 +26,9 @@ from pgmkit.core.threads import in_order
 T = TypeVar("T")
 
 # A batch has enough rows to hide Python, and few enough that a step's tables stay in the cache.
-_ENTRIES_PER_BATCH, _MOST_ROWS_PER_BATCH = 2**22, 8192
+# Timed on alarm and hepar2, predict_proba gains little past this many entries. The rows are not a
+# power of two, which would put the lines of a table all in one set of the cache.
+_ENTRIES_PER_BATCH, _MOST_ROWS_PER_BATCH = 2**23, 8000
 _BYTES_PER_ENTRY = 64  # a row holds its tables, their messages, and the copies that one step makes
 # Below this many nanoseconds a step is mostly Python, which threads only slow down.
 _STEP_WORTH_A_THREAD = 50_000

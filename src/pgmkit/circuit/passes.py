@@ -37,7 +37,7 @@ def propagate(plan: Plan, leaves: Sequence[Potential], weights: Floats | None = 
     """Both passes. ``leaves`` holds the plan's probes and then its factors."""
     tables = upward(plan, leaves)
     root = tables[plan.root]
-    log_masses = root.normalised()[1]
+    log_masses = root.log_masses()
     derivatives = downward(plan, tables, log_masses, weights) if plan.is_wanted[-1] else {}
     return Propagated(log_masses, root, derivatives)
 

@@ -9,7 +9,7 @@ entry. If one row's entries still lie too far apart for floats, that step alone 
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -37,12 +37,16 @@ class Potential(NamedTuple):
     def logs(self) -> Floats:
         return self.unscaled_logs() + self.log_scale
 
-    def numbers(self) -> Floats:
+    def numbers(self, order: Literal["C", "F"] = "C") -> Floats:
         """The entries as plain floats, in which those out of range are 0 or infinite."""
         with np.errstate(over="ignore"):
             if self.is_in_logs or np.abs(self.log_scale).max() > -_LOG_SMALLEST:
-                return np.exp(self.logs())
-            return self.values * np.exp(self.log_scale)
+                return np.exp(self.logs(), order=order)
+            return np.multiply(self.values, np.exp(self.log_scale), order=order)
+
+    def log_masses(self) -> Floats:
+        """By row, the log of the sum of its entries."""
+        return self.logs() if self.values.ndim == 1 else self.normalised()[1]
 
     def normalised(self) -> tuple[Floats, Floats]:
         """(entry, row) shares that sum to 1, or to 0 in a row with no mass; and the log masses."""
@@ -74,7 +78,7 @@ ONE = Potential(np.ones(1), 0.0, 1.0, 1.0)
 
 
 def bounds_of(values: Floats) -> tuple[float, float]:
-    least = values.min(initial=1) or values.min(where=values > 0, initial=1)
+    least = values.min(initial=1) or np.where(values > 0, values, 1).min(initial=1)
     return float(least), float(values.max(initial=1))
 
 
@@ -90,7 +94,7 @@ def from_logs(logs: Floats, log_scale: Floats | float = 0.0) -> Potential:
     logs -= peaks
     lowest = logs.min(initial=0)
     if lowest == -math.inf:
-        lowest = logs.min(where=logs > -math.inf, initial=0)
+        lowest = _finite(logs).min()
     if lowest < _LOG_SMALLEST:
         return Potential(logs, log_scale + peaks, 0.0, 1.0)
     return Potential(np.exp(logs, out=logs), log_scale + peaks, math.exp(lowest), 1.0)

@@ -178,7 +178,7 @@ class SequenceLikelihood:
     def _log_masses(self, forward: Messages) -> Floats:
         # This adds in pairs, so that the rounding of a million steps does not pile up.
         totals = np.add.reduceat(forward.log_scales[self.steps.places], self.steps.starts)
-        return totals + forward.at(self.steps.last).normalised()[1]
+        return totals + forward.at(self.steps.last).log_masses()
 
     def _decoded(
         self, entries: Floats, rng: np.random.Generator | None
@@ -204,7 +204,7 @@ class SequenceLikelihood:
             if of_slice.past and width > 1:
                 past_states = tuple(cases.codes[:, of_slice.past[0]].T)
                 pointers = np.ravel_multi_index(past_states, shape).reshape(len(rows), width)
-                for first, end in reversed(list(pairwise(cuts))):
+                for first, end in reversed(list(pairwise(cuts.tolist()))):
                     at = slice(first, end)
                     chosen[previous[at]] = pointers[rows[at], chosen[steps[at]]]
             yield stretch, cases.take(rows * width + chosen[steps])._replace(rows=rows)

@@ -60,7 +60,7 @@ class Messages:
         direction = slice(None, None, 1 if forwards else -1)
         if listing is not None:
             return self._send_by_kernel(listing, leaves, sources, targets, direction)
-        for first, end in list(pairwise(cuts))[direction]:
+        for first, end in list(pairwise(cuts.tolist()))[direction]:
             rows = slice(first, end)
             tables = upward(plan, [*(_rows_of(p, rows) for p in leaves), self.at(sources[rows])])
             if not self.keep(targets[rows], tables[plan.root]):

@@ -63,7 +63,7 @@ class Stretch(NamedTuple):
     leaves: list[Potential]  # all but the messages
     steps: Ints
     previous: Ints  # the step before each
-    cuts: list[int]  # between two of these, no step waits for another's message
+    cuts: Ints  # between two of these, no step waits for another's message
 
 
 class Steps:
@@ -102,19 +102,28 @@ class Steps:
         return len(self.order)
 
     def stretches(self, entries: Floats) -> list[Stretch]:
+        constants = {s: s.leaves.constants(entries) for s in (self.first, self.later)}
+        return [
+            stretch._replace(
+                leaves=stretch.of_slice.leaves.potentials(
+                    entries, constants[stretch.of_slice], stretch.batch
+                )
+            )
+            for stretch in self._bare_stretches
+        ]
+
+    @cached
+    def _bare_stretches(self) -> list[Stretch]:
+        """With no leaves, which are all that the entries change."""
+        # With a message of one entry, no step depends on another.
+        ends = self.ends_of_times if self.width > 1 else self.ends_of_times[:0]
         stretches, first = [], 0
         for of_slice in (self.first, self.later):
-            constants = of_slice.leaves.constants(entries)
             for batch in of_slice.batches:
                 end = first + len(batch.codes)
-                # With a message of one entry, no step depends on another.
-                ends = self.ends_of_times if self.width > 1 else self.ends_of_times[:0]
-                inner = ends[slice(*np.searchsorted(ends, [first + 1, end]))] - first
-                leaves = of_slice.leaves.potentials(entries, constants, batch)
-                steps, cuts = np.arange(first, end), [0, *inner.tolist(), end - first]
-                stretches.append(
-                    Stretch(of_slice, batch, leaves, steps, self.previous[steps], cuts)
-                )
+                inner = ends[slice(*np.searchsorted(ends, [first + 1, end]))]
+                steps, cuts = np.arange(first, end), np.r_[first, inner, end] - first
+                stretches.append(Stretch(of_slice, batch, [], steps, self.previous[steps], cuts))
                 first = end
         return stretches
 
