@@ -7,6 +7,7 @@ import functools
 import os
 import statistics
 import tempfile
+import time
 import warnings
 from unittest import mock
 
@@ -151,6 +152,29 @@ def time_gibbs(frame, chains):
         return timed(job)[0]
 
 
+def time_nuts(frame):
+    """The seconds a leapfrog step, compiling left out, of three classes in a user's own model."""
+    import pymc as pm
+
+    tables = {"class": np.ones(3) / 3} | dict.fromkeys(frame, np.ones((3, 4)) / 4)
+    classes, moments = pk.bayesian_network(tables, parents=dict.fromkeys(frame, ("class",))), []
+    with pm.Model(), warnings.catch_warnings(action="ignore"):
+        answers = pm.Dirichlet("answers", np.ones((frame.shape[1], 3, 4)))
+        tables = {item: answers[at] for at, item in enumerate(frame)}
+        tables["class"] = pm.Dirichlet("shares", np.ones(3))
+        pk.network_likelihood("rows", classes, tables, observed=frame)
+        draws = pm.sample(
+            sized(200, 3),
+            tune=(tune := sized(100, 3)),
+            chains=1,
+            nuts_sampler="pymc",
+            random_seed=0,
+            quiet=True,
+            callback=lambda **_: moments.append(time.process_time()),
+        )
+    return (moments[-1] - moments[tune - 1]) / float(draws.sample_stats["n_steps"].sum())
+
+
 def beside_a_baseline():
     """The two take turns on the same rows, and each keeps its best time."""
     if "PGMKIT_BASELINE" not in os.environ:
@@ -168,6 +192,7 @@ def beside_a_baseline():
         "Gibbs on 1,000 rows of alarm, one chain": (time_gibbs, few_rows, 1),
         "the same, four chains": (time_gibbs, few_rows, 4),
         "the default fit of election": (fit_election,),
+        "NUTS through the Op on election, a leapfrog step": (time_nuts, table("election") - 1),
     }
     with worker() as new, worker(os.environ["PGMKIT_BASELINE"]) as old:
 

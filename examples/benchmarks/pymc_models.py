@@ -165,38 +165,50 @@ def gaussian_chain(way, steps):
 
 
 def chains():
+    """The density is the same, so ESS a draw differs only by chance. Slow ways get fewer draws."""
     import pymc as pm
 
     logging.getLogger("pymc").setLevel(logging.ERROR)
-    header("A Gaussian chain of 1,000 steps", "µs a gradient", "Least ESS", "ESS a second", "Ratio")
-    densities, rates, count = [], [], sized(500, 5)
+    header("A Gaussian chain", "µs a gradient", "Draws", "Least ESS", "ESS a second", "Our lead")
+    densities, rates, tune = [], [], sized(200, 5)
     for way in ("network_likelihood", "scan", "pymc-extras"):
         model = gaussian_chain(way, sized(1000, 5))
         gradient = gradient_function(model)
         densities.append(gradient()[0])
         np.testing.assert_allclose(densities[-1], densities[0])
         (cost,) = microseconds([gradient], calls=sized(20, 1))
-        moments = []  # of each iteration, so that compiling is left out
+        count, moments = sized(3000 if cost < 10_000 else 300, 5), []
 
         def note(moments=moments, **_):
-            moments.append(time.process_time())
+            moments.append(time.process_time())  # so that compiling and tuning are left out
 
-        options = {"tune": sized(300, 5), "chains": 1, "callback": note}
-        draws = pm.sample(count, model=model, **options, **QUIET).posterior
+        draws = pm.sample(count, model=model, tune=tune, chains=1, callback=note, **QUIET).posterior
         values = [draws[name].values.reshape(1, count, -1) for name in ("mean", "spread", "moves")]
         size = effective_sizes(np.moveaxis(np.concatenate(values, axis=-1), -1, 0)).min()
-        rates.append(size / (moments[-1] - moments[0]))
-        row(way, f"{cost:.0f}", f"{size:.0f}", f"{rates[-1]:.1f}", f"{rates[-1] / rates[0]:.2f}")
+        rates.append(size / (moments[-1] - moments[tune - 1]))
+        cells = f"{size:.0f}", f"{rates[-1]:.1f}", f"{rates[0] / rates[-1]:.2f}"
+        row(way, f"{cost:.0f}", count, *cells)
+
+
+def compile_chains(lengths):
+    seconds = []
+    for steps in lengths:
+        start = processor_seconds()
+        gradient_function(gaussian_chain("network_likelihood", steps))()
+        seconds.append(processor_seconds() - start)
+    return seconds
 
 
 def compiling():
-    """The first chain fills PyTensor's cache with what they all share. Run it once a cache."""
+    """In a new cache, which the first chain fills with what they all share."""
+    lengths = sized((500, 100, 1000, 100_000), (4, 5))
+    with tempfile.TemporaryDirectory() as cache:
+        flags = {"PYTENSOR_FLAGS": f"base_compiledir={cache}"}
+        with mock.patch.dict(os.environ, flags), worker() as call:
+            seconds = call(compile_chains, lengths)
     header("Building, compiling and one gradient of the Gaussian chain", "Seconds")
-    gradient_function(gaussian_chain("network_likelihood", sized(500, 4)))()
-    for steps in sized((100, 1000, 100_000), (5,)):
-        start = processor_seconds()
-        gradient_function(gaussian_chain("network_likelihood", steps))()
-        row(f"{steps:,} steps", f"{processor_seconds() - start:.1f}")
+    for steps, spent in zip(lengths[1:], seconds[1:], strict=True):
+        row(f"{steps:,} steps", f"{spent:.1f}")
 
 
 if __name__ == "__main__":
