@@ -258,6 +258,27 @@ def test_tied_tables_and_a_table_of_logs_for_each_row(route, spread):
     assert of_moves[:, [0, 2]] * moves[:, [0, 2]] == pytest.approx(counts[:, [0, 2]])
 
 
+@pytest.mark.parametrize("items_with_gaps", [[], [0, 3, 4, 11], range(12)])
+def test_many_rows_of_latent_classes_whose_items_are_looked_up_in_bundles(items_with_gaps):
+    rng, items, count = np.random.default_rng(0), 12, 3000
+    shares, chances = rng.dirichlet([5] * 3), rng.dirichlet([2, 2], (items, 3))
+    chances[5, 1] = 0, 1
+    codes = np.c_[np.full(count, -1), rng.integers(2, size=(count, items))]
+    for item in items_with_gaps:
+        codes[rng.random(count) < 0.1, item + 1] = -1
+    scopes = [(0,), *((0, item + 1) for item in range(items))]
+    planner = planner_of([3, *[2] * items], scopes, "plain", cpds=range(len(scopes)))
+    log_mass, slopes = planner.lay(codes, np.ones(count)).gradient(end_to_end([shares, *chances]))
+
+    is_given = codes[:, 1:, None] == np.arange(2)  # (row, item, answer)
+    picked = np.where(codes[:, 1:, None] < 0, 1, np.einsum("ria,ica->ric", is_given, chances))
+    masses = picked.prod(axis=1) @ shares
+    assert log_mass == pytest.approx(np.log(masses).sum())
+    for item, found in enumerate(slopes[3:].reshape(chances.shape)):
+        others = np.delete(picked, item, axis=1).prod(axis=1) * shares / masses[:, None]
+        np.testing.assert_allclose(found, others.T @ is_given[:, item])
+
+
 @pytest.mark.parametrize("route", ["plain", "listed"])
 def test_threads_do_not_change_a_digit(route, monkeypatch):
     monkeypatch.setattr(one_tree, "_MOST_ROWS_PER_BATCH", 500)

@@ -130,7 +130,8 @@ class Leaves:
             column = batch.codes[:, variable]
             states = np.arange(self.question.tables.cards[variable], dtype=column.dtype)
             is_allowed = (column == states[:, None]) | (column < 0)
-            probes.append(Potential(is_allowed.astype(float), 0.0, 1.0, 1.0))
+            # Booleans are an eighth the size, and become floats only where they are used.
+            probes.append(Potential(is_allowed, 0.0, 1.0, 1.0))
         return [*probes, *constants, *(lookups.potential(entries) for lookups in batch.lookups)]
 
     def slopes(

@@ -22,7 +22,7 @@ _LOG_SMALLEST = math.log(_SMALLEST)
 
 
 class Potential(NamedTuple):
-    values: Floats  # logarithms, if ``least`` is 0
+    values: Floats  # logarithms, if ``least`` is 0; a probe's may be booleans until it is reshaped
     log_scale: Floats | float  # by row: the potential is the values times e to this power
     least: float  # no entry lies between 0 and this
     most: float  # and none above this
@@ -71,7 +71,8 @@ class Potential(NamedTuple):
         return Potential(values, self.log_scale + np.log(peaks), least, 1.0)
 
     def reshaped(self, shape: tuple[int, ...]) -> Potential:
-        return Potential(self.values.reshape((*shape, self.values.shape[-1])), *self[1:])
+        values = self.values.astype(float, copy=False)
+        return Potential(values.reshape((*shape, values.shape[-1])), *self[1:])
 
 
 ONE = Potential(np.ones(1), 0.0, 1.0, 1.0)

@@ -273,5 +273,7 @@ class Likelihood:
 
     def _route(self, purpose: Purpose) -> tuple[RowLikelihood, float]:
         if purpose not in self._routes:
-            self._routes[purpose] = self._planner.choose(*self._rows, self.runs, purpose)
+            route = self._routes[purpose] = self._planner.choose(*self._rows, self.runs, purpose)
+            if purpose == "draws" and isinstance(route[0], RowsInParts):
+                self._routes.setdefault("sums", route)  # the same list serves both
         return self._routes[purpose]

@@ -15,7 +15,7 @@ EMPTY = -1
 def logarithm(values: Floats) -> Floats:
     """The natural log, with no warning that the log of zero is -inf."""
     with np.errstate(divide="ignore"):
-        return np.log(values)
+        return np.log(values, dtype=float)
 
 
 def sum_of_others(table: Floats) -> Floats:
