@@ -20,7 +20,7 @@ from pgmkit.core.rows import Rows, blank_codes, stack_rows
 from pgmkit.core.tables import Tables
 from pgmkit.fitting.counting import count_entries, new_codes
 from pgmkit.fitting.data import EncodedRows
-from pgmkit.fitting.in_time import as_rows, count_steps
+from pgmkit.fitting.in_time import count_steps
 from pgmkit.sequences.long_frames import Sequences, stack_sequences
 
 
@@ -73,7 +73,7 @@ def _of_partition(tables: Tables, partition: EncodedRows | Sequences) -> Suffici
 
 
 def _of_sequences(tables: Tables, sequences: Sequences) -> SufficientStatistics:
-    (steps, is_first), names = as_rows(sequences), sequences.codes.shape[1]
+    (steps, is_first), names = sequences.as_rows(), sequences.codes.shape[1]
     as_first, as_later = (
         _is_open(steps, s) for s in (tables.scopes[:names], tables.scopes[names:])
     )

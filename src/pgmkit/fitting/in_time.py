@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import connected_components
 from pgmkit.adapters.frames import Frame
 from pgmkit.adapters.from_pgmpy import has_tables
 from pgmkit.adapters.partitions import Partitions, is_dask
-from pgmkit.core.arrays import Bools, Floats, Scope
+from pgmkit.core.arrays import Floats, Scope
 from pgmkit.core.labels import Label, is_collection
 from pgmkit.core.rows import Rows
 from pgmkit.core.tables import Tables
@@ -120,15 +120,6 @@ def read_steps(
     return data, timeline, sequences
 
 
-def as_rows(sequences: Sequences) -> tuple[Rows, Bools]:
-    """A row for each step, and which steps are first ones. Those have themselves in slice 0."""
-    codes, lengths, weights = sequences
-    is_first = np.zeros(len(codes), bool)
-    is_first[sequences.starts] = True
-    before = codes[np.arange(len(codes)) - ~is_first]
-    return Rows(np.vstack([before.T, codes.T]).T, weights.repeat(lengths)), is_first
-
-
 def observe_steps(sequences: Sequences, tables: Tables) -> Observed:
     """As ``observe``, counting steps. A name is as well observed in one slice as in the other."""
     steps = Rows(np.tile(sequences.codes, 2), sequences.weights.repeat(sequences.lengths))
@@ -138,7 +129,7 @@ def observe_steps(sequences: Sequences, tables: Tables) -> Observed:
 
 def count_steps(sequences: Sequences, tables: Tables) -> Floats:
     """For each entry, the weight of the steps that read it and observe all of its family."""
-    (rows, is_first), names = as_rows(sequences), sequences.codes.shape[1]
+    (rows, is_first), names = sequences.as_rows(), sequences.codes.shape[1]
     by_factor = count_scopes(rows.take(is_first), tables.scopes[:names], tables.cards)
     by_factor += count_scopes(rows.take(~is_first), tables.scopes[names:], tables.cards)
     positions = np.concatenate(tables.positions, axis=None)

@@ -11,9 +11,10 @@ import pandas as pd
 
 from pgmkit.adapters.frames import Column, Frame, row_name
 from pgmkit.adapters.to_pandas import plain_index
-from pgmkit.core.arrays import EMPTY, Codes, Floats, Ints
+from pgmkit.core.arrays import EMPTY, Bools, Codes, Floats, Ints
 from pgmkit.core.labels import Label, suggestion
 from pgmkit.core.memory import check_memory
+from pgmkit.core.rows import Rows
 from pgmkit.core.states import in_natural_order, is_missing
 from pgmkit.errors import InvalidDataError, UnknownVariableError, warn
 
@@ -30,6 +31,18 @@ class Sequences(NamedTuple):
     @property
     def starts(self) -> Ints:
         return np.cumsum(self.lengths) - self.lengths
+
+    def as_rows(self, names: int | None = None) -> tuple[Rows, Bools]:
+        """A row for each step, and which steps are first ones.
+
+        A row has the ``names`` of the step before, which for a first step are its own, and then all
+        of its own columns. By default every column is a name.
+        """
+        is_first = np.zeros(len(self.codes), bool)
+        is_first[self.starts] = True
+        before = self.codes.T[:names].take(np.arange(len(self.codes)) - ~is_first, axis=1)
+        codes = np.vstack([before, self.codes.T]).T
+        return Rows(codes, self.weights.repeat(self.lengths)), is_first
 
     def take(self, which: Ints) -> Sequences:
         lengths = self.lengths[which]

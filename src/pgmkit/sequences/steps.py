@@ -78,7 +78,7 @@ class Steps:
         self.sequence_of = np.arange(len(lengths)).repeat(lengths)[self.order]
         self.ends_of_times = np.cumsum(np.bincount(times))
 
-        columns = sequences.codes.T.take(self.order, axis=1)
+        columns = sequences.codes.T
         always, ever = columns.min(axis=1, initial=0) >= 0, columns.max(axis=1, initial=EMPTY) >= 0
         self.first, self.later = _slices(question, names, always, ever)
         cards, leaves = question.tables.cards, self.later.leaves
@@ -92,8 +92,7 @@ class Steps:
         check_memory(1.25 * held, limit, f"A pass over {len(times):,} steps", _ADVICE)
 
         firsts, laters = slice(len(lengths)), slice(len(lengths), None)
-        rows = np.vstack([columns[:names].take(self.previous, axis=1), columns]).T
-        rows[firsts, :names] = columns.T[firsts, :names]
+        rows = sequences.as_rows(names)[0].take(self.order).codes
         for of_slice, span in ((self.first, firsts), (self.later, laters)):
             size = of_slice.leaves.rows_per_batch(of_slice.beliefs, limit - held)
             of_slice.batches = of_slice.leaves.batches(rows[span], size)

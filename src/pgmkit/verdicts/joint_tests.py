@@ -25,7 +25,7 @@ from pgmkit.core.arrays import Floats
 from pgmkit.core.effective_sizes import effective_size
 from pgmkit.verdicts.marginal_tests import Finding
 from pgmkit.verdicts.mixing import measure_mixing
-from pgmkit.verdicts.parameters import Parameter, RandomVector, Scope
+from pgmkit.verdicts.parameters import DrawnScope, Parameter, RandomVector
 from pgmkit.verdicts.significance import (
     TESTS,
     describe_share,
@@ -193,7 +193,7 @@ def _test_pairs(scores: Sequence[_Score], distinct: float) -> tuple[JointFinding
     return JointFinding("correlation", names, 4 * count * p_value, ess, evidence), two
 
 
-def examine_scope(scope: Scope, most_ess: float, weight: float, alpha: float) -> JointFinding:
+def examine_scope(scope: DrawnScope, most_ess: float, weight: float, alpha: float) -> JointFinding:
     shape, probabilities = scope.probabilities.shape, scope.probabilities.ravel()
     names = tuple(parameter.name for parameter in scope.parameters)
     codes: Any = np.ravel_multi_index([p.values.astype(int) for p in scope.parameters], shape)

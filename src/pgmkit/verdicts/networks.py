@@ -18,10 +18,10 @@ from pgmkit.core.states import state_names
 from pgmkit.errors import InvalidDataError
 from pgmkit.verdicts.distributions import Categorical
 from pgmkit.verdicts.multivariate import Dirichlet
-from pgmkit.verdicts.parameters import Pairing as Plan
 from pgmkit.verdicts.parameters import (
+    DrawnScope,
+    Pairing,
     Parameter,
-    Scope,
     check_axes,
     check_same_length,
     match_axes,
@@ -34,16 +34,19 @@ from pgmkit.verdicts.parameters import (
 NodeDraws = Mapping[Label, tuple[str, Any]]
 
 
-def add_tables(plan: Plan, fit: NetworkPosterior, draws: NodeDraws) -> None:
+def add_tables(pairing: Pairing, posterior: NetworkPosterior, draws: NodeDraws) -> None:
     """Each CPD row is a Dirichlet distribution, and independent of every other row.
 
     Tied nodes have one table, so draws that only repeat another member's are passed over.
     """
-    families, parts = fit.conjugate.families, []
-    names, table_of = families.names, dict(zip(fit.parents, families.tables.table_of, strict=True))
+    families, parts = posterior.conjugate.families, []
+    names, table_of = (
+        families.names,
+        dict(zip(posterior.parents, families.tables.table_of, strict=True)),
+    )
     first_drawn: dict[int, Floats] = {}
     for node, (name, variable) in draws.items():
-        alpha = fit.pseudo_counts[node] + fit.counts[node]
+        alpha = posterior.pseudo_counts[node] + posterior.counts[node]
         values, coords = read_draws(name, variable)
         values = match_axes(
             name, values, coords, {d: names.coords[d] for d in names.of_table[node]}
@@ -57,15 +60,15 @@ def add_tables(plan: Plan, fit: NetworkPosterior, draws: NodeDraws) -> None:
         for number, row in enumerate(alpha.reshape(-1, alpha.shape[-1])):
             if len(free := np.flatnonzero(row)) > 1:
                 chosen = [entries[number * len(row) + at] for at in free]
-                parts.append(plan.add_part(chosen, Dirichlet(row[free])))
+                parts.append(pairing.add_part(chosen, Dirichlet(row[free])))
     if not parts:
         raise InvalidDataError("There is nothing to compare: every row has one possible state.")
     # Tables with different numbers of draws cannot be of one run.
     for shape in dict.fromkeys(part.parameters[0].values.shape for part in parts):
-        plan.groups.append([part for part in parts if part.parameters[0].values.shape == shape])
+        pairing.groups.append([part for part in parts if part.parameters[0].values.shape == shape])
 
 
-def add_states(plan: Plan, model: Model, draws: NodeDraws) -> None:
+def add_states(pairing: Pairing, model: Model, draws: NodeDraws) -> None:
     """Each node alone, and as much of each family or factor scope as was drawn."""
     from pgmkit.inference.engine import CliqueTreeInference
 
@@ -89,9 +92,9 @@ def add_states(plan: Plan, model: Model, draws: NodeDraws) -> None:
         Categorical(np.arange(float(model.cards[n])), margins[n], state_names(model.states[n]))
         for n in nodes
     ]
-    paired = dict(zip(nodes, plan.add(parameters, exact), strict=True))
-    plan.scopes += [
-        Scope([paired[node] for node in scope], table)
+    paired = dict(zip(nodes, pairing.add(parameters, exact), strict=True))
+    pairing.scopes += [
+        DrawnScope([paired[node] for node in scope], table)
         for scope, table in zip(scopes, tables, strict=True)
         if len(scope) > 1
     ]

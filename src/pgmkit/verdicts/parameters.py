@@ -160,7 +160,7 @@ class RandomVector:
 
 
 @dataclass(frozen=True, eq=False)
-class Scope:
+class DrawnScope:
     """Nodes of a network, and their exact joint probabilities."""
 
     parameters: list[Parameter]
@@ -173,7 +173,7 @@ class Pairing:
 
     parameters: list[Parameter] = field(default_factory=list)
     groups: list[list[RandomVector]] = field(default_factory=list)
-    scopes: list[Scope] = field(default_factory=list)
+    scopes: list[DrawnScope] = field(default_factory=list)
     references: list[list[Parameter]] = field(default_factory=list)  # those of one reference run
     reference_runs: list[SamplerRun] = field(default_factory=list)
     left_out: list[Any] = field(default_factory=list)  # variables that a reference run lacks
