@@ -44,24 +44,12 @@ from pgmkit.fitting.constraints import read_space
 from pgmkit.fitting.counting import table_shapes
 from pgmkit.fitting.data import Data, Reading, merged, read_data
 from pgmkit.fitting.expectation import Expectation
-from pgmkit.fitting.in_time import (
-    by_node_in_time,
-    copies_of,
-    for_both_copies,
-    in_both_slices,
-    read_sequences,
-    read_ties_in_time,
-)
-from pgmkit.fitting.priors import Prior, read_prior
+from pgmkit.fitting.in_time import copies_of, for_both_copies, read_sequences
+from pgmkit.fitting.priors import Prior
 from pgmkit.fitting.space import ParameterSpace
-from pgmkit.fitting.structure import (
-    States,
-    declared_states,
-    read_structure,
-    unnamed_nodes,
-    with_latents,
-)
-from pgmkit.fitting.ties import paired_states, read_ties, tied_pseudo_counts
+from pgmkit.fitting.specification import read_specification
+from pgmkit.fitting.structure import States, read_structure, with_latents
+from pgmkit.fitting.ties import paired_states, tied_pseudo_counts
 from pgmkit.inference.clashes import impossible
 from pgmkit.inference.evidence import evidence_of, read_evidence, read_targets
 from pgmkit.inference.solver import Solver
@@ -596,27 +584,22 @@ def network_posterior(
         )
     if drop_incomplete and marginalize:
         raise InvalidDataError("Pass marginalize=True or drop_incomplete=True, not both.")
-    ties_in_time = None
-    if is_on_sequences(sequence, time):
-        if drop_incomplete:
-            raise InvalidDataError(
-                "A step cannot be dropped from a sequence. Use marginalize=True."
-            )
-        structure, ties_in_time = in_both_slices(structure)
-        states, hidden = (x and for_both_copies(x, structure.nodes) for x in (states, hidden))
-        prior, equivalent_sample_size = (
-            by_node_in_time(x, structure.nodes) for x in (prior, equivalent_sample_size)
-        )
-    belief = read_prior(prior, equivalent_sample_size, structure, default=1)
-    if ties_in_time:
-        scopes, ties = read_ties_in_time(structure, tied, ties_in_time)
-    else:
-        scopes, ties = read_ties(structure, tied)
-    structure = structure._replace(scopes=scopes)
-    declared, named = declared_states(structure, belief.states(structure.nodes), states, hidden)
+    on_sequences = is_on_sequences(sequence, time)
+    if drop_incomplete and on_sequences:
+        raise InvalidDataError("A step cannot be dropped from a sequence. Use marginalize=True.")
+    structure, belief, ties, _, declared, named, numbered = read_specification(
+        structure,
+        on_sequences=on_sequences,
+        states=states,
+        hidden=hidden,
+        tied=tied,
+        prior=prior,
+        equivalent_sample_size=equivalent_sample_size,
+        default_prior=1,
+    )
     names = "column_names" if is_a(frame, "_Tabular") else "columns"
     columns = list(getattr(frame, names, ()))
-    if ties_in_time:
+    if on_sequences:
         columns = list(for_both_copies(columns, structure.nodes))
     latents = [node for node in structure.latents if node not in columns]
     rules = _Rules(
@@ -629,11 +612,11 @@ def network_posterior(
         None if is_collection(weights) and not isinstance(weights, tuple) else weights,
         int(random_generator(seed).integers(2**63)),
         ties if len(set(ties)) < len(ties) else None,
-        frozenset(unnamed_nodes(structure, states, hidden)),
+        frozenset(numbered),
         sequence=sequence,
         time=time,
     )
-    parents = {scope[-1]: scope[:-1] for scope in scopes}
+    parents = {scope[-1]: scope[:-1] for scope in structure.scopes}
     data, families = rules.read(frame, weights, parents, with_latents(declared, latents), None)
     rules = replace(rules, undeclared=data.undeclared - belief.shaped_nodes())
     if structure.tables and rules.marginalize:

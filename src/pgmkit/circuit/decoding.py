@@ -19,7 +19,7 @@ from pgmkit.circuit.plan import Join, Plan
 from pgmkit.circuit.potentials import Potential
 from pgmkit.core.arrays import Codes, Floats, Ints
 
-_TERMS_AT_ONCE = 2**18
+_TERMS_AT_ONCE = 2**18  # enough to hide Python, and 2 MiB of floats
 
 
 class Completions(NamedTuple):

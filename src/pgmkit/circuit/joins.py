@@ -16,7 +16,7 @@ from pgmkit.elimination.orders import positions_in
 Variables = frozenset[int]
 
 _WINDOW = 8  # pairs are compared among this many of a clique's smallest tables
-_WORTH_REGROUPING = 2_000
+_WORTH_REGROUPING = 2_000  # multiplications; fewer take less time than Python needs to try
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,9 @@ from pgmkit.core.jit import Kernel, before_compiling, helper
 
 Products = NDArray[np.uint32]  # (product, 3)
 
+# Timed on alarm and hepar2: 8 lanes are a quarter slower, and 32 help one and hurt the other.
 LANES = 16
-SMALLEST, LARGEST = 1e-150, 1e150
+SMALLEST, LARGEST = 1e-150, 1e150  # their squares are still floats
 SUM, LOG_SUM, LOG_MAX = range(3)  # the arithmetic: plain, or on logarithms
 
 _FEW_DRAWS = 8  # that cost less one by one than as binomial draws

@@ -18,9 +18,11 @@ from pgmkit.circuit.plan import Join, Plan
 from pgmkit.circuit.potentials import ONE, Potential
 from pgmkit.core.arrays import Bools, Floats, Ints
 
-# Nanoseconds: to make the list, and then for each product and address of one row's pass.
+# Nanoseconds, as in plan.py: to make the list, and then for each product and address of one row's
+# pass. A row in a block of lanes costs that share of one by itself.
 _LISTING_PER_STEP, _LISTING_PER_TERM = 60_000, 15
 COST_PER_PRODUCT, _COST_PER_ADDRESS, _COST_IN_A_LANE = 2.0, 0.5, 0.15
+# While listing, a product's three addresses are held twice, and a term is a few booleans.
 _BYTES_PER_PRODUCT, _BYTES_PER_TERM = 40, 4
 # Past this a block of rows falls out of the processor's cache, and single rows are as fast.
 _MOST_ADDRESSES_IN_LANES = 2**17

@@ -30,6 +30,7 @@ from pgmkit.core.arrays import Bools, Codes, Floats, Ints, Scope, logarithm
 from pgmkit.core.memory import check_memory
 
 WORK, ADVICE = "Summing out what these rows leave unobserved", " or use a sparser structure"
+# Three addresses, twice while they are joined; a value, a slope and a count; a row and an address.
 _BYTES_PER_PRODUCT, _BYTES_PER_ADDRESS, _BYTES_PER_HOLDING = 24, 24, 24
 _FEW_KEYS = 200  # that a dict numbers sooner than pandas can begin
 _MOST_BYTES = 2**36  # so that every address fits in 32 bits

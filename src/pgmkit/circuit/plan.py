@@ -19,7 +19,8 @@ from pgmkit.errors import TooLargeError
 
 ADVICE = ", observe more variables or ask about fewer"
 
-# Costs are rough nanoseconds, set by hand from a few timings on the bnlearn networks.
+# Costs are rough nanoseconds. They were set by hand, and the benchmark routes.py sets the estimates
+# that follow from them beside the times.
 PLANNING_PER_FACTOR = 150_000
 COST_PER_STEP = 15_000  # the Python around one contraction
 _COST_PER_TERM, _COST_PER_ENTRY = 0.3, 1.0

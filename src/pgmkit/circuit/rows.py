@@ -37,14 +37,17 @@ _log = logging.getLogger(__name__)
 _COST_PER_GROUP, _COST_PER_LOOKED_UP_ENTRY, _COST_PER_GROUP_ENTRY = 150_000, 0.6, 12
 # Taking rows apart: the Python for each factor, each row's part in it, and writing each product.
 _APART_PER_FACTOR, _APART_PER_CELL, _APART_PER_PRODUCT = 1_000_000, 100, 10
-_AROUND_A_KERNEL = 40_000
+_AROUND_A_KERNEL = 40_000  # the Python around one pass
 # A listed row takes logs, and its evidence is copied into the lanes and out again.
 _LISTED_PER_ROW, _LISTED_PER_EVIDENCE = 50, 5
 # Rows share their parts, and this is a cautious guess at the share of products that remain.
 _UNSHARED = 0.6
 # A table with zeros may leave as little as this share of a tree's products, as in water.
 _SPARSEST = 0.02
-_MOST_RUNS_WORTH_SEARCH, _WORK_WORTH_SEARCH, _TOO_WIDE = 200, 10_000, 2**60
+# By judgement: the most effort of a search for a smaller tree, as ``search_order`` counts it, and
+# the multiplications below which no tree is enough smaller to matter.
+_MOST_RUNS_WORTH_SEARCH, _WORK_WORTH_SEARCH = 200, 10_000
+_TOO_WIDE = 2**60  # entries, which no memory holds
 
 
 class Cost(NamedTuple):

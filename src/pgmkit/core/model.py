@@ -49,14 +49,6 @@ class Model:
         """Meaningful in a directed model only."""
         return [scope[:-1] for scope in self.scopes]
 
-    @cached
-    def tables_on(self) -> dict[frozenset[int], list[int]]:
-        """For each set of nodes that is a scope, the positions of its tables."""
-        found: dict[frozenset[int], list[int]] = {}
-        for at, scope in enumerate(self.scopes):
-            found.setdefault(frozenset(scope), []).append(at)
-        return found
-
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,13 +22,12 @@ from pgmkit.fitting.counting import Observed
 from pgmkit.fitting.data import Reading
 from pgmkit.fitting.em import EM
 from pgmkit.fitting.expectation import Expectation
-from pgmkit.fitting.priors import read_prior
 from pgmkit.fitting.problem import SolvedProblem, method_for
 from pgmkit.fitting.result import NetworkFit
 from pgmkit.fitting.sources import RowSource, SequenceSource
 from pgmkit.fitting.space import ParameterSpace
-from pgmkit.fitting.structure import declared_states, read_structure, unnamed_nodes, with_latents
-from pgmkit.fitting.ties import read_ties
+from pgmkit.fitting.specification import read_specification
+from pgmkit.fitting.structure import read_structure, with_latents
 from pgmkit.sequences.long_frames import is_on_sequences
 
 
@@ -136,43 +134,39 @@ def fit_network(
         number_below(tolerance, "tolerance", 1),
         whole_number(max_iterations, "max_iterations", 1),
     )
-    # The model, as far as it is known without the data.
-    graph, read_source = read_structure(structure), RowSource
-    ties_in_time = None
-    if is_on_sequences(sequence, time):
-        graph, ties_in_time = in_time.in_both_slices(graph)
-        read_source = partial(SequenceSource, sequence=sequence, time=time)  # type: ignore[assignment]
-        states, hidden, given = (
-            x and in_time.for_both_copies(x, graph.nodes) for x in (states, hidden, given)
-        )
-        prior, equivalent_sample_size = (
-            in_time.by_node_in_time(x, graph.nodes) for x in (prior, equivalent_sample_size)
-        )
-        fixed = in_time.fixed_in_time(fixed, graph, ties_in_time)
-    nodes, index = graph.nodes, {node: at for at, node in enumerate(graph.nodes)}
-    given = frozenset(find_nodes(index, given))
+    graph, on_sequences = read_structure(structure), is_on_sequences(sequence, time)
     is_uniform = is_number(prior) and prior == 0 and not isinstance(equivalent_sample_size, Mapping)
     if not (graph.directed or is_uniform):
         raise InvalidModelError(
             "Potentials overlap, so they cannot each have pseudo-counts. Pass a number as "
             "equivalent_sample_size to add that many rows spread evenly over all states."
         )
+    graph, belief, ties, ties_in_time, declared, named, numbered = read_specification(
+        graph,
+        on_sequences=on_sequences,
+        states=states,
+        hidden=hidden,
+        tied=tied,
+        prior=prior,
+        equivalent_sample_size=equivalent_sample_size,
+        default_prior=0,
+    )
+    doubts.warn_of_arrows(structure)
+    if ties_in_time:
+        given = given and in_time.for_both_copies(given, graph.nodes)
+        fixed = in_time.fixed_in_time(fixed, graph, ties_in_time)
+    index = {node: at for at, node in enumerate(graph.nodes)}
+    given = frozenset(find_nodes(index, given))
     if not graph.directed and given and equivalent_sample_size is not None:
         raise InvalidModelError("A Markov network takes given or equivalent_sample_size, not both.")
-    doubts.warn_of_arrows(structure)
-    belief = read_prior(prior, equivalent_sample_size, graph, default=0)
-    scopes, ties = (
-        in_time.read_ties_in_time(graph, tied, ties_in_time)
-        if ties_in_time
-        else read_ties(graph, tied)
-    )
-    graph = graph._replace(scopes=scopes)
 
     # The data, and with them all the states.
-    declared, named = declared_states(graph, belief.states(nodes), states, hidden)
     known, unseen = with_latents(declared, graph.latents), [*named, *graph.latents]
-    reading = Reading(nodes, known, None, budget.memory, unseen, weights)
-    source = read_source(frame, reading, graph, ties, given)
+    reading = Reading(graph.nodes, known, None, budget.memory, unseen, weights)
+    parts = frame, reading, graph, ties, given
+    source = (
+        SequenceSource(*parts, sequence=sequence, time=time) if on_sequences else RowSource(*parts)
+    )
     if not source.size:
         raise InvalidDataError(
             "There are no rows to fit: none observes anything, or all of their weights are zero."
@@ -180,8 +174,7 @@ def fit_network(
     space = read_space(
         graph, source.tables, source.states, belief, fixed, keep_zeros, budget.memory
     )
-    numbered = {index[node] for node in unnamed_nodes(graph, states, hidden)}
-    space = replace(space, numbered=numbered, copies=source.copies)
+    space = replace(space, numbered={index[node] for node in numbered}, copies=source.copies)
     if given:
         space = conditioned(space, graph, given, source.observed)
     return _fit(source, space, ties, belief.weight, effort, budget)

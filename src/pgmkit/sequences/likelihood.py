@@ -33,7 +33,7 @@ from pgmkit.sequences.steps import Steps, Stretch
 # one in the kernel for each step, and to look up a step's evidence and add its slopes.
 _AROUND_A_TIME, _AROUND_A_STEP, _AROUND_A_ROW = 6 * COST_PER_STEP, 100, 200
 _BYTES_PER_COPIED_STEP = 100
-_MOST_WORK_LISTED = 100
+_MOST_WORK_LISTED = 100  # multiplications of a step, as in a chain of fewer than ten states
 
 
 class SequenceLikelihood:
