@@ -18,9 +18,7 @@ def compile_kernels() -> None:
         likelihood = planner.lay(np.array([[0, -1], [-1, 1]]), np.ones(2))
         likelihood.gradient(entries)
     likelihood.draw_counts(entries, np.random.default_rng(0))
-    no_products, no_rows = np.empty((0, 3), np.uint32), np.empty((0, 1))
-    run_chain(
-        no_products, entries, 0, no_rows, np.arange(0), np.arange(0), no_rows, np.empty(0), SUM
-    )
+    no_products, no_rows, no_steps = np.empty((0, 3), np.uint32), np.empty((0, 1)), np.arange(0)
+    run_chain(no_products, entries, 0, no_rows, False, no_steps, no_steps, no_rows, entries, SUM)
     ring = [{(node - 1) % 8, (node + 1) % 8} for node in range(8)]
     search_order(ring, [10] * 8, runs=10**6, effort=0.1)

@@ -140,25 +140,27 @@ def run_chain(
     values: Floats,
     first_evidence: int,
     evidence: Floats,
+    backwards: bool,
     sources: Ints,
     targets: Ints,
     messages: Floats,
     log_scales: Floats,
     arithmetic: int,
 ) -> bool:
-    """An upward pass for each line of ``evidence``, whose root is a message to a later one.
+    """An upward pass for each column of ``evidence``, whose root is a message to one further on.
 
     ``values`` starts with the constants. The evidence follows, then the message from the line of
     ``messages`` that ``sources`` names, and the root comes last. Each root is normalised, and
     written to the line that ``targets`` names. False if a number left the safe range.
     """
-    width, first_incoming = messages.shape[1], first_evidence + evidence.shape[1]
+    width, first_incoming = messages.shape[1], first_evidence + len(evidence)
     root, zero = values[len(values) - width :], 0.0 if arithmetic == SUM else -math.inf
     if arithmetic == SUM and not _is_in_range(values[:first_evidence]):
         return False
-    for row in range(len(evidence)):
-        for i in range(evidence.shape[1]):
-            values[first_evidence + i] = evidence[row, i]
+    for turn in range(len(sources)):
+        row = len(sources) - 1 - turn if backwards else turn
+        for i in range(len(evidence)):
+            values[first_evidence + i] = evidence[i, row]
         for i in range(width):
             values[first_incoming + i] = messages[sources[row], i]
         _fill(values[first_incoming + width :], zero)

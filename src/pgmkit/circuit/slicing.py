@@ -17,8 +17,8 @@ from pgmkit.core.memory import Budget
 _WORK_PER_STEP = 10_000  # that a slice costs before any product
 _LEAST_RISE = 0.02  # so that, among variables that add no work, the memory saved decides
 _CHEAP = 1.3  # times the work, for a further slicing that lets one more thread run
-_SEARCHES = 3
-_WORTH_SEARCHING = 20_000_000_000
+# A new search for an order takes seconds, so it is made only for work of many seconds, and seldom.
+_SEARCHES, _WORTH_SEARCHING = 3, 20_000_000_000
 
 
 def slice_count(plan: Plan) -> int:

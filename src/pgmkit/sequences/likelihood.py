@@ -178,6 +178,8 @@ class SequenceLikelihood:
     def _log_masses(self, forward: Messages) -> Floats:
         # This adds in pairs, so that the rounding of a million steps does not pile up.
         totals = np.add.reduceat(forward.log_scales[self.steps.places], self.steps.starts)
+        if forward.arithmetic == SUM:  # then the last message sums to 1
+            return totals
         return totals + forward.at(self.steps.last).log_masses()
 
     def _decoded(

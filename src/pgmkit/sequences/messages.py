@@ -57,10 +57,9 @@ class Messages:
         """Through a stretch: from each step's previous one, or to it. False as ``keep``."""
         _, _, leaves, steps, previous, cuts = stretch
         sources, targets = (previous, steps) if forwards else (steps, previous)
-        direction = slice(None, None, 1 if forwards else -1)
         if listing is not None:
-            return self._send_by_kernel(listing, leaves, sources, targets, direction)
-        for first, end in list(pairwise(cuts.tolist()))[direction]:
+            return self._send_by_kernel(listing, leaves, sources, targets, not forwards)
+        for first, end in list(pairwise(cuts.tolist()))[:: 1 if forwards else -1]:
             rows = slice(first, end)
             tables = upward(plan, [*(_rows_of(p, rows) for p in leaves), self.at(sources[rows])])
             if not self.keep(targets[rows], tables[plan.root]):
@@ -73,21 +72,20 @@ class Messages:
         leaves: Sequence[Potential],
         sources: Ints,
         targets: Ints,
-        order: slice,
+        backwards: bool,
     ) -> bool:
         varying, count = [leaves[leaf] for leaf in listing.varying[:-1]], len(sources)
         constants, is_plain = listing.constants(leaves), self.arithmetic == SUM
         if is_plain and any(leaf.is_in_logs for leaf in varying):
             return False
         tables = [leaf.values if is_plain else leaf.unscaled_logs() for leaf in varying]
-        evidence = np.hstack([np.empty((count, 0)), *(t.reshape(-1, count).T for t in tables)])
+        evidence = np.concatenate([np.empty((0, count)), *(t.reshape(-1, count) for t in tables)])
         values, log_scales = np.empty(listing.addresses), np.empty(count)
         values[: len(constants)] = constants if is_plain else logarithm(constants)
-        lines = [np.array(array[order], order="C") for array in (evidence, sources, targets)]
-        arguments = listing.products, values, len(constants), *lines
+        arguments = listing.products, values, len(constants), evidence, backwards, sources, targets
         if not run_chain(*arguments, self.values, log_scales, self.arithmetic):
             return False
-        self.log_scales[targets] = log_scales[order] + sum(leaf.log_scale for leaf in varying)
+        self.log_scales[targets] = log_scales + sum(leaf.log_scale for leaf in varying)
         return True
 
 
