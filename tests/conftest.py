@@ -11,6 +11,8 @@ from pgmkit.core import jit
 from pgmkit.inference import solver
 
 os.environ.setdefault("MPLBACKEND", "Agg")
+# PyMC 5 compiles hundreds of C modules here, and each runs too briefly to repay optimising it.
+os.environ["PYTENSOR_FLAGS"] = "gcc__cxxflags=-O0," + os.environ.get("PYTENSOR_FLAGS", "")
 
 hypothesis.settings.register_profile(
     "seeded",
