@@ -129,10 +129,21 @@ def test_a_tiny_entry_under_heavy_rows():
     assert fit.log_likelihood == pytest.approx(plain.log_likelihood)
 
 
+def test_an_entry_that_starts_at_zero_leaves_it():
+    """The other class can explain every row, so only the slope at zero shows the way up."""
+    right, parents = [[0.8, 0.2], [0.3, 0.7]], dict.fromkeys("abc", ("z",))
+    frame = pd.DataFrame(itertools.product([0, 1], repeat=3), columns=list("abc"))
+    shares = np.array(right)[:, frame.to_numpy()].prod(axis=2).mean(axis=0)
+    tables = {"z": [0.5, 0.5], "a": [[1, 0], [0.3, 0.7]], "b": right, "c": right}
+    start = pk.bayesian_network(tables, parents=parents)
+    fit = pk.fit_network(start, frame, hidden=["z"], weights=(2000 * shares).round(), restarts=1)
+    assert fit.network.get_cpds("a").values.T == pytest.approx(np.array(right), abs=1e-3)
+
+
 def test_a_fall_is_an_error_and_not_convergence(monkeypatch):
     right, passes = Expectation.gradient, itertools.count()
 
-    def sinking(self, entries):
+    def sinking(self, entries, at_zeros=True):
         gradient = right(self, entries)
         return gradient._replace(log_mass=gradient.log_mass - next(passes))
 

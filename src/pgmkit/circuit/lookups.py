@@ -74,7 +74,9 @@ class Lookups:
             return Potential(table.take(self._only_lines, axis=1), 0.0, *bounds_of(table))
         return from_logs(self.sum_by_row(self._logs(entries)).T)
 
-    def slopes(self, entries: Floats, potential: Potential, derivative: Potential) -> Floats:
+    def slopes(
+        self, entries: Floats, potential: Potential, derivative: Potential, at_zeros: bool
+    ) -> Floats:
         """The derivative by each of ``positions``, from the derivative by the potential.
 
         A line's share of the mass, summed over the rows that pick it, is the derivative by its log.
@@ -91,11 +93,11 @@ class Lookups:
         is_zero = (logs == -math.inf) & self._is_plain
         logs[is_zero] = 0
         log_slopes = self._log_sums(shares) - np.where(self._is_plain, logs, 0)
-        if is_zero.any():
+        if at_zeros and is_zero.any():
             others = self.sum_by_row(logs)
             others = np.where(self.sum_by_row(is_zero.astype(float)) == 1, others, -math.inf)
-            at_zeros = self._log_sums(multiply(self._product, from_logs(others.T), derivative))
-            log_slopes = np.where(is_zero, at_zeros, log_slopes)
+            of_zeros = self._log_sums(multiply(self._product, from_logs(others.T), derivative))
+            log_slopes = np.where(is_zero, of_zeros, log_slopes)
         with np.errstate(over="ignore"):
             return np.exp(log_slopes)
 

@@ -135,7 +135,12 @@ class Leaves:
         return [*probes, *constants, *(lookups.potential(entries) for lookups in batch.lookups)]
 
     def slopes(
-        self, entries: Floats, batch: Batch, leaves: Sequence[Potential], passed: Propagated
+        self,
+        entries: Floats,
+        batch: Batch,
+        leaves: Sequence[Potential],
+        passed: Propagated,
+        at_zeros: bool,
     ) -> Iterator[tuple[Ints, Floats]]:
         """Positions among the entries, and what to add to the gradient there."""
         derivatives = passed.derivatives
@@ -144,7 +149,8 @@ class Leaves:
                 yield self.question.tables.positions[factor], derivatives[leaf].numbers()
         for leaf, lookups in enumerate(batch.lookups, self.first_group):
             if leaf in derivatives:
-                yield lookups.positions, lookups.slopes(entries, leaves[leaf], derivatives[leaf])
+                slopes = lookups.slopes(entries, leaves[leaf], derivatives[leaf], at_zeros)
+                yield lookups.positions, slopes
 
     def add_counts(self, counts: Floats, batch: Batch, cases: Completions) -> None:
         """Count the entries that the completed cases pick."""
@@ -192,11 +198,11 @@ class RowsOnOneTree:
         room = budget.memory / (plan.memory + _BYTES_PER_ENTRY * _ENTRIES_PER_BATCH)
         self.threads = int(max(1, min(budget.threads, room))) if is_heavy else 1
 
-    def gradient(self, entries: Floats) -> Gradient:
+    def gradient(self, entries: Floats, at_zeros: bool = True) -> Gradient:
         def run(batch: Batch, leaves: list[Potential]) -> tuple[float, list[tuple[Ints, Floats]]]:
             weights = self.weights[batch.span]
             passed = self._propagate(leaves, weights)
-            slopes = list(self.leaves.slopes(entries, batch, leaves, passed))
+            slopes = list(self.leaves.slopes(entries, batch, leaves, passed, at_zeros))
             return float((weights * passed.log_masses).sum()), slopes
 
         total, gradient = 0.0, np.zeros(self.size)

@@ -90,15 +90,15 @@ class EM:
 
     def slopes(self, entries: Floats) -> tuple[Floats, Floats]:
         """Each entry's gain and price, as ``information`` defines them."""
-        point = self._evaluate(entries.copy())
+        point = self._evaluate(entries.copy(), at_zeros=True)
         gains = np.where(self.space.is_movable, point.slopes, 0)
         return gains + gains_of(self.space.pseudo_counts, entries), self._row_counts(point)
 
-    def _evaluate(self, entries: Floats) -> _Point:
-        """The E-step."""
+    def _evaluate(self, entries: Floats, at_zeros: bool = False) -> _Point:
+        """The E-step. An entry of zero has no count, so its slope is seldom needed."""
         self.passes += 1
         entries[self.space.is_free & (entries > 0) & (entries < _SMALLEST_ENTRY)] = _SMALLEST_ENTRY
-        log_likelihood, slopes = self.data.gradient(entries)
+        log_likelihood, slopes = self.data.gradient(entries, at_zeros)
         counts = entries * np.where(self.space.is_free & (entries > 0), slopes, 0)
         objective = log_likelihood + self.space.log_prior(entries)
         return _Point(entries, objective, log_likelihood, slopes, counts)
@@ -165,7 +165,8 @@ class EM:
         """
         totals = self._row_counts(point)
         is_stuck = self.space.is_movable & (point.entries < _REVIVED[-1])
-        is_stuck &= (point.slopes > 1.001 * totals) & (totals > 0)
+        if is_stuck.any():
+            is_stuck &= (self.data.gradient(point.entries).values > 1.001 * totals) & (totals > 0)
         for size in _REVIVED if is_stuck.any() else ():
             trial = self._evaluate(self.space.normalised(point.entries + size * is_stuck))
             if trial.objective > point.objective + margin:

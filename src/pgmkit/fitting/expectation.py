@@ -37,7 +37,7 @@ class Differentiable(Protocol):
     @property
     def cost(self) -> float: ...
 
-    def gradient(self, entries: Floats) -> Gradient: ...
+    def gradient(self, entries: Floats, at_zeros: bool = True) -> Gradient: ...
 
 
 class _Batch(NamedTuple):
@@ -87,8 +87,9 @@ class Expectation:
                 "sparser structure."
             )
 
-    def gradient(self, entries: Floats) -> Gradient:
-        return _added(list(self.batches.collect(partial(_gradient, entries))), len(entries))
+    def gradient(self, entries: Floats, at_zeros: bool = True) -> Gradient:
+        gradients = self.batches.collect(partial(_gradient, entries, at_zeros))
+        return _added(list(gradients), len(entries))
 
     def impossible_row(self, entries: Floats) -> tuple[str, Codes] | None:
         """The name and the codes of the first row that has no mass."""
@@ -123,8 +124,10 @@ def _cost_and_work(batches: list[_Batch]) -> tuple[float, float]:
     return sum(rows.cost for rows in likelihoods), sum(rows.work for rows in likelihoods)
 
 
-def _gradient(entries: Floats, batches: list[_Batch]) -> Gradient:
-    return _added([batch.likelihood.gradient(entries) for batch in batches], len(entries))
+def _gradient(entries: Floats, at_zeros: bool, batches: list[_Batch]) -> Gradient:
+    return _added(
+        [likelihood.gradient(entries, at_zeros) for likelihood, _ in batches], len(entries)
+    )
 
 
 def _added(gradients: list[Gradient], size: int) -> Gradient:

@@ -69,7 +69,7 @@ class SequenceLikelihood:
                 for of_slice in (self.steps.first, later):
                     self._listings[of_slice.beliefs] = of_slice.leaves.listing(of_slice.beliefs)
 
-    def gradient(self, entries: Floats) -> Gradient:
+    def gradient(self, entries: Floats, at_zeros: bool = True) -> Gradient:
         if self._unrolled:
             return self._unrolled.gradient(entries)
         flat, gradient = entries.ravel(), np.zeros(entries.size)
@@ -81,7 +81,8 @@ class SequenceLikelihood:
             listing = self._listings.get(of_slice.beliefs)
             listed = listing.propagate(leaves, weights) if listing else None
             passed = listed or propagate(of_slice.beliefs, leaves, weights)
-            for positions, slopes in of_slice.leaves.slopes(flat, stretch.batch, leaves, passed):
+            found = of_slice.leaves.slopes(flat, stretch.batch, leaves, passed, at_zeros)
+            for positions, slopes in found:
                 np.add.at(gradient, positions.ravel(), slopes.ravel())
         total = (self.weights * self._log_masses(forward)).sum()
         return Gradient(float(total), gradient.reshape(entries.shape))
