@@ -20,7 +20,9 @@ def test_a_joint_too_large_is_refused_with_advice():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", ["map_query", "sample", "log_partition", "marginals"])
+@pytest.mark.parametrize(
+    "method", ["map_query", "explanations", "sample", "log_partition", "marginals"]
+)
 @pytest.mark.parametrize("shape", ["one table", "four joined nodes"])
 def test_the_least_limit_that_is_accepted_holds(method, shape):
     rng = np.random.default_rng(0)
@@ -29,14 +31,14 @@ def test_the_least_limit_that_is_accepted_holds(method, shape):
         potentials = [
             (pair, rng.random((110, 110))) for pair in itertools.combinations(range(4), 2)
         ]
-    model, arguments = pk.markov_network(potentials), [5] * (method == "sample")
+    model, arguments = pk.markov_network(potentials), [5] * (method in ("explanations", "sample"))
     getattr(pk.CliqueTreeInference(model, max_work=1), method)(*arguments)  # to load the kernels
     for limit in 2**22 * 1.1 ** np.arange(60):
         engine = pk.CliqueTreeInference(model, max_memory=limit, max_work=1)
         tracemalloc.start()
         try:
             getattr(engine, method)(*arguments)
-            assert tracemalloc.get_traced_memory()[1] <= 1.25 * limit
+            assert tracemalloc.get_traced_memory()[1] <= 1.1 * limit
             return
         except pk.TooLargeError:
             continue

@@ -96,14 +96,18 @@ def best_first(plan: Plan, tables: dict[int, Potential], row: Codes) -> Iterator
         cost, _, codes, first, rank = heapq.heappop(waiting)
         case = Completions(codes.copy(), np.zeros(1, np.int64))
         for at in range(first, len(steps)):
-            logs = _terms(plan, steps[at], tables, case, True)[:, 0]
-            ranked = np.argsort(-logs, kind="stable")
-            _write(plan, steps[at], case.codes, ranked[rank : rank + 1])
-            if rank + 1 < len(logs):
-                regret = float(logs[ranked[rank]] - logs[ranked[rank + 1]])
+            choice, regret = _ranked(-_terms(plan, steps[at], tables, case, True)[:, 0], rank)
+            _write(plan, steps[at], case.codes, np.array([choice]))
+            if regret < math.inf:
                 heapq.heappush(waiting, (cost + regret, next(arrival), case.codes, at, rank + 1))
             rank = 0
         yield Assignment(-cost, case.codes[0].copy())
+
+
+def _ranked(costs: Floats, rank: int) -> tuple[int, float]:
+    """The choice of this rank from the cheapest, and how much more the next one costs."""
+    choice, *following = np.argsort(costs, kind="stable")[rank : rank + 2].tolist()
+    return choice, float(costs[following[0]] - costs[choice]) if following else math.inf
 
 
 def _terms(
