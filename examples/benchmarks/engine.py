@@ -203,9 +203,9 @@ def beside_a_baseline():
 
         header("Job", "ms", "Baseline ms", "Times as fast")
         for label, job in jobs.items():
-            compare(label, job, 3)
+            compare(label, job, 7)
         header("All marginals", "ms", "Baseline ms", "Times as fast")
-        ratios = [compare(name, (time_marginals, name), 7) for name in NETWORKS]
+        ratios = [compare(name, (time_marginals, name), 15) for name in NETWORKS]
         row("geometric mean", "", "", f"{statistics.geometric_mean(ratios):.2f}")
 
 

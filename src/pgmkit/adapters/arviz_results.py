@@ -189,15 +189,26 @@ def build_result(
     coords: Mapping[str, Sequence[Any]],
     dims: Mapping[str, Sequence[str]],
 ) -> Any:
-    """What ``pm.sample`` would return for these groups of arrays."""
-    az = load_arviz()
-    labels = {
-        # ArviZ copies these for each variable: an array at once, but a list item by item.
-        "coords": {
-            dim: np.array(values) if isinstance(values, range) else list(values)
-            for dim, values in coords.items()
-        },
-        "dims": {name: list(its_dims) for name, its_dims in dims.items()},
-    }
+    """What ``pm.sample`` would return for these groups of arrays.
+
+    ArviZ copies all the coordinates for each variable, which is quadratic in a network's size. So
+    it starts each group with one of the variables that have ``dims``, and xarray adds the rest.
+    """
+    from xarray import Variable
+
+    az, starts = load_arviz(), {}
+    for group, arrays in groups.items():
+        first = next(iter(arrays), None)
+        starts[group] = {name: arrays[name] for name in arrays if name == first or name not in dims}
+    listed = {name: list(its_dims) for name, its_dims in dims.items()}
     with quietly():
-        return az.from_dict(**groups, **labels) if is_legacy() else az.from_dict(groups, **labels)
+        if is_legacy():
+            result = az.from_dict(**starts, dims=listed)
+        else:
+            result = az.from_dict(starts, dims=listed)
+    for group, arrays in groups.items():
+        leading = () if group == "observed_data" else ("chain", "draw")
+        if named := [name for name in arrays if name in dims]:
+            result[group].update({n: Variable((*leading, *dims[n]), arrays[n]) for n in named})
+            result[group].coords.update({d: list(coords[d]) for name in named for d in dims[name]})
+    return result
