@@ -38,23 +38,24 @@ def run_rows(
     evidence: Floats,
     weights: Floats,
     lanes: int,
+    goes_down: bool,
     log_masses: Floats,
     constant_slopes: Floats,
-    evidence_slopes: Floats,
 ) -> bool:
     """Both passes on each column of ``evidence``. False if some number left the safe range.
 
     The addresses hold the constants, then the evidence, and then the steps' results. A stage is
     (end of its products, first address, end address): after those products, that table is divided
-    by its sum. The last stage has the root. The slopes are the derivatives of the log mass, summed
-    by weight for the constants. Where they are not wanted, their arrays are empty.
+    by its sum. The last stage has the root. The slopes are the derivatives of the log mass. The
+    evidence is overwritten by its own, since it is in the processor's cache just then. Those of the
+    constants are summed by weight, unless their array is empty.
     """
     size = stages[-1, 2] * lanes
     room = np.zeros(2 * size + 8)
     skipped = 8 - np.int64(room.ctypes.data) // 8 % 8  # so that no vector spans two cache lines
     values, slopes = room[skipped : skipped + size], room[skipped + size : skipped + 2 * size]
     sums = np.empty((len(stages), lanes))
-    first_evidence, goes_down = len(constants), constant_slopes.size + evidence_slopes.size > 0
+    first_evidence = len(constants)
     first_slope = 0 if len(constant_slopes) else first_evidence
     _spread(constants, values, lanes)
     for row in range(0, len(weights), lanes):
@@ -64,15 +65,14 @@ def run_rows(
         is_safe = _up_in_stages(products, stages, values, sums, log_masses[rows])
         if goes_down:
             is_safe &= _down_in_stages(products, stages, values, sums, slopes, first_slope)
-        block_weights = weights[rows]
-        for address in range(len(constant_slopes)):
-            constant_slopes[address] += _dot(block_weights, slopes[address * lanes :])
-        for i in range(len(evidence_slopes)):
-            first = (first_evidence + i) * lanes
-            _copy(slopes[first : first + len(block_weights)], evidence_slopes[i][rows])
-        is_safe &= _is_in_range(values[first_evidence * lanes :], True)
-        if goes_down:
+            block_weights = weights[rows]
+            for address in range(len(constant_slopes)):
+                constant_slopes[address] += _dot(block_weights, slopes[address * lanes :])
+            for i in range(len(evidence)):
+                first = (first_evidence + i) * lanes
+                _copy(slopes[first : first + len(block_weights)], evidence[i][rows])
             is_safe &= _is_in_range(slopes[first_slope * lanes :], True)
+        is_safe &= _is_in_range(values[first_evidence * lanes :], True)
         if not is_safe:
             return False
     return _is_in_range(constants)

@@ -62,16 +62,13 @@ class Listing(NamedTuple):
     ) -> tuple[Floats, Floats, Floats] | None:
         """The log masses, and the slopes of the constants and of the evidence (address, row).
 
-        None if some number left the kernels' range.
+        The last take the place of ``evidence``. None if some number left the kernels' range.
         """
-        rows = len(weights)
-        results = (
-            np.empty(rows),
-            np.zeros(len(constants) if self.plan.goal.differentiated else 0),
-            np.empty((len(evidence) if self.plan.is_wanted[-1] else 0, rows)),
-        )
-        inputs = self.products, self.stages, constants, evidence, weights, self.lanes(rows)
-        return results if run_rows(*inputs, *results) else None
+        log_masses, lanes = np.empty(len(weights)), self.lanes(len(weights))
+        slopes = np.zeros(len(constants) if self.plan.goal.differentiated else 0)
+        inputs = self.products, self.stages, constants, evidence, weights
+        is_safe = run_rows(*inputs, lanes, self.plan.is_wanted[-1], log_masses, slopes)
+        return (log_masses, slopes, evidence) if is_safe else None
 
     def propagate(self, leaves: Sequence[Potential], weights: Floats) -> Propagated | None:
         """As ``passes.propagate`` for a plan that keeps no variable, or None as ``run``."""

@@ -57,7 +57,8 @@ class AllMarginals:
             kept = probes[span.start + code]
             probes[span] = 0
             probes[span.start + code] = kept
-        if self.listing and (listed := self.listing.run(self.constants, probes[:, None], _ONE_ROW)):
+        listed = self.listing and self.listing.run(self.constants, probes[:, None].copy(), _ONE_ROW)
+        if listed:
             log_masses, _, slopes = listed
             shares = probes * slopes[:, 0]
             # They sum to 1 already, but only this makes an observed state's exactly 1.
