@@ -137,7 +137,7 @@ def test_an_entry_that_starts_at_zero_leaves_it():
     tables = {"z": [0.5, 0.5], "a": [[1, 0], [0.3, 0.7]], "b": right, "c": right}
     start = pk.bayesian_network(tables, parents=parents)
     fit = pk.fit_network(start, frame, hidden=["z"], weights=(2000 * shares).round(), restarts=1)
-    assert fit.network.get_cpds("a").values.T == pytest.approx(np.array(right), abs=1e-3)
+    np.testing.assert_allclose(fit.network.get_cpds("a").values.T, right, atol=1e-3)
 
 
 def test_a_fall_is_an_error_and_not_convergence(monkeypatch):
