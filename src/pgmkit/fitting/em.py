@@ -165,8 +165,10 @@ class EM:
         """
         totals = self._row_counts(point)
         is_stuck = self.space.is_movable & (point.entries < _REVIVED[-1])
-        if is_stuck.any():
-            is_stuck &= (self.data.gradient(point.entries).values > 1.001 * totals) & (totals > 0)
+        slopes = point.slopes
+        if not point.entries[is_stuck].all():  # the E-step left out the slopes at zeros
+            slopes = self.data.gradient(point.entries).values
+        is_stuck &= (slopes > 1.001 * totals) & (totals > 0)
         for size in _REVIVED if is_stuck.any() else ():
             trial = self._evaluate(self.space.normalised(point.entries + size * is_stuck))
             if trial.objective > point.objective + margin:
