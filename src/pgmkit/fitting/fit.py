@@ -163,10 +163,11 @@ def fit_network(
     # The data, and with them all the states.
     known, unseen = with_latents(declared, graph.latents), [*named, *graph.latents]
     reading = Reading(graph.nodes, known, None, budget.memory, unseen, weights)
-    parts = frame, reading, graph, ties, given
-    source = (
-        SequenceSource(*parts, sequence=sequence, time=time) if on_sequences else RowSource(*parts)
-    )
+    source: RowSource
+    if on_sequences:
+        source = SequenceSource(frame, reading, graph, ties, given, sequence=sequence, time=time)
+    else:
+        source = RowSource(frame, reading, graph, ties, given)
     if not source.size:
         raise InvalidDataError(
             "There are no rows to fit: none observes anything, or all of their weights are zero."
