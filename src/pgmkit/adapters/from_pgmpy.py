@@ -10,13 +10,14 @@ A ``DynamicBayesianNetwork`` wraps each of its nodes in an object. Here they bec
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import combinations
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from pgmkit.core.arrays import Floats
+from pgmkit.core.arrays import Bools, Floats
 from pgmkit.core.graph import Graph, Links, is_acyclic, join_scopes, make_graph
 from pgmkit.core.labels import Label, listing
 from pgmkit.core.model import Model, checked_states, make_model
@@ -117,10 +118,8 @@ def read_model(source: Any, *, rescale: bool = True) -> Model:
         )
     if not has_tables(source):
         raise InvalidModelError(f"This {type(source).__name__} has no tables, and they are needed.")
-    if is_a(source, "DynamicBayesianNetwork"):
-        return _read_bayesian_network(*_unwrap_dynamic_network(source), rescale)
     if source.is_directed():
-        return _read_bayesian_network(source.pred, list(map(read_factor, source.cpds)), rescale)
+        return _annotated(_read_bayesian_network(source, rescale), source, source.cpds)
     if is_a(source, "FactorGraph"):
         return _read_factors(_variables_of_factor_graph(source), source.factors)
     if is_a(source, "ClusterGraph"):
@@ -133,7 +132,33 @@ def read_model(source: Any, *, rescale: bool = True) -> Model:
                 raise InvalidModelError(
                     f"A potential joins {a!r} and {b!r}, but the graph has no such edge."
                 )
-    return model
+    return _annotated(model, source, source.factors)
+
+
+def read_appearance(graph: Any) -> dict[Label, dict[str, Any]]:
+    """The display names and positions among a graph's node attributes."""
+    return {
+        plain_node(node): {key: known[key] for key in ("label", "pos") if key in known}
+        for node, known in graph.nodes.items()
+        if "label" in known or "pos" in known
+    }
+
+
+def read_estimated_zeros(factor: Any) -> Bools:
+    """On the factor's own axes. The mark lists cells by name, so reordering leaves it true."""
+    is_marked = np.zeros(factor.values.shape, bool)
+    if marks := getattr(factor, "estimated_zeros", None):
+        scope, states, values = read_factor(factor)
+        for cell in np.argwhere(values == 0).tolist():
+            named = zip(
+                scope, (names[at] for names, at in zip(states, cell, strict=True)), strict=True
+            )
+            is_marked[tuple(cell)] = frozenset(named) in marks
+    return is_marked
+
+
+def plain_node(node: Any) -> Label:
+    return tuple(node) if type(node).__name__ == "DynamicNode" else node
 
 
 def read_factor(factor: Any) -> Factor:
@@ -151,7 +176,21 @@ def read_factor(factor: Any) -> Factor:
             raise InvalidModelError(
                 f"A table names {len(listed)} states of {node!r}, but has entries for {length}."
             )
-    return factor.variables, states, values
+    return list(map(plain_node, factor.variables)), states, values
+
+
+def _annotated(model: Model, source: Any, factors: Sequence[Any]) -> Model:
+    """With what the source knows beside its numbers."""
+    zeros = {}
+    for at, factor in enumerate(factors):
+        if getattr(factor, "estimated_zeros", None):
+            scope, states, _ = read_factor(factor)
+            at = model.index[scope[0]] if model.directed else at
+            marks: Any = read_estimated_zeros(factor)
+            for axis, node in enumerate(scope):
+                marks = _align(node, states[axis], model.states[model.index[node]], marks, axis)
+            zeros[at] = marks.transpose(list(map(scope.index, model.labels(model.scopes[at]))))
+    return replace(model, appearance=read_appearance(source), estimated_zeros=zeros)
 
 
 def _align(
@@ -169,25 +208,36 @@ def _align(
     return values.take(order, axis=axis)
 
 
-def _unwrap_dynamic_network(network: Any) -> tuple[Links, list[Factor]]:
-    """The parents and the CPDs, on plain tuples.
+def read_cpds(network: Any) -> list[Factor]:
+    """A network's CPDs, each with its node first. A dynamic network's ``add_cpds`` only appends."""
+    cpds = list(map(read_factor, getattr(network, "cpds", ())))
+    if twice := [n for n, count in Counter(scope[0] for scope, *_ in cpds).items() if count > 1]:
+        raise InvalidModelError(
+            f"{twice[0]!r} has more than one table. Take the old one out with remove_cpds."
+        )
+    return cpds
 
-    A node with no parent in the previous slice has the same CPD at every step, so pgmpy lets
-    either copy be left out. The missing one is the other, moved to its slice.
+
+def _with_copies(parents: dict[Any, Any], cpds: list[Any]) -> list[Factor]:
+    """A dynamic network's CPDs, with those that pgmpy lets one leave out.
+
+    A node with no parent in the previous slice has the same CPD at every step. The missing copy is
+    the other, moved to its slice.
     """
-    parents: dict = {tuple(node): [*map(tuple, above)] for node, above in network.pred.items()}
-    wrapped: list = list(map(read_factor, network.cpds))
-    cpds: list = [([*map(tuple, scope)], states, values) for scope, states, values in wrapped]
     missing = parents.keys() - {scope[0] for scope, _, _ in cpds}
     for scope, states, values in list(cpds):
         name, time_slice = scope[0]
         moved = [(other, 1 - time_slice) for other, _ in scope]
         if moved[0] in missing and all(parent[1] == 1 for parent in parents.get((name, 1), ())):
             cpds.append((moved, states, values))
-    return parents, cpds
+    return cpds
 
 
-def _read_bayesian_network(parents_of: Links, cpds: list[Factor], rescale: bool) -> Model:
+def _read_bayesian_network(network: Any, rescale: bool) -> Model:
+    parents_of, cpds = network.pred, read_cpds(network)
+    if is_a(network, "DynamicBayesianNetwork"):
+        parents_of = {tuple(node): [*map(tuple, above)] for node, above in parents_of.items()}
+        cpds = _with_copies(parents_of, cpds)
     declared = {scope[0]: states[0] for scope, states, _ in cpds}
     missing = [node for node in parents_of if node not in declared]
     if missing:

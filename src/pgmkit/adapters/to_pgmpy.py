@@ -1,15 +1,17 @@
 """The way out: snapshots and arrays become pgmpy and networkx objects.
 
 pgmpy is imported inside each function, as that takes seconds. Every object comes from its own
-constructor, and none of its attributes is assigned. Edges and tables are then added without
-``add_edge`` and ``add_cpds``: those search the whole model on every call, for faults that a
-snapshot cannot have.
+constructor. Edges and tables are then added without ``add_edge`` and ``add_cpds``: those search the
+whole model on every call, for faults that a snapshot cannot have. A table with zeros that a fit
+estimated gets one attribute of ours, ``estimated_zeros``.
 """
 
 import inspect
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from pgmkit.core.arrays import Floats
 from pgmkit.core.bulk import collector_paused
@@ -31,7 +33,7 @@ def build_model(model: Model, edges: Edges = ()) -> Any:
     links = ((a, b) for a, others in enumerate(neighbors) for b in sorted(others) if a < b)
     network = _fill(DiscreteMarkovNetwork(latents=[]), model.nodes, links)
     network.factors.extend(map(partial(build_factor, model), model.scopes, model.tables))
-    return network
+    return _annotated(network, network.factors, model)
 
 
 def build_dynamic_network(model: Model, latents: Iterable[Label] = ()) -> Any:
@@ -122,6 +124,20 @@ def build_independencies(assertions: Iterable[Any]) -> Any:
 def _fill_with_cpds(network: Any, nodes: Sequence[Label], model: Model) -> Any:
     _fill(network, nodes, ((parent, scope[-1]) for scope in model.scopes for parent in scope[:-1]))
     network.cpds.extend(map(partial(_build_cpd, model), model.scopes, model.tables))
+    return _annotated(network, network.cpds, model)
+
+
+def _annotated(network: Any, factors: Sequence[Any], model: Model) -> Any:
+    for node in model.index.keys() & model.appearance.keys():
+        network.nodes[node].update(model.appearance[node])
+    for at, is_marked in model.estimated_zeros.items():
+        scope = model.scopes[at]
+        factors[at].estimated_zeros = {
+            frozenset(
+                (model.nodes[v], model.states[v][code]) for v, code in zip(scope, cell, strict=True)
+            )
+            for cell in np.argwhere(is_marked).tolist()
+        }
     return network
 
 

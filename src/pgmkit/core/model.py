@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
 
-from pgmkit.core.arrays import Floats, Scope
+from pgmkit.core.arrays import Bools, Floats, Scope
 from pgmkit.core.cached import cached
 from pgmkit.core.graph import Graph, join_scopes, make_graph, reverse, sort_dag
 from pgmkit.core.labels import Label, find_node, listing
@@ -24,6 +24,10 @@ class Model:
 
     In a directed model table ``i`` is the CPD of node ``i``, and its scope is the parents in
     their declared order and then the node. Every node is in at least one scope.
+
+    ``appearance`` has, for the nodes that have either, a display name under "label" and an (x, y)
+    under "pos", with y upwards. ``estimated_zeros`` has, for the tables that have any, which zeros
+    a fit estimated. Any other zero is part of the model.
     """
 
     nodes: tuple[Label, ...]
@@ -31,6 +35,8 @@ class Model:
     scopes: tuple[Scope, ...]
     tables: tuple[Floats, ...]
     directed: bool
+    appearance: Mapping[Label, Mapping[str, Any]] = field(default_factory=dict)
+    estimated_zeros: Mapping[int, Bools] = field(default_factory=dict)
 
     @cached
     def index(self) -> dict[Label, int]:
@@ -54,7 +60,7 @@ class Model:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Pickles of pgmkit 0.1 also hold what was cached, in the forms of that release.
-        vars(self).update({field.name: state[field.name] for field in fields(self)})
+        vars(self).update({field.name: state.get(field.name, {}) for field in fields(self)})
 
     def labels(self, nodes: Iterable[int]) -> list[Label]:
         return [self.nodes[node] for node in nodes]
