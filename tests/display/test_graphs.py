@@ -335,7 +335,7 @@ def test_a_thousand_nodes(data):
     [("graphs", "MAX_NODES", 4), ("graphs", "MAX_EDGES", 4), ("layers", "MAX_BENDS", 2)],
 )
 def test_limits_are_set_under_their_documented_names(module, limit, needed, monkeypatch):
-    dag, path = nx.DiGraph(["ab", "bc", "cd", "ad"]), f"pgmkit.display.{module}"
+    dag, path = nx.DiGraph(["ab", "bc", "cd", "ad"]), f"pgmkit.display.diagrams.{module}"
     monkeypatch.setattr(importlib.import_module(path), limit, needed)
     assert len(pk.plot_graph(dag).texts) == 4
     monkeypatch.setattr(importlib.import_module(path), limit, needed - 1)
@@ -344,7 +344,7 @@ def test_limits_are_set_under_their_documented_names(module, limit, needed, monk
 
 
 def test_bends_are_counted_by_component(monkeypatch):
-    monkeypatch.setattr("pgmkit.display.layers.MAX_BENDS", 1)
+    monkeypatch.setattr("pgmkit.display.diagrams.layers.MAX_BENDS", 1)
     assert len(pk.plot_graph(nx.DiGraph(["ab", "bc", "ac", "xy", "yz", "xz"])).texts) == 6
 
 

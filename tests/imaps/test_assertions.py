@@ -241,7 +241,6 @@ def test_ways_to_write_assertions():
         (lambda: pk.find_pmap(XOR, variables="d"), pk.InvalidDataError, "variables applies"),
         (lambda: pk.minimal_imap(MISCONCEPTION, order="ABC"), pk.InvalidDataError, "misses 'D'"),
         (lambda: pk.independencies(XOR), pk.InvalidModelError, "'distribution'"),
-        (lambda: pk.independencies(XOR, target=XOR), pk.InvalidDataError, "one of them"),
         (lambda: pk.independencies(nx.Graph(), "distribution"), pk.InvalidModelError, "no tables"),
     ],
 )
@@ -369,9 +368,7 @@ def test_a_counterexample_in_numbers(student):
     assert repr(pk.check_imap([("a", "b", ()), ("c", ["a", "b"], ())], XOR)) == (
         "No: (c ⟂ a, b) is asserted, but in the target P(c=1 | a=0, b=0) = 0, but P(c=1) = 0.5."
     )
-    assert pk.independencies(target=student, kind="distribution") == pk.independencies(
-        graph=student, kind="global"
-    )
+    assert pk.independencies(student, "distribution") == pk.independencies(student, "global")
 
 
 @given(graphs(most=6))
@@ -396,11 +393,3 @@ def test_published_networks(data):
     assert pk.check_imap(asia, numbers)
     assert pk.check_pmap(asia, numbers).holds_in == "target"
     assert pk.entails(numbers, "xray", "either", ["tub", "lung"])
-
-
-def test_the_released_path_of_independencies():
-    from pgmkit.structure.assertions import independencies
-
-    import pgmkit.structure
-
-    assert independencies is pgmkit.structure.assertions.independencies is pk.independencies

@@ -38,10 +38,9 @@ _STEPS_PER_ASSERTION = 30
 
 
 def independencies(
-    graph: Any = None,
+    graph: Any,
     kind: str = "local",
     *,
-    target: Any = None,
     max_given: int | None = None,
     max_steps: int = MAX_STEPS,
     rtol: float = RTOL,
@@ -66,8 +65,6 @@ def independencies(
         Any pgmpy or networkx graph; for "distribution", a model with its tables or a joint table.
     kind : {"local", "pairwise", "blanket", "global", "distribution"}
         Which list to make.
-    target : graph, model or DiscreteFactor
-        Another name for ``graph``.
     max_given : int, optional
         For "global" and "distribution", the most nodes in a conditioning set.
     max_steps : int
@@ -111,9 +108,6 @@ def independencies(
     >>> pk.independencies(xor, "distribution").get_assertions()
     [(a ⟂ b), (a ⟂ c), (b ⟂ a), (b ⟂ c), (c ⟂ a), (c ⟂ b)]
     """
-    if graph is not None and target is not None:
-        raise InvalidDataError("graph and target name the same argument; pass one of them.")
-    source = graph if target is None else target
     if kind not in _KINDS:
         listed = ", ".join(map(repr, _KINDS[:-1]))
         raise InvalidDataError(
@@ -122,13 +116,13 @@ def independencies(
     if max_given is not None and kind not in _GIVEN_ANY_SET:
         raise InvalidDataError(f"max_given bounds the global independencies, not the {kind} ones.")
     if kind == "distribution":
-        numbers = Distribution(source, rtol, max_cells, max_memory)
+        numbers = Distribution(graph, rtol, max_cells, max_memory)
         numbers.prepare_to_enumerate("Listing the independencies of a distribution")
         snapshot = numbers.graph
-    elif is_a(source, "DiscreteFactor"):
+    elif is_a(graph, "DiscreteFactor"):
         raise InvalidModelError("A joint table has no graph. Ask for the kind 'distribution'.")
     else:
-        snapshot = read_graph(source)
+        snapshot = read_graph(graph)
     if kind == "blanket":  # which is a node's neighbours in the moral graph
         snapshot = with_edges(snapshot, snapshot.moral(), directed=False)
     largest = len(snapshot) if max_given is None else whole_number(max_given, "max_given")

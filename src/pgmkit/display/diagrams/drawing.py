@@ -20,7 +20,7 @@ from matplotlib.textpath import TextPath
 
 from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import Label
-from pgmkit.display.diagrams.captions import FONT_SIZE, Caption
+from pgmkit.display.diagrams.captions import Caption
 from pgmkit.display.diagrams.geometry import RADIUS, Arrangement, Box, Edge, between
 from pgmkit.display.style import BLACK, axes_or_new, plain_text
 
@@ -229,13 +229,6 @@ class _Rescaler(Artist):
         self.set_in_layout(False)
         self._strokes, self._texts, self._small_print = strokes, texts, small_print
         self.positions = positions
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # A figure pickled under 0.1.0 has no positions, and its boxes imply its font sizes.
-        if "positions" not in state:
-            texts = [_Lettering(t, box, min(FONT_SIZE, box[1] / 2.2)) for t, box in state["_texts"]]
-            state = {**state, "_texts": texts, "positions": None}
-        self.__dict__.update(state)
 
     def draw(self, renderer: Any) -> None:
         matrix = self.get_transform().get_matrix()

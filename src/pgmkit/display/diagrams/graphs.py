@@ -218,7 +218,7 @@ def check_size(nodes: int, edges: int) -> None:
         if count > limit:
             raise TooLargeError(
                 f"This picture needs at least {count:,} {what}, but the limit is {limit:,}. "
-                f"Draw a part of the graph, or raise pgmkit.display.graphs.MAX_{what.upper()}."
+                f"Draw a part of the graph, or raise {__name__}.MAX_{what.upper()}."
             )
 
 

@@ -57,7 +57,7 @@ def make_layering(size: int, edges: Edges, *, from_middle: bool = True) -> Layer
     if max(bends) > MAX_BENDS:
         raise TooLargeError(
             f"This picture's edges need {max(bends):,} bends, but the limit is {MAX_BENDS:,}. "
-            "Draw a part of the graph, pass pos, or raise pgmkit.display.layers.MAX_BENDS."
+            f"Draw a part of the graph, pass pos, or raise {__name__}.MAX_BENDS."
         )
     return Layering(arrows, size + len(edges) + sum(bends))
 
