@@ -9,11 +9,13 @@ import statistics
 import numpy as np
 from common import best_time, header, network, row, run, sized, timed, with_gaps
 
-from pgmkit.adapters.frames import Columns, Frame
+from pgmkit.adapters.frames import Frame
 from pgmkit.adapters.from_pgmpy import read_model
 from pgmkit.circuit.rows import RowPlanner
 from pgmkit.core.memory import read_budget
 from pgmkit.core.tables import Tables
+from pgmkit.problem.reading import read_evidence
+from pgmkit.problem.structure import specification_of
 
 ROUTES = "plain", "listed", "parts"
 # A network, its rows, the share of empty cells, and the passes: one start of EM takes about 50.
@@ -61,7 +63,8 @@ def estimates():
     for name, count, missing, runs in JOBS:
         source = network(name)
         model = read_model(source)
-        rows = Columns(model, Frame(with_gaps(source, count, missing))).rows().distinct().rows
+        frame = Frame(with_gaps(source, count, missing))
+        rows = read_evidence(specification_of(model), frame, (), 2**40).cases.distinct().cases
         measure(model, rows, runs, None)
         estimated = {route: total / 1e9 for route, total in last.totals.items()}
         seconds = {

@@ -8,7 +8,7 @@ import sys
 
 import lazy_loader
 
-from pgmkit.moved import MovedModules
+from pgmkit.migrations import MovedModules
 
 __version__ = "0.3.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,7 +1,7 @@
 from .bayes.beta import BetaPosterior as BetaPosterior
 from .bayes.beta import beta_posterior as beta_posterior
 from .bayes.network import NetworkPosterior as NetworkPosterior
-from .bayes.network import network_posterior as network_posterior
+from .bayes.network_posterior import network_posterior as network_posterior
 from .conversion import moralize as moralize
 from .conversion import to_bayesian_network as to_bayesian_network
 from .display.animation import animate_updates as animate_updates
@@ -45,10 +45,10 @@ from .learning.learn import learn_structure as learn_structure
 from .models import bayesian_network as bayesian_network
 from .models import count_parameters as count_parameters
 from .models import markov_network as markov_network
+from .problem.unrolling import unroll as unroll
 from .sampling.likelihood import network_likelihood as network_likelihood
 from .sampling.recover import recover as recover
 from .sampling.sample import sample as sample
-from .sequences.two_slices import unroll as unroll
 from .structure.clique_trees import CliqueTree as CliqueTree
 from .structure.clique_trees import Triangulation as Triangulation
 from .structure.clique_trees import chordless_cycle as chordless_cycle

@@ -17,7 +17,10 @@ from pgmkit.core.memory import read_budget
 from pgmkit.errors import InvalidDataError, InvalidModelError
 from pgmkit.fitting.fit import fit_network
 from pgmkit.inference.engine import CliqueTreeInference
-from pgmkit.learning.scores import BDEU_SAMPLE_SIZE, Criterion, family_scores, nodes_of, read_rows
+from pgmkit.learning.scores import BDEU_SAMPLE_SIZE, Criterion, family_scores, nodes_of
+from pgmkit.problem.keywords import with_states
+from pgmkit.problem.reading import read_data
+from pgmkit.problem.structure import read_structure
 
 with warnings.catch_warnings(action="ignore", category=FutureWarning):
     # These import a module that pgmpy itself has deprecated.
@@ -144,7 +147,9 @@ class Score(BaseStructureScore):
         self.data, self.kind, self.weights = data, kind, weights
         self.state_names, self.equivalent_sample_size = state_names, equivalent_sample_size
         self.variables = nodes = nodes_of(data, weights)
-        rows, states = read_rows(data, nodes, state_names, weights, read_budget(None), {})
+        model = with_states(read_structure(nx.empty_graph(nodes, nx.DiGraph)), state_names, None)
+        model, dataset = read_data(model, data, weights, read_budget(None).memory)
+        rows, states = dataset.pooled().canonical(), dict[Any, Any](model.states)
         for node, column in zip(nodes, rows.codes.T, strict=True):
             if (column < 0).any():
                 raise InvalidDataError(

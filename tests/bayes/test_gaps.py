@@ -145,9 +145,9 @@ def test_priors_by_node_and_by_entry():
         posterior.combine(pk.network_posterior(CHAIN, frame))
 
 
-def test_a_plain_prior_on_parents_in_doubtful_order_warns():
+def test_a_plain_prior_on_parents_in_doubtful_order_is_refused():
     frame = pd.DataFrame({node: [0, 1] for node in "abc"})
-    with pytest.warns(pk.PgmkitWarning, match="'a', 'b', 'c'"):
+    with pytest.raises(pk.InvalidModelError, match="'b', 'a' as the edges list them, or 'a', 'b'"):
         pk.network_posterior(
             nx.DiGraph([("b", "c"), ("a", "c")]), frame, prior={"c": np.ones((2, 2, 2))}
         )

@@ -151,8 +151,11 @@ def test_given_nodes_leave_the_likelihood_and_the_parameters(structure, gaps):
 def test_given_nodes_must_be_filled_and_should_have_given_parents():
     with pytest.raises(pk.InvalidDataError, match="filled in every row, but 'a'"):
         pk.fit_network(CHAIN, WALKS.assign(a=["x", None, "y", "x"]), given="a")
-    with pytest.warns(pk.PgmkitWarning, match="depend on 'a'"):
-        assert pk.fit_network(CHAIN, WALKS, given="b").parameters == 3
+    with pytest.raises(pk.InvalidModelError, match="depends on 'a'"):
+        pk.fit_network(CHAIN, WALKS, given="b")
+    without_arrow = nx.restricted_view(CHAIN, [], [("a", "b")])
+    assert pk.fit_network(without_arrow, WALKS, given="b").parameters == 3
+    assert pk.fit_network(CHAIN, WALKS, given=["a", "b"]).parameters == 2
 
 
 def test_kept_zeros_stay_and_are_not_parameters():

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import pgmkit as pk
-from pgmkit.fitting.expectation import Expectation
+from pgmkit.problem.problem import Problem
 
 EDGE = nx.DiGraph([("a", "b")])
 pytestmark = pytest.mark.filterwarnings("error")
@@ -141,13 +141,13 @@ def test_an_entry_that_starts_at_zero_leaves_it():
 
 
 def test_a_fall_is_an_error_and_not_convergence(monkeypatch):
-    right, passes = Expectation.gradient, itertools.count()
+    right, passes = Problem.gradient, itertools.count()
 
     def sinking(self, entries, at_zeros=True):
         gradient = right(self, entries)
         return gradient._replace(log_mass=gradient.log_mass - next(passes))
 
-    monkeypatch.setattr(Expectation, "gradient", sinking)
+    monkeypatch.setattr(Problem, "gradient", sinking)
     with pytest.raises(ArithmeticError, match="EM fell"):
         pk.fit_network(EDGE, pd.DataFrame({"a": [0, 1, None], "b": [0, 1, 1]}))
 

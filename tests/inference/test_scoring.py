@@ -41,7 +41,7 @@ def test_batches_give_the_same_answers(student, monkeypatch):
     engine = pk.CliqueTreeInference(student)
     frame = engine.sample(300, seed=0).mask(np.random.default_rng(0).random((300, 5)) < 0.3)
     whole = engine.predict_proba(frame, ["G", "D"])
-    monkeypatch.setattr(scoring, "_CELLS_PER_BATCH", 40)
+    monkeypatch.setattr(scoring, "CELLS_PER_BATCH", 40)
     pd.testing.assert_frame_equal(engine.predict_proba(frame, ["G", "D"]), whole)
 
 

@@ -18,7 +18,7 @@ from pgmkit.circuit.rows import RowPlanner
 from pgmkit.core.memory import Budget
 from pgmkit.core.tables import Tables
 from pgmkit.sequences import likelihood
-from pgmkit.sequences.long_frames import Sequences
+from pgmkit.sequences.cases import Sequences
 
 IN_TIME = {"sequence": "id", "time": "t"}
 
@@ -160,7 +160,7 @@ class TestAgainstEveryPath:
         )
         data = Sequences(codes, np.array(list(map(len, kept))), np.array(weights, float))
         planner = RowPlanner(tables, Budget(2**30), differentiated=range(len(nodes)))
-        laid = likelihood.SequenceLikelihood(planner, len(case.names), data.distinct(), runs=2)
+        laid = likelihood.SequenceLikelihood(planner, len(case.names), data.canonical(), runs=2)
         total, slopes = laid.gradient(entries)
         planner = RowPlanner(
             tables,

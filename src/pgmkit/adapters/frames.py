@@ -16,9 +16,7 @@ import pandas as pd
 
 from pgmkit.adapters.from_pgmpy import is_a
 from pgmkit.core.arrays import EMPTY, Bools, Codes, Floats
-from pgmkit.core.labels import Label, find_node, position, suggestion
-from pgmkit.core.model import Model
-from pgmkit.core.rows import Rows, blank_codes
+from pgmkit.core.labels import Label, position, suggestion
 from pgmkit.core.states import MISSING_TO_PANDAS, StateIndex, is_missing
 from pgmkit.errors import InvalidDataError, UnknownStateError, UnknownVariableError, warn
 
@@ -138,10 +136,6 @@ class Frame:
         }
         return block
 
-    def drop(self, name: Label) -> None:
-        """Forget a column. The user's own frame keeps it."""
-        del self._columns[name]
-
     def column(self, name: Label) -> Column:
         series = self._columns[name]
         read = _pandas_column if isinstance(series, pd.Series) else _narwhals_column
@@ -189,31 +183,6 @@ class Frame:
                 "rows: they must be finite and not negative."
             )
         return numbers
-
-
-class Columns:
-    """A frame whose every column is a node of the model, encoded by that node's states.
-
-    With ``coerce``, a cell that is no state clears its row's flag in ``is_readable``, and the
-    caller must give no answer for that row.
-    """
-
-    def __init__(self, model: Model, frame: Frame, *, coerce: bool = False) -> None:
-        names = {find_node(model.index, name): name for name in frame.names}
-        self.cards, self.nodes = model.cards, tuple(sorted(names))
-        self.codes, self.is_readable = {}, np.ones(len(frame), bool)
-        for node, name in names.items():
-            column, states = frame.column(name), model.state_index[node]
-            self.codes[node] = column.encode(states, self.is_readable if coerce else None)
-            column.warn_of_states_read_as_empty(states)
-
-    def rows(self, span: slice = slice(None)) -> Rows:
-        """Some rows, each of weight one, in which the nodes without a column are empty."""
-        count = len(self.is_readable[span])
-        codes = blank_codes(count, self.cards)
-        for node, column in self.codes.items():
-            codes[:, node] = column[span]
-        return Rows(codes, np.ones(count))
 
 
 def _eager(source: Any) -> Any:

@@ -19,7 +19,7 @@ import numpy as np
 
 from pgmkit.core.arrays import Bools, Floats
 from pgmkit.core.graph import Graph, Links, is_acyclic, join_scopes, make_graph
-from pgmkit.core.labels import Label, listing
+from pgmkit.core.labels import Label, in_canonical_order, listing
 from pgmkit.core.model import Model, checked_states, make_model
 from pgmkit.core.states import StateIndex
 from pgmkit.errors import InvalidModelError
@@ -142,6 +142,10 @@ def read_appearance(graph: Any) -> dict[Label, dict[str, Any]]:
         for node, known in graph.nodes.items()
         if "label" in known or "pos" in known
     }
+
+
+def read_latents(source: Any) -> list[Label]:
+    return in_canonical_order(map(plain_node, getattr(source, "latents", None) or ()))
 
 
 def read_estimated_zeros(factor: Any) -> Bools:

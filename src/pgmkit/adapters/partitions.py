@@ -77,7 +77,7 @@ def partitions_of(frame: Any, weights: Any, block_rows: int | None) -> Partition
         import dask
 
         return _DaskPartitions([dask.delayed(Frame)(piece) for piece in frame.to_delayed()])
-    whole = Frame(frame)
+    whole = frame if isinstance(frame, Frame) else Frame(frame)
     if block_rows is None or has_array or len(whole) <= block_rows:
         return Partitions([whole])
     firsts = range(0, len(whole), block_rows)

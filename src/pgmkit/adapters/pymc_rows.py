@@ -62,7 +62,7 @@ def labelled_positions(table: Any) -> tuple[Any, Any]:
 
 def add_observed_rows(
     name: str,
-    tables: Sequence[tuple[Any, list[int]]],
+    tables: Sequence[tuple[Any, tuple[int, ...]]],
     likelihood: Any,
     codes: Ints,
     coords: Mapping[str, Sequence[Any]],
@@ -137,5 +137,5 @@ def on_sticks(sticks: Any, likelihood: Any, log_heads: Any, log_tails: Any) -> A
         pt.zeros(len(sticks.firsts))[sticks.coins].set(own) for own in (log_heads, log_tails)
     )
     passed = pt.cumsum(tails) - tails
-    entries = pt.exp(heads + passed - passed[sticks.firsts]) * sticks.is_possible
+    entries = pt.exp(heads + passed - passed[sticks.firsts]) * sticks.is_possible + sticks.fixed
     return TotalLog(likelihood)(entries)[0]

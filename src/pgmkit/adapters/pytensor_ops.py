@@ -72,7 +72,7 @@ class RowLogs(_Callback):
     method = "row_logs"
 
     def output_types(self, parameters: Any) -> list[Any]:
-        return [pt.TensorType("float64", self.likelihood.weights.shape)]
+        return [pt.TensorType("float64", self.likelihood.part.cases.weights.shape)]
 
     def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
         return [_ScaledGradient(self.likelihood, self.digest)(*inputs, *cotangents)]
@@ -104,7 +104,7 @@ class DrawRows(_Callback):
     method = "predict"
 
     def output_types(self, parameters: Any) -> list[Any]:
-        shape = len(self.likelihood.rows.codes), len(self.likelihood.columns)
+        shape = len(self.likelihood.part.origin.rows), len(self.likelihood.columns)
         return [pt.TensorType("int64", shape)]
 
 

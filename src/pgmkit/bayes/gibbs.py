@@ -12,37 +12,34 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmkit.bayes.dirichlet import draw_log_entries
-from pgmkit.bayes.open_rows import AnyLikelihood
+from pgmkit.bayes.conjugate import ConjugatePosterior
 from pgmkit.bayes.relabelling import Relabelling
 from pgmkit.core.arrays import Floats
 from pgmkit.core.progress import progress_bar
-from pgmkit.core.tables import Tables
+from pgmkit.problem.problem import AnyLikelihood
 
 
 class Target(NamedTuple):
-    """Dirichlet rows with the parameters ``alpha``, times a likelihood laid out for the chains."""
+    """The closed form, times a likelihood that is laid out for the chains."""
 
-    tables: Tables
-    alpha: Floats
+    conjugate: ConjugatePosterior
     likelihood: AnyLikelihood
     relabelling: Relabelling
 
 
-def init(tables: Tables, alpha: Floats, counts: Floats, rng: np.random.Generator) -> Floats:
+def init(conjugate: ConjugatePosterior, counts: Floats, rng: np.random.Generator) -> Floats:
     """A state near the peaks that have these expected counts, one peak for each chain.
 
     One more count in every entry does not matter where there are many. But it lets rows into the
     entries that small pseudo-counts would close to them, so that chains can part ways there too.
     """
-    return draw_log_entries(tables, (alpha + counts + 1) * (alpha > 0), rng)
+    return conjugate.draw_logs((counts + 1) * (conjugate.alpha > 0), rng)
 
 
 def step(target: Target, state: Floats, rng: np.random.Generator) -> Floats:
     """The state after a try at relabelling, and a sweep."""
     entries = np.exp(target.relabelling.step(state, rng))
-    counts = target.likelihood.draw_counts(entries, rng)
-    return draw_log_entries(target.tables, target.alpha + counts, rng)
+    return target.conjugate.draw_logs(target.likelihood.draw_counts(entries, rng), rng)
 
 
 def run_chains(

@@ -13,14 +13,14 @@ import numpy as np
 from scipy.special import xlogy
 
 from pgmkit.bayes.conjugate import ConjugatePosterior
-from pgmkit.bayes.open_rows import OpenRows
+from pgmkit.bayes.open_cases import OpenCases
 from pgmkit.core.arrays import Floats
 from pgmkit.core.graph import closure
 from pgmkit.fitting.ascent import Ascent, Stopping
-from pgmkit.fitting.counting import Observed
 from pgmkit.fitting.em import EM
 from pgmkit.fitting.hidden import LatentNode, latent_nodes
 from pgmkit.fitting.starts import Effort, find_peaks
+from pgmkit.problem.counting import Observed
 
 # A mode with a thousandth of the mass of the largest moves a mean by about a default run's error.
 _NEGLIGIBLE_LOG_MASS = 7
@@ -35,7 +35,7 @@ class _EMForAllPeaks(EM):
         return super().maximise(start, stopping._replace(rival=rival))
 
 
-def observed_in_all(conjugate: ConjugatePosterior, data: OpenRows) -> Observed:
+def observed_in_all(conjugate: ConjugatePosterior, data: OpenCases) -> Observed:
     """What the open rows observe, with the states and the weight of the counted rows added."""
     tables = conjugate.tables
     cpds = tables.by_factor(conjugate.counts)
@@ -44,7 +44,7 @@ def observed_in_all(conjugate: ConjugatePosterior, data: OpenRows) -> Observed:
     return data.observed._replace(state_counts=state_counts, weight=data.total_weight)
 
 
-def nodes_with_modes(data: OpenRows, observed: Observed) -> list[LatentNode]:
+def nodes_with_modes(data: OpenCases, observed: Observed) -> list[LatentNode]:
     """The nodes that some open rows leave empty above something observed, however few the rows."""
     parents = [scope[:-1] for scope in data.space.tables.scopes]
     above = closure(parents, {v for seen in np.flatnonzero(data.is_seen) for v in parents[seen]})
@@ -56,10 +56,10 @@ def nodes_with_modes(data: OpenRows, observed: Observed) -> list[LatentNode]:
 
 
 def heavy_peaks(
-    conjugate: ConjugatePosterior, data: OpenRows, observed: Observed, seed: int
+    conjugate: ConjugatePosterior, data: OpenCases, observed: Observed, seed: int
 ) -> list[Ascent]:
     """The peaks whose mass is not negligible, the heaviest first."""
-    peaks = _search(_EMForAllPeaks(data.space, data.expectation), observed, seed)
+    peaks = _search(_EMForAllPeaks(data.space, data.problem), observed, seed)
     log_masses = np.array(
         [
             peak.log_likelihood
@@ -73,7 +73,7 @@ def heavy_peaks(
 
 
 def best_fit(
-    conjugate: ConjugatePosterior, data: OpenRows, observed: Observed, seed: int
+    conjugate: ConjugatePosterior, data: OpenCases, observed: Observed, seed: int
 ) -> Floats:
     """The tables of ``fit_network``, with the hidden states in its order.
 
@@ -81,7 +81,9 @@ def best_fit(
     states is the commoner, so the posterior's own peak would not always be numbered alike.
     """
     # The counted rows weigh on the objective as pseudo-counts do.
-    method = EM(replace(data.space, pseudo_counts=conjugate.counts), data.expectation)
+    method = EM(
+        replace(data.space, pseudo_counts=conjugate.counts * data.space.is_free), data.problem
+    )
     return _search(method, observed, seed)[0].entries
 
 

@@ -37,6 +37,8 @@ def exact_answers(
 
     def draw_table(node: int, batch: slice) -> Floats:
         size = batch.stop - batch.start
+        if not alphas[node].any():  # it is fixed
+            return logarithm(mean.model.tables[node])[None].repeat(size, axis=0)
         if completions is None:
             table = tables.table_of[node]
             if table not in latest or latest[table][0] != batch:

@@ -16,18 +16,19 @@ from functools import lru_cache
 
 import numpy as np
 
-from pgmkit.bayes.open_rows import AnyLikelihood, OpenRows
+from pgmkit.bayes.open_cases import OpenCases
 from pgmkit.core.arrays import Floats, Ints
 from pgmkit.fitting.hidden import LatentNode
+from pgmkit.problem.problem import AnyLikelihood
 
 
 class Relabelling:
     """The move, for all the chains of a likelihood. They share a proposal, and decide apart."""
 
     def __init__(
-        self, alpha: Floats, data: OpenRows, nodes: Sequence[LatentNode], likelihood: AnyLikelihood
+        self, data: OpenCases, nodes: Sequence[LatentNode], likelihood: AnyLikelihood
     ) -> None:
-        self.alpha, self.data, self.likelihood = alpha, data, likelihood
+        self.alpha, self.data, self.likelihood = data.space.pseudo_counts, data, likelihood
         # A node whose states are all exchangeable has only modes that alignment will merge.
         self.nodes = [node for node in nodes if node.groups.any()]
         # A try may cost as much as a sweep. So the chance of one falls with the square of the share
@@ -47,6 +48,8 @@ class Relabelling:
         proposal = log_entries[:, self._sources(node, *rotated.tolist())]
         # A Dirichlet's log density is Σ (alpha − 1) log p, and Σ log p is the same for both.
         log_ratios = (proposal[:, support] - log_entries[:, support]) @ self.alpha[support]
+        is_fixed = ~self.data.space.is_free
+        log_ratios[(proposal[:, is_fixed] != log_entries[:, is_fixed]).any(axis=1)] = -np.inf
         if self.data.is_seen[node.variables].any() and log_ratios.max() > -np.inf:
             log_ratios += self._log_likelihoods(proposal) - self._log_likelihoods(log_entries)
         is_accepted = rng.logistic(size=len(log_ratios)) < log_ratios
@@ -62,4 +65,4 @@ class Relabelling:
 
     def _log_likelihoods(self, log_entries: Floats) -> Floats:
         by_row = self.likelihood.scores(np.exp(log_entries)).log_masses
-        return by_row.reshape(len(log_entries), -1) @ self.data.weights
+        return by_row.reshape(len(log_entries), -1) @ self.data.cases.weights

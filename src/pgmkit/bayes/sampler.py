@@ -14,16 +14,18 @@ import numpy as np
 
 from pgmkit.bayes import gibbs, modes
 from pgmkit.bayes.conjugate import ConjugatePosterior
-from pgmkit.bayes.open_rows import OpenRows
+from pgmkit.bayes.open_cases import OpenCases
 from pgmkit.bayes.relabelling import Relabelling
 from pgmkit.core.arrays import Codes, Floats
 from pgmkit.core.cached import cached
 from pgmkit.core.effective_sizes import LEAST_ESS, effective_sizes, split_chains
 from pgmkit.core.labels import listing
 from pgmkit.core.memory import check_memory
+from pgmkit.core.rows import stack
 from pgmkit.errors import InvalidDataError, warn
-from pgmkit.fitting.counting import state_layout
 from pgmkit.fitting.hidden import LatentNode
+from pgmkit.problem.counting import state_layout
+from pgmkit.problem.dataset import one_case
 
 _COPIES_OF_THE_DRAWS = 3
 # Eight chains leave room for four lesser peaks. Chains start near their peaks, so the warm-up is
@@ -44,7 +46,7 @@ _SMALLEST_SAFE_PRIOR, _SAFE_COUNT = 0.1, 10
 class Sampler:
     """Draws are arrays (chain, draw, entry). ``seed`` is for the peaks and the default draws."""
 
-    def __init__(self, conjugate: ConjugatePosterior, data: OpenRows, seed: int) -> None:
+    def __init__(self, conjugate: ConjugatePosterior, data: OpenCases, seed: int) -> None:
         self.conjugate, self.data, self.seed = conjugate, data, seed
         self.tables, self.alpha = conjugate.tables, conjugate.alpha
         self.observed = modes.observed_in_all(conjugate, data)
@@ -55,14 +57,21 @@ class Sampler:
 
     def with_row(self, codes: Codes) -> Sampler:
         """After one more row, and with the same numbering of the hidden states."""
-        wider = Sampler(self.conjugate, self.data.with_row(codes), self.seed)
+        data, model = self.data, self.conjugate.specification
+        cases, weight = (
+            stack([data.cases, one_case(model, codes)]),
+            data.total_weight + model.slices,
+        )
+        wider = Sampler(
+            self.conjugate, OpenCases(self.conjugate, cases, weight, data.problem.budget), self.seed
+        )
         wider.pivot = self.pivot
         return wider
 
     @cached
     def peaks(self) -> list[tuple[Floats, Floats]]:
         """The entries and the open rows' expected counts at each, the heaviest first."""
-        if not len(self.data.weights):
+        if not len(self.data.cases.weights):
             return [(self.data.space.normalised(self.alpha), np.zeros(self.tables.size))]
         found = modes.heavy_peaks(self.conjugate, self.data, self.observed, self.seed)
         return [(peak.entries, peak.counts) for peak in found]
@@ -88,15 +97,15 @@ class Sampler:
         counts = np.tile(best, (chains, 1))
         for chain, peak in zip(range(1, chains, 2), lesser, strict=False):
             counts[chain] = peak
-        return gibbs.init(self.tables, self.alpha, counts, rng)
+        return gibbs.init(self.conjugate, counts, rng)
 
     def target(self, chains: int, sweeps: int) -> gibbs.Target:
         """For a run of this length, which decides how much the engine's set-up may cost."""
         # The engine loads its kernels for a job that repays half of that, in the hope of more jobs.
         # A posterior is often the only one, so only half of its run is declared.
-        likelihood = self.data.likelihood(chains, 1 + sweeps // 2)
-        relabelling = Relabelling(self.alpha, self.data, self.nodes, likelihood)
-        return gibbs.Target(self.tables, self.alpha, likelihood, relabelling)
+        likelihood = self.data.problem.lay(self.data.cases, 1 + sweeps // 2, chains)
+        relabelling = Relabelling(self.data, self.nodes, likelihood)
+        return gibbs.Target(self.conjugate, likelihood, relabelling)
 
     def draw(
         self, chains: int, tune: int, draws: int, thin: int, rng: np.random.Generator
@@ -155,9 +164,9 @@ class Sampler:
         return swapping
 
     def warn_of_modes(self, draws: Floats, swapping: list[LatentNode]) -> None:
-        families = self.conjugate.families
+        model = self.conjugate.specification
         if swapping:
-            names = [families.nodes[variable] for node in swapping for variable in node.variables]
+            names = [model.nodes[variable] for node in swapping for variable in node.variables]
             warn(
                 f"The states of {listing(names)} swap meanings between draws: the posterior has "
                 "modes that differ in which state is which, so a mean may mix them up. Label some "
@@ -171,7 +180,7 @@ class Sampler:
             excess = means.var(axis=1, ddof=1) - (_LARGEST_R_HAT**2 - 1) * within
             if excess[worst := int(excess.argmax())] > 1e-20:  # above a constant's rounding
                 warn(
-                    f"The chains disagree: {families.entry_name(worst)} averages "
+                    f"The chains disagree: {model.entry_name(worst)} averages "
                     f"{means[worst].min():.3g} in one stretch and {means[worst].max():.3g} in "
                     "another. The posterior has several modes of comparable mass that they seldom "
                     "cross, or the run is too short, so means may be far off. Look at each chain "
@@ -179,7 +188,7 @@ class Sampler:
                 )
         if (sticky := self._sticky_entries()).size:
             warn(
-                f"{families.entry_name(sticky[0])} has a pseudo-count of only "
+                f"{model.entry_name(sticky[0])} has a pseudo-count of only "
                 f"{self.alpha[sticky[0]]:.2g}. That can split the posterior into modes that the "
                 "chains never cross, so means may be further off than their mcse. Use "
                 "pseudo-counts of 0.1 or more, or of 0 to rule an entry out."
@@ -203,17 +212,19 @@ class Sampler:
         is_sticky = (self.alpha > 0) & (self.alpha < _SMALLEST_SAFE_PRIOR)
         is_sticky &= self.peaks[0][1] < _SAFE_COUNT
         if is_sticky.any():
-            is_sticky &= self.data.expectation.gradient(self.data.space.uniform).values > 0
+            is_sticky &= self.data.problem.gradient(self.data.space.uniform).values > 0
         return np.flatnonzero(is_sticky)
 
     def _check_run(self, draws: int) -> None:
-        if (self.data.weights % 1).any() or self.data.weights.sum() > 2**53:
+        if (self.data.cases.weights % 1).any() or self.data.cases.weights.sum() > 2**53:
             raise InvalidDataError(
                 "Gibbs sampling completes each row that has gaps, so their weights must be whole "
                 "numbers, 2**53 at most in all. Use pk.sample(method='nuts') or pk.fit_network."
             )
         needed = 8 * _COPIES_OF_THE_DRAWS * draws * self.tables.size
-        check_memory(needed, self.data.budget.memory, "Sampling", ", or ask for fewer draws")
+        check_memory(
+            needed, self.data.problem.budget.memory, "Sampling", ", or ask for fewer draws"
+        )
 
 
 def effective_sizes_of(entries: Floats) -> Floats:

@@ -267,6 +267,9 @@ class Likelihood:
     def scores(self, entries: Floats) -> Scores:
         return self._route("sums")[0].scores(entries.ravel())
 
+    def impossible_steps(self, entries: Floats) -> Bools:
+        return self.scores(entries).log_masses == -math.inf
+
     def complete(self, entries: Floats, rng: np.random.Generator | None) -> Codes:
         rows = self._route("best" if rng is None else "completions")[0]
         return rows.complete(entries.ravel(), rng)[:, : self.codes.shape[1]]

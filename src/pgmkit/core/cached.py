@@ -1,6 +1,7 @@
 """A property that is computed once, and takes no lock."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
@@ -20,3 +21,10 @@ class cached(Generic[T]):
             return self  # type: ignore[return-value]
         value: T = vars(instance).setdefault(self.compute.__name__, self.compute(instance))
         return value
+
+
+class WithoutCaches:
+    """The base of a dataclass that pickles its fields, and nothing that it has cached."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]

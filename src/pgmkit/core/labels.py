@@ -14,6 +14,7 @@ from pgmkit.errors import InvalidDataError, UnknownStateError, UnknownVariableEr
 
 Label = Hashable
 L = TypeVar("L", bound=Hashable)
+T = TypeVar("T")
 
 
 def in_canonical_order(labels: Iterable[L]) -> list[L]:
@@ -64,7 +65,7 @@ def are_numbers_from_zero(labels: Collection[Label]) -> bool:
     return whole and set(labels) == set(range(len(labels)))
 
 
-def position(index: Mapping[Label, int], label: Any) -> int | None:
+def position(index: Mapping[Label, T], label: Any) -> T | None:
     """Where a label stands, or None; an unhashable value stands nowhere."""
     try:
         return index.get(label)
@@ -88,14 +89,14 @@ def unknown_state(
     )
 
 
-def find_node(index: Mapping[Label, int], label: Any) -> int:
+def find_node(index: Mapping[Label, T], label: Any) -> T:
     found = position(index, label)
     if found is None:
         raise unknown_variable(label, index)
     return found
 
 
-def find_nodes(index: Mapping[Label, int], argument: Any) -> list[int]:
+def find_nodes(index: Mapping[Label, T], argument: Any) -> list[T]:
     """Resolve an argument that is one node, or else a collection of nodes.
 
     Repeats are kept, and so is the order, where the collection has one.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pgmkit.core.arrays import Bools, Floats, Scope
-from pgmkit.core.cached import cached
+from pgmkit.core.cached import WithoutCaches, cached
 from pgmkit.core.graph import Graph, join_scopes, make_graph, reverse, sort_dag
 from pgmkit.core.labels import Label, find_node, listing
 from pgmkit.core.states import StateIndex
@@ -19,7 +19,7 @@ ROW_TOLERANCE = 0.01 + 1e-5
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(WithoutCaches):
     """A product of tables. The axes of ``tables[i]`` follow ``scopes[i]``.
 
     In a directed model table ``i`` is the CPD of node ``i``, and its scope is the parents in
@@ -54,9 +54,6 @@ class Model:
     def parents(self) -> list[Scope]:
         """Meaningful in a directed model only."""
         return [scope[:-1] for scope in self.scopes]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Pickles of pgmkit 0.1 also hold what was cached, in the forms of that release.

@@ -1,20 +1,59 @@
-"""Rows of data, once they have crossed the boundary."""
+"""Rows of data, once they have crossed the boundary, and what they share with sequences."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from pgmkit.core.arrays import Codes, Floats, Ints
 
 
-class Rows(NamedTuple):
-    """Scoring, counting, fitting and sampling all take this."""
+class Cases(Protocol):
+    """Independent cases, each of one *step* or more: rows, or sequences."""
 
-    codes: Codes  # (row, node), each column contiguous; EMPTY where a cell is unobserved
-    weights: Floats  # how many times each row counts
+    @property
+    def codes(self) -> Codes:
+        """(step, column), each column contiguous; EMPTY where a cell is unobserved."""
+
+    @property
+    def weights(self) -> Floats:
+        """How many times each case counts."""
+
+    @property
+    def lengths(self) -> Ints:
+        """How many steps each case has."""
+
+    def steps(self, which: Any) -> Any:
+        """The lines of ``codes`` that hold these cases."""
+
+    def take(self, which: Any) -> Self: ...
+
+    def distinct(self) -> Distinct:
+        """Each case once, with the weight of all its copies."""
+
+    def canonical(self) -> Self:
+        """The distinct cases, in an order that their cells decide."""
+
+    def windows(self, names: int) -> list[Window]:
+        """The steps as rows of the model's variables, by the factors that they read."""
+
+    def _replace(self, *, codes: Codes = ..., weights: Floats = ...) -> Self: ...
+
+
+class Rows(NamedTuple):
+    """``Cases`` of one step each."""
+
+    codes: Codes
+    weights: Floats
+
+    @property
+    def lengths(self) -> Ints:
+        return np.broadcast_to(1, len(self.weights))
+
+    def steps(self, which: Any) -> Any:
+        return which
 
     def take(self, which: np.ndarray | slice) -> Rows:
         if isinstance(which, slice):
@@ -23,13 +62,13 @@ class Rows(NamedTuple):
         return Rows(self.codes.T.take(places, axis=1).T, self.weights[places])
 
     def distinct(self) -> Distinct:
-        """Each row once, in the order of first appearance, with the weight of all its copies."""
+        """In the order of first appearance."""
         from pandas import factorize  # slow to import
 
         keys, bound = np.zeros(len(self.codes), np.int64), 1
-        for column, highest in zip(
-            self.codes.T, self.codes.max(axis=0, initial=0).tolist(), strict=True
-        ):
+        highests = self.codes.max(axis=0, initial=-1)
+        for at in np.flatnonzero(highests >= 0):
+            column, highest = self.codes[:, at], int(highests[at])
             if bound * (highest + 2) >= 2**62:
                 keys, seen = factorize(keys)
                 bound = len(seen)
@@ -46,11 +85,24 @@ class Rows(NamedTuple):
         weights = np.bincount(copies, self.weights, len(seen)).astype(float)
         return Distinct(Rows(self.take(firsts).codes, weights), firsts, copies)
 
+    def canonical(self) -> Rows:
+        rows = self.distinct().cases
+        return rows.take(np.lexsort(rows.codes.T))
+
+    def windows(self, names: int) -> list[Window]:
+        return [Window(self, np.arange(len(self.weights)), slice(None))]
+
 
 class Distinct(NamedTuple):
+    cases: Any
+    firsts: Ints  # where each distinct case first appears
+    copies: Ints  # which distinct case each original one is
+
+
+class Window(NamedTuple):
     rows: Rows
-    firsts: Ints  # where each distinct row first appears
-    copies: Ints  # which distinct row each original one is
+    owners: Ints  # the case that each row is a step of
+    factors: slice
 
 
 def blank_codes(rows: int, cards: Sequence[int]) -> Codes:
@@ -60,6 +112,8 @@ def blank_codes(rows: int, cards: Sequence[int]) -> Codes:
     )
 
 
-def stack_rows(parts: Sequence[Rows]) -> Rows:
-    codes = np.concatenate([part.codes.T for part in parts], axis=1).T
-    return Rows(codes, np.concatenate([part.weights for part in parts]))
+def stack(parts: Sequence[Any]) -> Any:
+    """Cases of one kind, end to end."""
+    codes, *others = zip(*parts, strict=True)
+    joined = np.concatenate([part.T for part in codes], axis=1).T
+    return type(parts[0])(joined, *map(np.concatenate, others))

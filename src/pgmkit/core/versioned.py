@@ -1,20 +1,20 @@
 """Pickles that say which version of their format they hold."""
 
-from dataclasses import fields
+from importlib import import_module
 from typing import Any
 
+from pgmkit.core.cached import WithoutCaches
 from pgmkit.errors import FormatError
 
-# Version 1 is that of pgmkit 0.1, whose pickles do not state it. Versions 2 and 3 are 0.2 and 0.3.
-VERSION = 3
+# Version 1 is that of pgmkit 0.1, whose pickles do not state it. Version n is that of 0.n.
+VERSION = 4
 
 
-class Versioned:
+class Versioned(WithoutCaches):
     """The base of result dataclasses. A class whose fields have changed overrides ``_upgrade``."""
 
     def __getstate__(self) -> dict[str, Any]:
-        names = [field.name for field in fields(self)]  # type: ignore[arg-type]
-        return {"version": VERSION} | {name: getattr(self, name) for name in names}
+        return {"version": VERSION} | super().__getstate__()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
@@ -26,6 +26,11 @@ class Versioned:
     def _upgrade(state: dict[str, Any], version: int) -> dict[str, Any]:
         """Today's fields, from those that a pickle of that version holds."""
         return state
+
+
+def migrations() -> Any:
+    """They lie above every result, and are loaded only for an old pickle."""
+    return import_module("pgmkit.migrations.results")
 
 
 def check_version(version: int, kind: type) -> None:

@@ -17,7 +17,8 @@ from pgmkit.core.states import state_names
 from pgmkit.display import style
 from pgmkit.display.diagrams.captions import names
 from pgmkit.errors import InvalidDataError, InvalidModelError, TooLargeError
-from pgmkit.fitting.in_time import for_both_copies
+from pgmkit.problem.slices import in_two_slices
+from pgmkit.problem.structure import specification_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -73,7 +74,8 @@ def plot_tables(source: Any, nodes: Any = None, *, ax: Axes | None = None) -> Ax
             "plot_tables draws CPDs. Convert a Markov network with pk.to_bayesian_network."
         )
     if is_a(network, "DynamicBayesianNetwork") and nodes is not None:
-        nodes = list(for_both_copies(nodes, list(model.nodes), pairs_too=False))
+        both = in_two_slices(specification_of(model))
+        nodes = list(both.labels(both.find(nodes)))
     chosen = model.parents_first() if nodes is None else find_nodes(model.index, nodes)
     if not chosen:
         raise InvalidDataError("nodes must name at least one node.")
@@ -82,9 +84,11 @@ def plot_tables(source: Any, nodes: Any = None, *, ax: Axes | None = None) -> Ax
         summary = source.summary().rename(columns={"mean": "estimate"})
     else:
         summary = entry_labels(model).assign(estimate=np.concatenate(model.tables, axis=None))
-    keys = zip(summary["variable"], summary["given"], summary["state"], strict=True)
+    keys: Any = zip(summary["variable"], summary["given"], summary["state"], strict=True)
     found = {key: at for at, key in enumerate(keys)}
-    numbers = summary.iloc[[found[key] for key in dots["key"]]].reset_index(drop=True)
+    # In time, a table for all steps is listed under the bare name.
+    keys = (key if key in found else (key[0][0], *key[1:]) for key in dots["key"])
+    numbers = summary.iloc[[found[key] for key in keys]].reset_index(drop=True)
     dots = dots.join(numbers)
 
     lines, classes = dots.drop_duplicates("y"), dots.groupby("label", sort=False)

@@ -1,84 +1,59 @@
-"""Reading ``fixed``, ``given`` and ``keep_zeros``, with the model and its prior, into a space."""
+"""From a specification and a prior to the space of tables that they allow."""
 
 import math
-from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from pgmkit.core.arrays import Floats
-from pgmkit.core.labels import find_nodes, is_collection, listing
-from pgmkit.core.model import checked_table
-from pgmkit.core.states import StateIndex
-from pgmkit.core.tables import Tables
-from pgmkit.errors import InvalidDataError, InvalidModelError, warn
-from pgmkit.fitting.counting import Observed
+from pgmkit.core.labels import listing
+from pgmkit.core.memory import check_memory
+from pgmkit.core.model import spread
+from pgmkit.core.rows import Cases
+from pgmkit.errors import InvalidModelError, PgmkitError
 from pgmkit.fitting.priors import Prior
-from pgmkit.fitting.space import ParameterSpace, entries_of
-from pgmkit.fitting.structure import States, Structure
-from pgmkit.fitting.ties import one_for_each_table, tied_pseudo_counts
+from pgmkit.inference.clashes import impossible_step
+from pgmkit.problem.counting import Observed, count_scopes
+from pgmkit.problem.problem import Problem
+from pgmkit.problem.space import ParameterSpace
+from pgmkit.problem.specification import Specification
+from pgmkit.problem.ties import one_for_each_table
 
 
-def read_space(
-    structure: Structure,
-    tables: Tables,
-    states: States,
-    prior: Prior,
-    fixed: Any,
-    keep_zeros: bool,
-    max_memory: float,
-) -> ParameterSpace:
-    """``tables`` has a factor for each scope of the structure."""
-    kept = {factor: structure.name(factor) for factor in _fixed_factors(structure, fixed)}
-    arrays = [
-        _supplied_table(structure, at, states, at in kept) for at in range(len(tables.scopes))
-    ]
-    supplied = one_for_each_table(tables, arrays, kept, "fixed tables")
-    pseudo_counts = tied_pseudo_counts(prior, tables, structure.scopes, states, max_memory)
-    is_free = ~entries_of(tables, kept)
+def read_space(model: Specification, prior: Prior, limit: float, copies: int) -> ParameterSpace:
+    """So many ``copies`` of the tables must fit within the limit."""
+    _check_size(model, limit, copies)
+    arrays = list(map(model.supplied_table, range(len(model.scopes))))
+    supplied = one_for_each_table(model, arrays, model.fixed, "fixed tables")
+    pseudo_counts, is_free = prior.pseudo_counts(model, limit), ~model.entries_of(model.fixed)
     support = np.where(is_free, (pseudo_counts > 0) | (prior.network is None), supplied > 0)
-    if keep_zeros:
-        named = {factor: structure.name(factor) for factor in structure.tables}
-        if not named or any(np.isnan(arrays[factor]).any() for factor in named):
+    if model.keep_zeros:
+        if not model.supplied or any(np.isnan(arrays[factor]).any() for factor in model.supplied):
             raise InvalidModelError(
                 "keep_zeros needs a model with tables, whose states are those of the fit."
             )
-        support &= one_for_each_table(tables, [a != 0 for a in arrays], named, "zeros") > 0
-        if structure.directed and not tables.row_totals(support.astype(float)).all():
+        support &= one_for_each_table(model, [a != 0 for a in arrays], model.supplied, "zeros") > 0
+        if model.directed and not model.tables.row_totals(support.astype(float)).all():
             raise InvalidModelError("The zeros of the model and of the prior leave a row empty.")
-    return ParameterSpace(
-        tables,
-        supplied,
-        is_free,
-        support,
-        pseudo_counts * (is_free & support),
-        structure.directed,
-        [states[node] for node in structure.nodes],
-    )
-
-
-def conditioned(
-    space: ParameterSpace, structure: Structure, given: Collection[int], observed: Observed
-) -> ParameterSpace:
-    """The space with the tables of the given nodes set aside. A CPD is set from its own counts."""
-    space, nodes = replace(space, given=given), structure.nodes
-    aside = sorted(set(range(len(space.tables.scopes))).difference(space.counted_factors))
-    needed = {variable for factor in aside for variable in space.tables.scopes[factor]}
-    if empty := [nodes[v] for v in sorted(needed.union(given)) if observed.gaps[v]]:
-        raise InvalidDataError(
-            f"Given nodes and their parents must be filled in every row, but {listing(empty)} "
-            "is not. Drop those rows, or leave the node out of given."
-        )
-    if free := [nodes[variable] for variable in sorted(needed.difference(given))]:
-        warn(
-            f"Given nodes depend on {listing(free)}, so the log-likelihood is a partial one, and "
-            "not conditional on them. Give their parents too to make it so."
-        )
-    is_aside = space.is_given
-    if space.directed and (entries_of(space.tables, aside) != is_aside).any():
+    space = ParameterSpace(model, supplied, is_free, support, pseudo_counts * (is_free & support))
+    if model.directed and (model.entries_of(model.given_variables) != space.is_given).any():
         raise InvalidModelError("A given node's table cannot be tied to one that is not given.")
-    counted = space.normalised(observed.counts + space.pseudo_counts)
+    return space
+
+
+def conditioned(space: ParameterSpace, observed: Observed, conditions: Cases) -> ParameterSpace:
+    """The tables of the given nodes are no parameters, nor is what no condition reaches.
+
+    A given node's CPD is set from its own counts.
+    """
+    model, is_reached = space.specification, np.zeros(space.tables.size, bool)
+    by_factor = list(zip(model.scopes, model.tables.by_factor(is_reached), strict=True))
+    for rows, _, factors in conditions.windows(len(model.names)):
+        for scope, table in by_factor[factors]:
+            given = [variable for variable in scope if variable in model.given_variables]
+            (counts,) = count_scopes(rows, [tuple(given)], model.tables.cards)
+            table |= spread(counts, given, scope) > 0
+    is_aside, counted = space.is_given, space.normalised(observed.counts + space.pseudo_counts)
     values = counted if space.directed else np.nan_to_num(space.supplied, nan=1)
     return replace(
         space,
@@ -86,39 +61,25 @@ def conditioned(
         is_free=space.is_free & ~is_aside,
         support=space.support | is_aside,
         pseudo_counts=space.pseudo_counts * ~is_aside,
+        is_reached=is_reached | is_aside,
     )
 
 
-def _fixed_factors(structure: Structure, fixed: Any) -> list[int]:
-    if structure.directed:
-        chosen = find_nodes({node: at for at, node in enumerate(structure.nodes)}, fixed)
-    else:
-        is_one_scope = isinstance(fixed, tuple) and any(
-            len(fixed) == len(scope) and all(node in scope for node in fixed)
-            for scope in structure.scopes
-        )
-        scopes = fixed if is_collection(fixed) and not is_one_scope else [fixed]
-        chosen = [at for scope in scopes if scope is not None for at in structure.find_scope(scope)]
-    if bare := [structure.name(at) for at in chosen if at not in structure.tables]:
-        raise InvalidModelError(f"fixed names {listing(bare)}, but the model has no table to keep.")
-    return chosen
+def ruled_out(problem: Problem, counts: Floats) -> PgmkitError:
+    """The error for the first step that has no mass, where it is known that there is one."""
+    entries = problem.space.loosest
+    name, codes = problem.first_impossible(entries)
+    where = f"{name} is ruled out by zeros in the model or the prior. "
+    if (seen := counts * ~problem.space.support).any():
+        entry = problem.specification.entry_name(int(seen.argmax()))
+        where += f"They fix {entry} at 0, but that happens in {seen.max():,.15g} of the rows. "
+    return impossible_step(problem.specification.model(entries), codes, problem.budget, where)
 
 
-def _supplied_table(structure: Structure, factor: int, states: States, is_fixed: bool) -> Floats:
-    """On the fit's axes and states. It is NaN if the model has none, or one of other states."""
-    family = structure.scopes[factor]
-    if factor in structure.tables:
-        scope, labels, values = structure.tables[factor]
-        orders = [
-            StateIndex(node, states[node]).order_of(names)
-            for node, names in zip(scope, labels, strict=True)
-        ]
-        if None not in orders:
-            table = values[np.ix_(*orders)].transpose([scope.index(node) for node in family])
-            return checked_table(family, [states[n] for n in family], table, structure.directed)
-        if is_fixed:
-            node = scope[orders.index(None)]
-            raise InvalidModelError(
-                f"A fixed table has other states of {node!r} than {listing(states[node])}."
-            )
-    return np.full([len(states[node]) for node in family], math.nan)
+def _check_size(model: Specification, limit: float, copies: int) -> None:
+    shapes = [tuple(model.tables.cards[variable] for variable in scope) for scope in model.scopes]
+    sizes = list(map(math.prod, shapes))
+    largest = sizes.index(max(sizes))
+    *others, last = model.labels(model.scopes[largest])
+    advice = f", or give {last!r} fewer parents or states: with ({listing(others)}) its table is"
+    check_memory(8 * copies * sum(sizes), limit, "Counting", f"{advice} {shapes[largest]!s:.200}")

@@ -5,8 +5,9 @@ from typing import Any
 
 from pgmkit.core.labels import Label, listing
 from pgmkit.errors import warn
-from pgmkit.fitting.counting import Observed
 from pgmkit.fitting.result import NetworkFit
+from pgmkit.problem.counting import Observed
+from pgmkit.problem.specification import Specification
 
 
 def warn_of_arrows(structure: Any) -> None:
@@ -26,17 +27,20 @@ def warn_of_arrows(structure: Any) -> None:
             )
 
 
-def warn_of_odd_data(observed: Observed, empty_columns: list[Label]) -> None:
-    if empty_columns:
+def warn_of_odd_data(model: Specification, observed: Observed) -> None:
+    gaps = zip(model.names, observed.gaps, strict=False)
+    if empty_columns := [
+        n for n, count in gaps if count == observed.steps and n not in model.hidden
+    ]:
         warn(
             f"No row has a value of {listing(empty_columns)}, which is therefore fitted as hidden. "
             "If that is meant, drop the column and name the node in hidden=."
         )
     # Fractions with a mean near 1 have been rescaled, and stand for about as many rows as they are.
-    is_rescaled = 0.5 < observed.weight / observed.rows < 2
+    is_rescaled = 0.5 < observed.weight / observed.steps < 2
     if observed.fractions > 1e-9 * observed.weight and not is_rescaled:
         warn(
-            f"The weights of {observed.rows:,} rows sum to {observed.weight:,.6g} and are not "
+            f"The weights of {observed.steps:,} rows sum to {observed.weight:,.6g} and are not "
             "whole numbers, so they cannot be counts. AIC, BIC, priors and standard errors take "
             "them for counts. If they are survey weights, divide them by their mean."
         )
@@ -47,7 +51,7 @@ def warn_of_the_result(fit: NetworkFit, is_unique: bool) -> None:
         warn(
             f"The fit had not converged after {fit.iterations:,} iterations. Raise max_iterations."
         )
-    if fit.degrees_of_freedom < 0:
+    if fit.degrees_of_freedom is not None and fit.degrees_of_freedom < 0:
         warn(
             f"The model is not identified: it has {fit.parameters:,} parameters on "
             f"{fit.parameters + fit.degrees_of_freedom:,} degrees of freedom. Give hidden nodes "

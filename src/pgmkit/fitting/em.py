@@ -17,9 +17,9 @@ import numpy as np
 
 from pgmkit.core.arrays import Floats
 from pgmkit.fitting.ascent import Ascent, Stopping, quasi_newton
-from pgmkit.fitting.expectation import Differentiable
 from pgmkit.fitting.information import gains_of
-from pgmkit.fitting.space import ParameterSpace
+from pgmkit.problem.problem import Problem
+from pgmkit.problem.space import ParameterSpace
 
 # Without pseudo-counts an entry may head for zero for ever, and drag its rows into logarithms. A
 # count this far below one row's is lost in rounding, and is made zero.
@@ -42,7 +42,7 @@ class _Point(NamedTuple):
 
 
 class EM:
-    def __init__(self, space: ParameterSpace, data: Differentiable) -> None:
+    def __init__(self, space: ParameterSpace, data: Problem) -> None:
         self.space, self.data, self.cost = space, data, data.cost
         self.passes, self.negligible = 0, _NEGLIGIBLE
 
@@ -93,6 +93,9 @@ class EM:
         point = self._evaluate(entries.copy(), at_zeros=True)
         gains = np.where(self.space.is_movable, point.slopes, 0)
         return gains + gains_of(self.space.pseudo_counts, entries), self._row_counts(point)
+
+    def count_parameters(self) -> int:
+        return self.space.cpd_parameters
 
     def _evaluate(self, entries: Floats, at_zeros: bool = False) -> _Point:
         """The E-step. An entry of zero has no count, so its slope is seldom needed."""

@@ -2,33 +2,33 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
-from pgmkit.core.arguments import is_number, number_below, random_generator, whole_number
-from pgmkit.core.labels import Label, find_nodes
-from pgmkit.core.memory import MAX_WORK, Budget, read_budget
+from pgmkit.core.arguments import number_below, random_generator, whole_number
+from pgmkit.core.labels import Label
+from pgmkit.core.memory import MAX_WORK, read_budget
+from pgmkit.core.rows import Cases
 from pgmkit.errors import InvalidDataError, InvalidModelError
-from pgmkit.fitting import doubts, in_time, starts
+from pgmkit.fitting import doubts, saturated, starts
 from pgmkit.fitting.ascent import Ascent
-from pgmkit.fitting.constraints import conditioned, read_space
-from pgmkit.fitting.counting import Observed
-from pgmkit.fitting.data import Reading
-from pgmkit.fitting.em import EM
-from pgmkit.fitting.expectation import Expectation
-from pgmkit.fitting.problem import SolvedProblem, method_for
+from pgmkit.fitting.constraints import conditioned, read_space, ruled_out
+from pgmkit.fitting.inputs import read_inputs
+from pgmkit.fitting.precision import MOST_CELLS_KEPT, Peak, method_for
 from pgmkit.fitting.result import NetworkFit
-from pgmkit.fitting.sources import RowSource, SequenceSource
-from pgmkit.fitting.space import ParameterSpace
-from pgmkit.fitting.specification import read_specification
-from pgmkit.fitting.structure import read_structure, with_latents
-from pgmkit.sequences.long_frames import is_on_sequences
+from pgmkit.problem.counting import Observed, observe
+from pgmkit.problem.dataset import informative, only_given
+from pgmkit.problem.problem import PASSES_OF_A_START, Problem
+from pgmkit.problem.reading import read_data
+from pgmkit.problem.space import ParameterSpace
+
+# Most of these are the steps that L-BFGS remembers.
+_COPIES_FOR_EM, _COPIES_FOR_LBFGS = 60, 90
 
 
 def fit_network(
@@ -134,99 +134,81 @@ def fit_network(
         number_below(tolerance, "tolerance", 1),
         whole_number(max_iterations, "max_iterations", 1),
     )
-    graph, on_sequences = read_structure(structure), is_on_sequences(sequence, time)
-    is_uniform = is_number(prior) and prior == 0 and not isinstance(equivalent_sample_size, Mapping)
-    if not (graph.directed or is_uniform):
-        raise InvalidModelError(
-            "Potentials overlap, so they cannot each have pseudo-counts. Pass a number as "
-            "equivalent_sample_size to add that many rows spread evenly over all states."
-        )
-    graph, belief, ties, ties_in_time, declared, named, numbered = read_specification(
-        graph,
-        on_sequences=on_sequences,
-        states=states,
+    model, belief = read_inputs(
+        structure,
         hidden=hidden,
-        tied=tied,
+        states=states,
+        weights=weights,
         prior=prior,
         equivalent_sample_size=equivalent_sample_size,
-        default_prior=0,
+        fixed=fixed,
+        tied=tied,
+        given=given,
+        keep_zeros=keep_zeros,
+        sequence=sequence,
+        time=time,
     )
     doubts.warn_of_arrows(structure)
-    if ties_in_time:
-        given = given and in_time.for_both_copies(given, graph.nodes)
-        fixed = in_time.fixed_in_time(fixed, graph, ties_in_time)
-    index = {node: at for at, node in enumerate(graph.nodes)}
-    given = frozenset(find_nodes(index, given))
-    if not graph.directed and given and equivalent_sample_size is not None:
+    if not model.directed and model.given and belief.weight:
         raise InvalidModelError("A Markov network takes given or equivalent_sample_size, not both.")
-
-    # The data, and with them all the states.
-    known, unseen = with_latents(declared, graph.latents), [*named, *graph.latents]
-    reading = Reading(graph.nodes, known, None, budget.memory, unseen, weights)
-    source: RowSource
-    if on_sequences:
-        source = SequenceSource(frame, reading, graph, ties, given, sequence=sequence, time=time)
-    else:
-        source = RowSource(frame, reading, graph, ties, given)
-    if not source.size:
+    model, dataset = read_data(model, frame, weights, budget.memory)
+    copies = _COPIES_FOR_EM if model.directed else _COPIES_FOR_LBFGS
+    space, dataset = (
+        read_space(model, belief, budget.memory, copies),
+        dataset.changed(partial(informative, model)),
+    )
+    observed = observe(model, dataset)
+    if not observed.weight:
         raise InvalidDataError(
             "There are no rows to fit: none observes anything, or all of their weights are zero."
         )
-    space = read_space(
-        graph, source.tables, source.states, belief, fixed, keep_zeros, budget.memory
-    )
-    space = replace(space, numbered={index[node] for node in numbered}, copies=source.copies)
-    if given:
-        space = conditioned(space, graph, given, source.observed)
-    return _fit(source, space, ties, belief.weight, effort, budget)
+    doubts.warn_of_odd_data(model, observed)
+    is_a_search = (observed.gaps > observed.steps / 2).any()
+    runs = PASSES_OF_A_START * (effort.restarts or (starts.ENOUGH_STARTS if is_a_search else 1))
+    conditions = dataset.changed(partial(only_given, model)).pooled()
+    space = conditioned(space, observed, conditions) if model.given else space
+    return _fit(Problem(space, budget, dataset, runs), observed, conditions, belief.weight, effort)
 
 
 def _fit(
-    source: RowSource,
-    space: ParameterSpace,
-    ties: list[int],
+    problem: Problem,
+    observed: Observed,
+    conditions: Cases,
     pseudo_rows: float,
     effort: starts.Effort,
-    budget: Budget,
 ) -> NetworkFit:
-    observed = source.observed
-    is_empty = zip(source.structure.nodes, observed.gaps == observed.rows, strict=True)
-    doubts.warn_of_odd_data(
-        observed, [n for n, empty in is_empty if empty and n not in source.hidden]
-    )
+    space, model = problem.space, problem.specification
     is_closed = space.directed and not (
         observed.gaps.any() or observed.counts[~space.support].any()
     )
     if is_closed:
         peaks, parameters = _count_once(space, observed), space.cpd_parameters
     else:
-        is_a_search = (observed.gaps > observed.rows / 2).any()
-        expected_starts = effort.restarts or (starts.ENOUGH_STARTS if is_a_search else 1)
-        expectation = Expectation(source.partitions, space, budget, starts=expected_starts)
-        loosest = space.uniform if space.directed else space.support.astype(float)
-        if not space.support.all() and expectation.gradient(loosest).log_mass == -math.inf:
-            raise source.ruled_out(space, loosest, budget)
-        method = method_for(space, expectation, source.conditions, pseudo_rows, budget)
-        peaks = starts.find_peaks(method, observed, effort)
-        parameters = (
-            space.cpd_parameters if isinstance(method, EM) else method.count_parameters(budget)
-        )
+        if problem.is_impossible():
+            raise ruled_out(problem, observed.counts)
+        method = method_for(problem, observed.weight, pseudo_rows)
+        peaks, parameters = starts.find_peaks(method, observed, effort), method.count_parameters()
     best = peaks.best[0]
-    model, rows = source.model(best.entries), None if is_closed else source.rows
-    limits = space.is_free, space.support, space.pseudo_counts, pseudo_rows, source.given
+    is_complete = not (observed.gaps % observed.steps).any()  # but for hidden nodes
+    is_kept = is_complete or observed.steps * len(model.names) <= MOST_CELLS_KEPT
+    cases: Any = problem.dataset.pooled() if is_kept else None
+    has_deviance = is_complete and not model.is_in_time
+    counts, kept = (observed.counts, None) if is_closed else (None, cases)
     columns = ["log_likelihood", "objective", "iterations", "converged"]
     fit = NetworkFit(
-        source.network(model),
         float(best.log_likelihood),
         parameters,
-        source.size,
-        source.deviance(best.log_likelihood),
+        observed.observing_weight,
+        saturated.deviance(cases, conditions, best.log_likelihood) if has_deviance else None,
         bool(best.converged),
         best.iterations,
         pd.DataFrame(peaks.starts, columns=columns).rename_axis("start"),
         np.array(best.history),
-        source.free_cells(space, budget) - parameters,
-        SolvedProblem(model, ties, *limits, observed.counts, rows, is_closed, budget),
+        saturated.degrees_of_freedom(problem, observed, conditions, parameters),
+        model,
+        best.entries,
+        problem.budget,
+        Peak(space, best.entries, pseudo_rows, counts, kept, problem.budget),
     )
     doubts.warn_of_the_result(fit, peaks.is_unique)
     return fit

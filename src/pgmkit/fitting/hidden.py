@@ -16,10 +16,10 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from pgmkit.core.arrays import Floats, Ints
-from pgmkit.core.graph import closure
 from pgmkit.core.model import spread
-from pgmkit.fitting.counting import Observed, state_layout
-from pgmkit.fitting.space import ParameterSpace
+from pgmkit.problem.counting import Observed, state_layout
+from pgmkit.problem.space import ParameterSpace
+from pgmkit.problem.ties import bound_variables
 
 # A node that a smaller share of the rows observe is latent. Only the effort depends on it: it is
 # well above the tenth at which labels still left several peaks, and below what ordinary gaps leave.
@@ -99,16 +99,10 @@ class LatentNode:
 def latent_nodes(space: ParameterSpace, observed: Observed) -> list[LatentNode]:
     tables = space.tables
     seen = state_layout(tables).split(observed.state_counts)
-    bonds, factors_with = list(space.copies), [[] for _ in seen]  # type: ignore[var-annotated]
-    for factors in tables.factors_of:
-        bonds += zip(*(tables.scopes[factor] for factor in factors), strict=True)
-        for variable in tables.scopes[factors[0]]:
-            factors_with[variable].append(factors[0])
-    links: list[list[int]] = [[] for _ in seen]
-    for first, *others in bonds:
-        for other in others:
-            links[first].append(other)
-            links[other].append(first)
+    bound_to, factors_with = bound_variables(space.specification), [[] for _ in seen]  # type: ignore[var-annotated]
+    for first, *_ in tables.factors_of:
+        for variable in tables.scopes[first]:
+            factors_with[variable].append(first)
     # One number for what is known of an entry: above 0 with a pseudo-count, below 0 if it is fixed.
     known = np.where(space.is_movable, space.pseudo_counts + 1, np.nan_to_num(-space.supplied))
     known[~space.support] = 0
@@ -118,7 +112,7 @@ def latent_nodes(space: ParameterSpace, observed: Observed) -> list[LatentNode]:
     for variable in sorted(influential):
         if variable in done or seen[variable].sum() >= _SHARE_SEEN * observed.weight:
             continue
-        bound = closure(links, [variable])
+        bound = set(bound_to[variable])
         done |= bound
         places = [
             (tables.positions[f], [axis for axis, v in enumerate(tables.scopes[f]) if v in bound])
@@ -138,13 +132,14 @@ def agreements(space: ParameterSpace, nodes: Sequence[LatentNode]) -> tuple[Floa
     which both are latent, as a state and the next.
     """
     tables, latent = space.tables, {variable for node in nodes for variable in node.variables}
-    states = space.states or list(map(range, tables.cards))
+    model = space.specification
+    states, numbered = model.node_states, model.find(model.numbered)
     with_observed, with_latent = np.zeros((2, tables.size))
     for scope, positions in zip(tables.scopes, tables.positions, strict=True):
         for parent in scope[:-1]:
             pair = parent, scope[-1]
             unseen = latent.intersection(pair)
-            is_named = bool(space.states) and unseen.isdisjoint(space.numbered)
+            is_named = unseen.isdisjoint(numbered)
             if (
                 unseen
                 and (is_named or len(unseen) == 2)

@@ -27,7 +27,7 @@ from pgmkit.core.memory import Budget, check_memory
 from pgmkit.core.progress import progress_bar
 from pgmkit.core.tables import Tables
 from pgmkit.errors import TooLargeError
-from pgmkit.fitting.space import ParameterSpace
+from pgmkit.problem.space import ParameterSpace
 
 Slopes = Callable[[Floats], tuple[Floats, Floats]]  # from entries to their gains and prices
 
@@ -93,7 +93,7 @@ def measure_precision(
         # With none of n trials, the log-likelihood falls by n for each unit that the share rises.
         trials[is_held] = np.where(space.pseudo_counts > 0, prices, prices - gains)[is_held]
         trials[is_one] = 1 / rows.row_totals(np.where(is_zero, 1 / trials, 0))[is_one]
-    is_singular = bool(rank < len(free) or is_unreached.any())
+    is_singular = bool(rank < len(free) or (is_unreached & space.is_reached).any())
     return Precision(np.sqrt(variances), is_zero | is_one, trials, rank, is_singular)
 
 

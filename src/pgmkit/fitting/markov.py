@@ -16,12 +16,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmkit.core.arrays import Floats, Scope
-from pgmkit.core.memory import Budget
 from pgmkit.errors import TooLargeError, warn
 from pgmkit.fitting.ascent import Ascent, Stopping, quasi_newton
-from pgmkit.fitting.expectation import Differentiable
 from pgmkit.fitting.information import gains_of, measure_precision
-from pgmkit.fitting.space import ParameterSpace
+from pgmkit.problem.problem import Problem
 
 _LOWEST_LOG = -300.0  # of an entry beside its table's largest; its reciprocal must stay finite
 _FIRST_ROUND, _MEMORY_OF_LBFGS = 30, 30  # steps
@@ -36,27 +34,21 @@ class _PotentialsAt(NamedTuple):
 
 
 class Potentials:
-    """``normaliser`` gives log Z, summed over the rows, whose total weight is ``weight``.
+    """The problem's rows have this ``weight`` in all.
 
     The prior is ``pseudo_rows`` more rows, spread evenly over the states that are possible.
     """
 
-    def __init__(
-        self,
-        space: ParameterSpace,
-        data: Differentiable,
-        normaliser: Differentiable,
-        weight: float,
-        pseudo_rows: float,
-    ) -> None:
+    def __init__(self, data: Problem, weight: float, pseudo_rows: float) -> None:
+        space, normaliser = data.space, data.conditions
         self.space, self.data, self.normaliser = space, data, normaliser
         self.weight, self.prior_share = weight, pseudo_rows / weight
         self.cost = data.cost + normaliser.cost
         self.sizes = list(map(math.prod, space.tables.shapes))
         possible = space.support.astype(float)
-        self.pseudo_counts = self.prior_share * possible * normaliser.gradient(possible).values
+        self.pseudo_counts = self.prior_share * possible * normaliser.masses(possible).values
         # An entry that no row could have picked has a potential of zero at the maximum.
-        counts = data.gradient(possible).values + self.pseudo_counts
+        counts = data.masses(possible).values + self.pseudo_counts
         self.moving = np.flatnonzero(space.is_movable & (counts > 0))
 
     def maximise(self, start: Floats, stopping: Stopping) -> Ascent:
@@ -89,29 +81,33 @@ class Potentials:
 
     def slopes(self, entries: Floats) -> tuple[Floats, Floats]:
         """Each entry's gain and price, as ``information`` defines them."""
-        gains = self.data.gradient(entries).values + gains_of(self.pseudo_counts, entries)
-        return gains, (1 + self.prior_share) * self.normaliser.gradient(entries).values
+        gains = self.data.masses(entries).values + gains_of(self.pseudo_counts, entries)
+        return gains, (1 + self.prior_share) * self.normaliser.masses(entries).values
 
-    def rank_at(self, entries: Floats, budget: Budget) -> int:
+    def rank_at(self, entries: Floats) -> int:
         """How many parameters complete rows would determine, had they these expected counts."""
-        counts = entries * self.normaliser.gradient(entries).values
+        counts = entries * self.normaliser.masses(entries).values
 
         def slopes(moved: Floats) -> tuple[Floats, Floats]:
-            return gains_of(counts, moved), self.normaliser.gradient(moved).values
+            return gains_of(counts, moved), self.normaliser.masses(moved).values
 
-        return measure_precision(self.space, entries, slopes, self.normaliser.cost, budget).rank
+        return measure_precision(
+            self.space, entries, slopes, self.normaliser.cost, self.data.budget
+        ).rank
 
-    def count_parameters(self, budget: Budget) -> int:
+    def count_parameters(self) -> int:
         space, tables = self.space, self.space.tables
         by_factor = zip(tables.scopes, tables.by_factor(space.is_free), strict=True)
         scopes = [scope for scope, is_free in by_factor if is_free.any()]
         # What concerns given nodes alone cancels against Z.
-        cancelled = [tuple(v for v in scope if v in space.given) for scope in scopes]
+        cancelled = [
+            tuple(v for v in scope if v in space.specification.given_variables) for scope in scopes
+        ]
         count = _dimension(scopes, tables.cards) - _dimension(cancelled, tables.cards)
-        if len(tables.shapes) == len(tables.scopes) and space.support.all():
+        if len(tables.shapes) == len(tables.scopes) and np.all(space.support & space.is_reached):
             return count
-        try:  # ties and zeros leave no formula
-            return self.rank_at(space.support.astype(float), budget)
+        try:  # ties, zeros and conditions that never occur leave no formula
+            return self.rank_at(space.support.astype(float))
         except TooLargeError as error:
             warn(f"parameters, and so aic and bic, are only upper bounds. {error}")
             return min(count, int(space.is_movable.sum()))
@@ -132,7 +128,7 @@ class Potentials:
         floored = np.maximum(logs, _LOWEST_LOG)
         entries = np.where(self.space.is_free, 0, self.space.supplied)
         entries[self.moving] = moving = np.exp(floored)
-        data, normaliser = self.data.gradient(entries), self.normaliser.gradient(entries)
+        data, normaliser = self.data.masses(entries), self.normaliser.masses(entries)
         log_likelihood = data.log_mass - normaliser.log_mass
         counts, pseudo_counts = moving * data.values[self.moving], self.pseudo_counts[self.moving]
         log_prior = (pseudo_counts * logs).sum() - self.prior_share * normaliser.log_mass

@@ -11,12 +11,15 @@ from pgmkit.adapters.from_pgmpy import has_tables, read_model
 from pgmkit.adapters.labelled import Axis, LabelledTable, read_table
 from pgmkit.core.arguments import is_number, positive
 from pgmkit.core.arrays import Floats
-from pgmkit.core.labels import Label, are_numbers_from_zero, find_node, listing
+from pgmkit.core.labels import Label, are_numbers_from_zero, listing
 from pgmkit.core.model import Model, checked_states
 from pgmkit.core.states import StateIndex, in_natural_order
-from pgmkit.errors import InvalidModelError, warn
-from pgmkit.fitting.structure import Family, States, Structure
+from pgmkit.errors import InvalidModelError
 from pgmkit.inference.engine import CliqueTreeInference
+from pgmkit.problem.keywords import check_order_of_parents
+from pgmkit.problem.specification import Family, Specification, States
+from pgmkit.problem.ties import one_for_each_table
+from pgmkit.problem.unrolling import unroll
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +34,6 @@ class Prior:
     per_table: bool
     network: Model | None = None
     by_node: Mapping[Label, "Prior | LabelledTable"] = field(default_factory=dict)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"by_node": {}} | state)
 
     def states(self, nodes: Sequence[Label]) -> dict[Label, tuple[Label, ...]]:
         """The states that the prior declares."""
@@ -59,9 +59,10 @@ class Prior:
             for n in table.scope
         }
 
-    def pseudo_counts(
-        self, families: Sequence[Family], states: States, max_memory: float
-    ) -> list[Floats]:
+    def pseudo_counts(self, model: Specification, max_memory: float) -> Floats:
+        """By entry. A tied table has them once, and not once a member."""
+        families = list(map(model.labels, model.scopes))
+        states: States = dict(zip(model.nodes, model.node_states, strict=True))
         indexes = {node: StateIndex(node, names) for node, names in states.items()}
         engine = None
         if self.network is not None:
@@ -93,8 +94,8 @@ class Prior:
                     table[is_empty] = self._support(family, indexes)[is_empty]
             else:
                 table = np.full(shape, prior.weight / (math.prod(shape) if prior.per_table else 1))
-            tables.append(np.ascontiguousarray(table))
-        return tables
+            tables.append(table)
+        return one_for_each_table(model, tables, model.find(list(self.by_node)), "priors")
 
     def _support(self, family: Family, indexes: Mapping[Label, StateIndex]) -> Floats:
         """Ones, but for the zeros of the prior network's own CPD, if that has the same parents."""
@@ -118,33 +119,39 @@ def _named_states(axes: Sequence[tuple[Label, Axis]]) -> dict[Label, tuple[Label
     }
 
 
-def read_prior(prior: Any, sample_size: Any, structure: Structure, default: float) -> Prior:
+def read_prior(prior: Any, sample_size: Any, model: Specification, default: float) -> Prior:
     """``default`` is the pseudo-count of a node not named. If it is 0, others may be too."""
-    index = {node: at for at, node in enumerate(structure.nodes)}
     by_node: dict[Label, Prior | LabelledTable] = {}
+    is_uniform = is_number(prior) and prior == default and not isinstance(sample_size, Mapping)
+    if not (model.directed or is_uniform):
+        raise InvalidModelError(
+            "Potentials overlap, so they cannot each have pseudo-counts. Pass a number as "
+            "equivalent_sample_size to add that many rows spread evenly over all states."
+        )
     if isinstance(sample_size, Mapping):
-        for node, size in sample_size.items():
-            find_node(index, node)
+        for variable, size in _by_variable(model, sample_size).items():
+            node = model.nodes[variable]
             name = f"The equivalent_sample_size of {node!r}"
             by_node[node] = Prior(positive(size, name, InvalidModelError), True)
         sample_size = None
     elif sample_size is not None:
         sample_size = positive(sample_size, "equivalent_sample_size", InvalidModelError)
     if isinstance(prior, Mapping):
-        for node, given in prior.items():
-            family = structure.scopes[find_node(index, node)]
-            if node in by_node:
+        for variable, given in _by_variable(model, prior).items():
+            if (node := model.nodes[variable]) in by_node:
                 raise InvalidModelError(f"{node!r} is in both prior and equivalent_sample_size.")
-            by_node[node] = _read_node_prior(given, family, structure, default)
+            by_node[node] = _read_node_prior(given, model, variable, default)
         prior = default
     if has_tables(prior):
-        unsized = [node for node in structure.nodes if node not in by_node]
+        unsized = [node for node in model.nodes if node not in by_node]
         if sample_size is None and unsized:
             raise InvalidModelError(
                 "A prior network needs equivalent_sample_size: the number of rows it is worth"
                 + (f", for {listing(unsized)} too." if by_node else ".")
             )
-        return Prior(sample_size or 0.0, True, read_model(prior), by_node)
+        # In time a prior network may leave a copy out, as the model may.
+        network = read_model(unroll(prior, 2) if model.is_in_time else prior)
+        return Prior(sample_size or 0.0, True, network, by_node)
     if not is_number(prior):
         raise InvalidModelError(
             "prior must be a pseudo-count or a network with tables, or a dict of pseudo-counts by "
@@ -159,14 +166,18 @@ def read_prior(prior: Any, sample_size: Any, structure: Structure, default: floa
     return Prior(sample_size, True, None, by_node)
 
 
+def _by_variable(model: Specification, by_key: Mapping[Any, Any]) -> dict[int, Any]:
+    return {variable: value for key, value in by_key.items() for variable in model.find([key])}
+
+
 def _flat_prior(count: Any, name: str, default: float) -> Prior:
     return Prior(0.0 if count == default == 0 else positive(count, name, InvalidModelError), False)
 
 
 def _read_node_prior(
-    given: Any, family: Family, structure: Structure, default: float
+    given: Any, model: Specification, variable: int, default: float
 ) -> Prior | LabelledTable:
-    node = family[-1]
+    node, family = model.nodes[variable], model.labels(model.scopes[variable])
     if is_number(given):
         return _flat_prior(given, f"The prior of {node!r}", default)
     table = read_table(given, family, directed=True)
@@ -174,13 +185,7 @@ def _read_node_prior(
         raise InvalidModelError(f"The pseudo-counts of {node!r} must be finite and not negative.")
     if default and not table.values.any(axis=-1).all():
         raise InvalidModelError(f"Each row of the pseudo-counts of {node!r} needs one above zero.")
-    is_plain = any(
-        axis.name != member for axis, member in zip(table.axes[:-1], family, strict=False)
-    )
-    if is_plain and structure.listed_parents.get(node, family[:-1]) != family[:-1]:
-        warn(
-            f"The axes of the prior of {node!r} were taken to be {listing(family)}, with the "
-            "parents sorted and not in the order of the edges. Pass a table with named axes to be "
-            "sure."
-        )
+    names = [axis.name for axis in table.axes]
+    if names[:-1] != list(family[:-1]):
+        check_order_of_parents(model, variable, f"The prior of {node!r}")
     return table

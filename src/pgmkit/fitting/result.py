@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pgmkit.adapters.to_pandas import bytes_of_entry_table, entry_labels
+from pgmkit.adapters.to_pandas import bytes_of_entry_table
 from pgmkit.core.arguments import probability
 from pgmkit.core.arrays import Floats
-from pgmkit.core.memory import check_memory
-from pgmkit.core.model import Model
-from pgmkit.core.versioned import Versioned
+from pgmkit.core.cached import cached
+from pgmkit.core.memory import Budget, check_memory
+from pgmkit.core.versioned import Versioned, migrations
 from pgmkit.errors import InvalidDataError
-from pgmkit.fitting.problem import SolvedProblem
+from pgmkit.fitting.precision import Peak
+from pgmkit.problem.specification import Specification
 
 _MOST_ENTRIES_SHOWN = 10_000
 
@@ -36,8 +36,9 @@ class NetworkFit(Versioned):
         How many free parameters the model has.
     rows : float
         The total weight of the rows that observe something. In sequences, those are steps.
-    degrees_of_freedom : int
-        The free cells of the observed nodes' joint table, less the parameters.
+    degrees_of_freedom : int or None
+        The free cells of the observed nodes' joint table, less the parameters. None where there is
+        no such table to speak of, as for long sequences or those of several lengths.
     deviance : float or None
         Twice the gap in log-likelihood to the saturated model, which gives each distinct row its
         own share. None if some cells are empty, and for sequences.
@@ -51,7 +52,6 @@ class NetworkFit(Versioned):
         The objective as the kept start rose: the log-likelihood, plus any prior's term.
     """
 
-    network: Any
     log_likelihood: float
     parameters: int
     rows: float
@@ -60,17 +60,19 @@ class NetworkFit(Versioned):
     iterations: int
     starts: pd.DataFrame
     history: Floats
-    degrees_of_freedom: int
-    _problem: SolvedProblem | None
+    degrees_of_freedom: int | None
+    _model: Specification
+    _entries: Floats
+    _budget: Budget
+    _peak: Peak | None
 
     @staticmethod
     def _upgrade(state: dict[str, Any], version: int) -> dict[str, Any]:
-        if "_problem" in state:
-            return state
-        network = state["network"]
-        cards = [int(n) for v, n in network.get_cardinality().items() if v not in network.latents]
-        left = math.prod(cards) - 1 - state["parameters"]
-        return state | {"degrees_of_freedom": left, "_problem": None}
+        return migrations().upgrade_fit(state) if version < 4 else state
+
+    @cached
+    def network(self) -> Any:
+        return self._model.network(self._entries)
 
     @property
     def aic(self) -> float:
@@ -88,7 +90,7 @@ class NetworkFit(Versioned):
 
         It is judged by the rank of the observed information, at the cost of ``summary``.
         """
-        return self.degrees_of_freedom >= 0 and not self._solved.of_the_data.is_singular
+        return (self.degrees_of_freedom or 0) >= 0 and not self._solved.of_the_data.is_singular
 
     def summary(self, prob: float = 0.94) -> pd.DataFrame:
         """A line for each entry, with its estimate, standard error and confidence interval.
@@ -122,16 +124,18 @@ class NetworkFit(Versioned):
         Cost: two passes over the distinct rows for each parameter, once for each fit. Reference:
         Efron and Hinkley (1978).
         """
-        prob, problem = probability(prob, "prob"), self._solved
-        check_memory(bytes_of_entry_table(problem.model), problem.budget.memory, "The summary")
-        numbers, labels = problem.intervals(prob), _labels(problem.model)
-        return labels.assign(**{name: numbers[name].to_numpy() for name in numbers})
+        prob, needed = (
+            probability(prob, "prob"),
+            bytes_of_entry_table(self._model.model(self._entries)),
+        )
+        check_memory(needed, self._budget.memory, "The summary")
+        return self._model.by_line(self._solved.intervals(prob))
 
     def __bool__(self) -> bool:
         return self.converged
 
     def __repr__(self) -> str:
-        kind = "Bayesian" if self.network.is_directed() else "Markov"
+        kind = "Bayesian" if self._model.directed else "Markov"
         deviance = "" if self.deviance is None else f", deviance {self.deviance:,.3f}"
         steps = "1 iteration" if self.iterations == 1 else f"{self.iterations:,} iterations"
         ending = f"{'converged' if self else 'NOT converged'} in {steps}"
@@ -139,8 +143,8 @@ class NetworkFit(Versioned):
             reached = np.count_nonzero(self.starts["objective"] > self.history[-1] - 1e-3)
             ending += f"; {reached} of {len(self.starts)} starts reached this fit"
         return (
-            f"{kind} network of {len(self.network):,} nodes and {self.parameters:,} parameters, "
-            f"fitted to {self.rows:,.15g} rows\n"
+            f"{kind} network of {len(self._model.nodes):,} nodes and {self.parameters:,} "
+            f"parameters, fitted to {self.rows:,.15g} rows\n"
             f"log-likelihood {self.log_likelihood:,.4f}, BIC {self.bic:,.2f}{deviance}\n{ending}"
         )
 
@@ -151,30 +155,16 @@ class NetworkFit(Versioned):
             [{name: getattr(self, name) for name in names.split()}], dtype=object
         )
         page = figures.to_html(index=False)
-        if self._problem and len(self._problem.counts) <= _MOST_ENTRIES_SHOWN:
-            model = self._problem.model
-            estimates = _labels(model).assign(estimate=np.concatenate(model.tables, axis=None))
-            page += estimates[["estimate"]].round(4).to_html(max_rows=60)
+        if len(self._entries) <= _MOST_ENTRIES_SHOWN:
+            estimates = self._model.by_line({"estimate": self._entries})[["estimate"]]
+            page += estimates.round(4).to_html(max_rows=60)
         return page
 
     @property
-    def _solved(self) -> SolvedProblem:
-        if self._problem is None:
+    def _solved(self) -> Peak:
+        if self._peak is None:
             raise InvalidDataError(
                 "This fit was saved by an earlier pgmkit, which did not keep the rows that errors "
                 "need. Call fit_network(fit.network, frame) to fit again from its tables."
             )
-        return self._problem
-
-
-def _labels(model: Model) -> pd.DataFrame:
-    """A potential's entry is named like "φ(a=0, b=1)". Its variable and its state are tuples."""
-    if model.directed:
-        return entry_labels(model)
-    lines = [
-        (tuple(model.labels(scope)), cell, ())
-        for scope in model.scopes
-        for cell in product(*(model.states[node] for node in scope))
-    ]
-    names = [f"φ({', '.join(map('{}={}'.format, nodes, cell))})" for nodes, cell, _ in lines]
-    return pd.DataFrame(lines, names, ["variable", "state", "given"], dtype=object)
+        return self._peak

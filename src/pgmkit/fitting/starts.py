@@ -17,10 +17,10 @@ import numpy as np
 from pgmkit.core.arrays import Floats, Ints
 from pgmkit.core.progress import progress_bar
 from pgmkit.fitting.ascent import Ascent, Stopping
-from pgmkit.fitting.counting import Observed
 from pgmkit.fitting.em import EM
 from pgmkit.fitting.hidden import LatentNode, agreements, latent_nodes, put_in_order
 from pgmkit.fitting.markov import Potentials
+from pgmkit.problem.counting import Observed
 
 TOLERANCE, MAX_ITERATIONS = 1e-11, 10_000
 # On the election data, from a fifth to a half of the starts reach the best peak, so 50 miss it less

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from pgmkit.circuit.passes import propagate
 from pgmkit.circuit.plan import Goal, Plan
 from pgmkit.circuit.potentials import from_table
+from pgmkit.core.arrays import Codes
 from pgmkit.core.memory import Budget
 from pgmkit.core.model import Model
 from pgmkit.errors import ImpossibleEvidenceError, InvalidModelError, PgmkitError
-from pgmkit.inference.evidence import NO_MASS, Evidence
+from pgmkit.inference.evidence import NO_MASS, Evidence, evidence_of
 from pgmkit.inference.pruning import conditioned, constraints, has_easy_solution
 
 # The multiplications, or their worth in planning, that a message may cost.
@@ -57,6 +58,15 @@ def impossible(model: Model, evidence: Evidence, budget: Budget, where: str = ""
     return ImpossibleEvidenceError(
         f"{where}The evidence has probability zero: {', '.join(findings)}."
         + (note if count < len(everything) else "")
+    )
+
+
+def impossible_step(model: Model, codes: Codes, budget: Budget, where: str) -> PgmkitError:
+    """The same for a row. A step of a sequence has fewer codes than the model has nodes."""
+    if len(codes) == len(model.nodes):
+        return impossible(model, evidence_of(codes), budget, where)
+    return ImpossibleEvidenceError(
+        f"{where}What was seen has probability zero, given the steps before."
     )
 
 

@@ -16,7 +16,8 @@ def draw_rows(
     solver: Solver, count: int, evidence: Evidence, rng: np.random.Generator
 ) -> pd.DataFrame:
     model, codes = solver.model, draw_codes(solver, count, evidence, rng)
-    return frame_of_states(model, [codes[node] for node in sorted(codes)], pd.RangeIndex(count))
+    columns = {model.nodes[node]: (codes[node], model.states[node]) for node in sorted(codes)}
+    return frame_of_states(columns, pd.RangeIndex(count))
 
 
 def draw_codes(

@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
-from pgmkit.adapters.from_pgmpy import read_model
+from pgmkit.adapters.from_pgmpy import read_latents, read_model
 from pgmkit.adapters.to_pgmpy import build_factor
 from pgmkit.core.arguments import one_of, random_generator, whole_number
 from pgmkit.core.arrays import Scope
+from pgmkit.core.cached import cached
 from pgmkit.core.labels import Label, find_nodes
 from pgmkit.core.memory import MAX_WORK, read_budget
 from pgmkit.core.model import Model
 from pgmkit.core.versioned import VERSION, check_version
-from pgmkit.errors import InvalidDataError
 from pgmkit.inference.evidence import Evidence, read_evidence, read_targets
 from pgmkit.inference.marginals import Marginals
 from pgmkit.inference.pruning import conditioned
@@ -23,7 +23,7 @@ from pgmkit.inference.solver import Solver, spans_of
 if TYPE_CHECKING:
     import pandas as pd
 
-    from pgmkit.inference.in_time import FrameInTime
+    from pgmkit.inference.scoring import Predictor
 
 
 class CliqueTreeInference:
@@ -75,7 +75,7 @@ class CliqueTreeInference:
         max_work: float = MAX_WORK,
         threads: int | None = None,
     ) -> None:
-        self._model = read_model(model)
+        self._model, self._latents = read_model(model), read_latents(model)
         self._limits = {"max_memory": max_memory, "max_work": max_work, "threads": threads}
         self._solver = Solver(self._model, read_budget(**self._limits))
 
@@ -83,12 +83,13 @@ class CliqueTreeInference:
         # Plans are left behind, and the default limits follow the machine that unpickles.
         model = self._model
         parts = model.nodes, model.states, model.scopes, model.tables, model.directed
-        return {"version": VERSION, "model": parts, **self._limits}
+        return {"version": VERSION, "model": parts, "latents": self._latents, **self._limits}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version(state["version"], type(self))
-        limits = {name: state[name] for name in state.keys() - {"version", "model"}}
+        limits = {name: state[name] for name in state.keys() - {"version", "model", "latents"}}
         CliqueTreeInference.__init__(self, Model(*state["model"]), **limits)
+        self._latents = state.get("latents", [])
 
     def __repr__(self) -> str:
         kind = "Bayesian" if self._model.directed else "Markov"
@@ -297,7 +298,7 @@ class CliqueTreeInference:
         Parameters
         ----------
         frame : DataFrame of pandas, polars or Arrow
-            Every column must be a node.
+            Columns that are not nodes are ignored, unless some node lacks its own.
         sequence, time : column names, optional
             With ``time`` the model has two slices, and the frame a row for each step. ``sequence``
             tells the sequences apart.
@@ -319,11 +320,7 @@ class CliqueTreeInference:
         Cost: at most one pass for each distinct row, and less the more it observes.
         Reference: that of ``log_probability``.
         """
-        from pgmkit.inference.scoring import log_likelihoods
-
-        if in_time := self._in_time(frame, sequence, time):
-            return in_time.log_likelihoods()
-        return log_likelihoods(self._solver, frame)
+        return self._predictor(sequence, time).log_likelihoods(frame)
 
     def predict_proba(
         self,
@@ -340,7 +337,7 @@ class CliqueTreeInference:
         Parameters
         ----------
         frame : DataFrame of pandas, polars or Arrow
-            Every column must be a node. An empty cell is unobserved.
+            As for ``log_likelihood``. An empty cell is unobserved.
         variables : node or nodes
         errors : {"raise", "coerce"}
             "coerce" gives NaN for a row that is impossible or holds an unknown state.
@@ -373,13 +370,7 @@ class CliqueTreeInference:
         Cost: at most two passes for each distinct row, and less the more it observes.
         Reference: that of ``marginals``.
         """
-        from pgmkit.inference.scoring import predict_rows
-
-        if in_time := self._in_time(frame, sequence, time, errors):
-            return in_time.predict(variables, filtered)
-        if filtered:
-            raise InvalidDataError("filtered=True is for sequences, and needs time=.")
-        return predict_rows(self._solver, frame, variables, errors)
+        return self._predictor(sequence, time).predict(frame, variables, errors, filtered)
 
     def impute(
         self,
@@ -395,9 +386,10 @@ class CliqueTreeInference:
         Parameters
         ----------
         frame : DataFrame of pandas, polars or Arrow
-            Every column must be a node. A node that has no column is filled in too.
+            As for ``log_likelihood``. A node that has no column is filled in too.
         method : {"map", "sample"}
-            The likeliest completion, which for a sequence is the Viterbi path, or an exact draw.
+            The likeliest completion, or an exact draw. For a sequence the first is the Viterbi
+            path through every step, the skipped ones included.
         seed : int or Generator, optional
         sequence, time : column names, optional
             With ``time`` the model has two slices, and the frame a row for each step. ``sequence``
@@ -426,13 +418,9 @@ class CliqueTreeInference:
         Cost: one pass for each row, and less the more it observes. Reference: Dawid, "Applications
         of a general propagation algorithm for probabilistic expert systems" (1992).
         """
-        from pgmkit.inference.scoring import impute_rows
-
         is_drawn = one_of(method, "method", "map", "sample") == "sample"
         rng = random_generator(seed) if is_drawn else None
-        if in_time := self._in_time(frame, sequence, time):
-            return in_time.impute(rng)
-        return impute_rows(self._solver, frame, rng)
+        return self._predictor(sequence, time).impute(frame, rng)
 
     def sample(
         self, n: int, evidence: Any = None, virtual_evidence: Any = None, *, seed: Any = None
@@ -612,16 +600,19 @@ class CliqueTreeInference:
         code = self._model.state_index[target].require(state)
         return sensitivity(self._solver, target, code, given, change)
 
-    def _in_time(
-        self, frame: Any, sequence: Label, time: Label, errors: str = "raise"
-    ) -> FrameInTime | None:
-        from pgmkit.sequences.long_frames import is_on_sequences
+    def _predictor(self, sequence: Label, time: Label) -> Predictor:
+        from pgmkit.inference.scoring import predictor_of
 
-        if not is_on_sequences(sequence, time):
-            return None
-        from pgmkit.inference.in_time import FrameInTime
+        if sequence is None and time is None:
+            return self._predictor_of_rows
+        return predictor_of(self._solver, self._latents, sequence, time)
 
-        return FrameInTime(self._model, self._solver.budget, frame, sequence, time, errors)
+    @cached
+    def _predictor_of_rows(self) -> Predictor:
+        """It is kept, with its plans."""
+        from pgmkit.inference.scoring import predictor_of
+
+        return predictor_of(self._solver, self._latents, None, None)
 
     def _named_or_unobserved(self, variables: Any, given: Evidence) -> Scope:
         model = self._model

@@ -1,12 +1,10 @@
 """Questions about a model, in integers: each is pruned, given a cached plan, and run."""
 
 import math
-from functools import lru_cache, partial
 
 import numpy as np
 
 from pgmkit.circuit.plan import PLANNING_PER_FACTOR, Goal
-from pgmkit.circuit.rows import RowPlanner
 from pgmkit.core.arrays import Floats, Scope
 from pgmkit.core.cached import cached
 from pgmkit.core.jit import have_earned_kernels
@@ -46,7 +44,6 @@ class Solver:
     def __init__(self, model: Model, budget: Budget) -> None:
         self.model, self.budget = model, budget
         self.planner = Planner(model.cards, budget)
-        self.row_planner = lru_cache(4)(partial(_row_planner, model, budget))
         self._shared: AllMarginals | None = None
         self._spent_on_single_plans = 0.0
 
@@ -173,9 +170,3 @@ class Solver:
             return None if factors is None else np.empty(0)
         answer = self.compute(factors, goal).answer()
         return None if answer.log_mass == -math.inf else answer.values
-
-
-def _row_planner(model: Model, budget: Budget, targets: Scope, columns: Scope) -> RowPlanner:
-    tables, among = Tables(model.cards, model.scopes), needed_tables(model, [*targets, *columns])
-    support, cpds = tables.join(model.tables) > 0, among if model.directed else ()
-    return RowPlanner(tables, budget, reported=targets, support=support, among=among, cpds=cpds)

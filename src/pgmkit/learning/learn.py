@@ -13,9 +13,8 @@ from pgmkit.core.memory import MAX_WORK, read_budget
 from pgmkit.core.progress import progress_bar
 from pgmkit.errors import InvalidModelError
 from pgmkit.fitting.fit import fit_network
-from pgmkit.fitting.priors import read_prior
+from pgmkit.fitting.inputs import read_inputs
 from pgmkit.fitting.result import NetworkFit
-from pgmkit.fitting.structure import read_structure
 from pgmkit.learning.scores import BDEU_SAMPLE_SIZE, Criterion, nodes_of, read_rows
 from pgmkit.learning.structural_em import StructuralEM
 
@@ -96,27 +95,23 @@ def learn_structure(
         graph.add_edges_from((nodes[parent], nodes[child]) for parent, child in edges)
         return graph
 
+    keywords = {"states": states, "prior": prior, "equivalent_sample_size": equivalent_sample_size}
     # Reading the start as a structure refuses a cycle.
-    belief = read_prior(prior, equivalent_sample_size, read_structure(graph_of(edges)), 0)
-    rows, all_states = read_rows(frame, nodes, states, weights, budget, belief.states(nodes))
-    rows = rows.take(rows.codes.max(axis=1) >= 0)
+    model, rows = read_rows(read_inputs(graph_of(edges), **keywords)[0], frame, weights, budget)
     sample_size = equivalent_sample_size if is_number(equivalent_sample_size) else BDEU_SAMPLE_SIZE
     criterion = Criterion(score, rows.weights.sum(), sample_size)
-    cards = [len(all_states[node]) for node in nodes]
     with progress_bar("Learning", None) as advance:
         search = Search(range(len(nodes)), required, forbidden, max_parents, advance)
-        edges = StructuralEM(rows, cards, criterion, search, budget, rng).learn(edges)
+        edges = StructuralEM(model, rows, criterion, search, budget, rng).learn(edges)
     return fit_network(
         graph_of(edges),
         frame,
         weights=weights,
-        states=states,
-        prior=prior,
-        equivalent_sample_size=equivalent_sample_size,
         seed=seed,
         max_memory=max_memory,
         max_work=max_work,
         threads=threads,
+        **keywords,
     )
 
 

@@ -15,7 +15,7 @@ counted once, whichever of its nodes is the child.
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -27,8 +27,9 @@ from pgmkit.core.labels import Label, in_canonical_order
 from pgmkit.core.memory import Budget
 from pgmkit.core.rows import Rows
 from pgmkit.errors import InvalidDataError
-from pgmkit.fitting.data import Reading, read_data
-from pgmkit.fitting.structure import States, declared_states, read_structure
+from pgmkit.problem.dataset import informative
+from pgmkit.problem.reading import read_data
+from pgmkit.problem.specification import Specification
 
 BDEU_SAMPLE_SIZE = 10  # pgmpy's default
 _CELLS_PER_ROW = 8  # up to this, a whole table takes little more room than the rows do
@@ -37,22 +38,18 @@ _CELLS_PER_ROW = 8  # up to this, a whole table takes little more room than the 
 def nodes_of(frame: Any, weights: Any) -> list[Label]:
     """The columns, but for that of the weights, in an order that does not depend on theirs."""
     columns = Frame(frame)
-    for name in weights, "_weight":
-        if columns.has(name):
-            columns.drop(name)
-    if not columns.names:
+    names = set(columns.names).difference(filter(columns.has, [weights, "_weight"]))
+    if not names:
         raise InvalidDataError("The data have no columns to make nodes of.")
-    return in_canonical_order(columns.names)
+    return in_canonical_order(names)
 
 
 def read_rows(
-    frame: Any, nodes: list[Label], states: Any, weights: Any, budget: Budget, from_prior: States
-) -> tuple[Rows, dict]:
-    """The distinct rows, sorted so that their order changes nothing, and each node's states."""
-    declared, _ = declared_states(read_structure([nodes]), from_prior, states, None)
-    data = read_data(frame, Reading(nodes, declared, None, budget.memory, weights=weights))
-    [rows] = data.pieces.collect(lambda piece: piece.rows.distinct().rows)
-    return rows.take(np.lexsort(rows.codes.T)), data.states
+    model: Specification, frame: Any, weights: Any, budget: Budget
+) -> tuple[Specification, Rows]:
+    """The rows are distinct, and sorted so that their order changes nothing."""
+    model, dataset = read_data(model, frame, weights, budget.memory)
+    return model, dataset.changed(partial(informative, model)).pooled().canonical()
 
 
 class Criterion:

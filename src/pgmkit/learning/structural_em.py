@@ -22,18 +22,18 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmkit.adapters.pgmpy_search import Edges, Search
-from pgmkit.circuit.rows import RowPlanner
 from pgmkit.core.arrays import Floats
 from pgmkit.core.memory import Budget, check_memory
 from pgmkit.core.rows import Rows
-from pgmkit.core.tables import Tables
 from pgmkit.errors import TooLargeError, warn
 from pgmkit.fitting.ascent import Stopping
-from pgmkit.fitting.counting import count_entries
 from pgmkit.fitting.em import EM
-from pgmkit.fitting.expectation import Expectation, in_one_partition
-from pgmkit.fitting.space import ParameterSpace
 from pgmkit.learning.scores import Criterion, family_scores
+from pgmkit.problem.counting import count_entries
+from pgmkit.problem.dataset import Dataset
+from pgmkit.problem.problem import Problem
+from pgmkit.problem.space import ParameterSpace
+from pgmkit.problem.specification import Specification
 
 # Where an edge is not needed, the noise of m draws a row adds under 1 / 2m to its gain for each
 # parameter. With five that is a tenth of what AIC charges. A small table can afford more. A large
@@ -57,12 +57,16 @@ class Network(NamedTuple):
 
 @dataclass
 class StructuralEM:
+    model: Specification  # of any graph on the nodes
     rows: Rows  # distinct
-    cards: Sequence[int]
     criterion: Criterion
     search: Search
     budget: Budget
     rng: np.random.Generator
+
+    @property
+    def cards(self) -> Sequence[int]:
+        return self.model.tables.cards
 
     def learn(self, start: Edges) -> Edges:
         best, search = self._fitted(start, self.rows), self.search
@@ -112,24 +116,27 @@ class StructuralEM:
             (*sorted(parent for parent, child in edges if child == node), node)
             for node in self.search.nodes
         ]
-        tables = Tables(self.cards, families)
+        model = replace(self.model, scopes=tuple(families))
+        tables = model.tables
         check_memory(tables.size * _BYTES_PER_ENTRY, self.budget.memory, "Fitting the tables")
         # Each row of a CPD gets pseudo-counts that sum to 1, so that no completion is ruled out.
-        space = ParameterSpace.of_dirichlet(
-            tables, 1 / tables.row_lengths.repeat(tables.row_lengths)
+        shares, everywhere = (
+            1 / tables.row_lengths.repeat(tables.row_lengths),
+            np.ones(tables.size, bool),
         )
-        em = EM(space, Expectation(in_one_partition(self.rows), space, self.budget))
+        space = ParameterSpace(model, shares, everywhere, everywhere, shares)
+        em = EM(space, Problem(space, self.budget, Dataset.of(self.rows)))
         entries, counts, log_likelihood, *_ = em.maximise(
-            count_entries(guess, tables) + space.pseudo_counts,
+            count_entries(model, guess) + space.pseudo_counts,
             Stopping(_TOLERANCE, _MOST_PASSES, self.rows.weights.sum(), self.search.advance),
         )
         score, term = log_likelihood - counts.dot(np.log(entries)), self.criterion.term
         for table in tables.split(counts):
             totals = table.sum(-1)
             score += term(table, table.size, 1) - term(totals, totals.size, table.shape[-1])
-        return Network(edges, score, self._completed(RowPlanner(tables, self.budget), entries))
+        return Network(edges, score, self._completed(em.data, entries))
 
-    def _completed(self, planner: RowPlanner, entries: Floats) -> Rows:
+    def _completed(self, problem: Problem, entries: Floats) -> Rows:
         """Each row's weight, shared among its completions as the posterior says.
 
         A row is due draws in proportion to its weight. If it has no more completions than that,
@@ -149,7 +156,7 @@ class StructuralEM:
         for column, card in zip(codes.T, self.cards, strict=True):
             gaps = is_listed & (column < 0)
             numbers[gaps], column[gaps] = np.divmod(numbers[gaps], card)
-        codes = planner.lay(codes, weights).complete(entries, self.rng)
-        logs = np.where(is_listed, planner.lay(codes, weights).scores(entries).log_masses, 0)
+        codes = problem.completer(Rows(codes, weights), True)(entries, self.rng)
+        logs = np.where(is_listed, problem.lay(Rows(codes, weights)).scores(entries).log_masses, 0)
         logs -= np.logaddexp.reduceat(logs, copies.cumsum() - copies)[origins]
         return Rows(np.asfortranarray(codes), weights * np.exp(logs))

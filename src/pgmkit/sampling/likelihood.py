@@ -1,32 +1,24 @@
 """A network inside the user's own PyMC model: reading what ``network_likelihood`` is given."""
 
 from collections.abc import Mapping
-from numbers import Integral
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgmkit.adapters.frames import Columns, Frame, row_name
-from pgmkit.adapters.from_pgmpy import is_a, read_model
+from pgmkit.adapters.frames import Frame
+from pgmkit.adapters.from_pgmpy import is_a
 from pgmkit.adapters.labelled import Axis, read_table
-from pgmkit.core.arrays import EMPTY
-from pgmkit.core.dimensions import as_coordinates, row_dimensions
-from pgmkit.core.labels import Label, find_node, find_nodes, listing
+from pgmkit.core.dimensions import row_dimensions
+from pgmkit.core.labels import Label, find_node, listing
 from pgmkit.core.memory import read_budget
-from pgmkit.core.model import Model, make_model, table_name
+from pgmkit.core.model import table_name
 from pgmkit.core.states import StateIndex
-from pgmkit.errors import InvalidDataError, InvalidModelError, warn
-from pgmkit.fitting.data import Reading, read_data
-from pgmkit.fitting.in_time import for_both_copies, in_both_slices
-from pgmkit.fitting.structure import (
-    States,
-    Structure,
-    declared_states,
-    read_structure,
-    with_latents,
-)
-from pgmkit.sequences.long_frames import is_on_sequences, read_timeline
-from pgmkit.sequences.two_slices import one_step
+from pgmkit.errors import InvalidDataError, InvalidModelError
+from pgmkit.fitting.inputs import read_inputs
+from pgmkit.problem.keywords import check_order_of_parents
+from pgmkit.problem.reading import check_columns, check_given, read_data
+from pgmkit.problem.specification import Specification
 
 
 def network_likelihood(
@@ -36,6 +28,7 @@ def network_likelihood(
     *,
     observed: Any,
     weights: Any = None,
+    hidden: Any = None,
     states: Mapping[Any, Any] | None = None,
     given: Any = (),
     log_likelihoods: Mapping[Any, Any] | None = None,
@@ -59,12 +52,12 @@ def network_likelihood(
         Each is any PyTensor expression, and one may serve for several. One more axis in front
         makes it a table for each row. The axes of a ``pymc.dims`` variable are matched by name.
     observed : DataFrame
-        Each column is a node, or the weights. A node with no column is hidden.
+        A node with no column is hidden. If some column is no node, it must be named as such.
     weights : column name or array, optional
         Each row's log probability is multiplied by its weight.
-    states : dict, optional
-        From a node to its states, or their number. A bare graph needs it for each hidden node, and
-        otherwise takes the states from the column.
+    hidden, states : dict, optional
+        From a node to its states, or their number. A bare graph needs one of them for each hidden
+        node, and otherwise takes the states from the column.
     given : node or collection of nodes, optional
         Filled columns to condition on. Their own tables do not count, and need not be there.
     log_likelihoods : dict, optional
@@ -110,184 +103,129 @@ def network_likelihood(
     """
     from pgmkit.bayes.observed_rows import observe_rows  # PyMC is slow to import
 
-    frame, budget, timeline = Frame(observed), read_budget(max_memory), None
+    frame, budget = Frame(observed), read_budget(max_memory)
     log_likelihoods = {} if log_likelihoods is None else log_likelihoods
-    if not all(isinstance(d, Mapping) for d in (tables, log_likelihoods, states or {})):
-        raise InvalidModelError("tables, states and log_likelihoods must be dicts, by node.")
-    structure = read_structure(read_model(model) if is_a(model, "DiscreteFactor") else model)
-    column_of: dict[Any, Label] = {node: node for node in structure.nodes}
-    if is_on_sequences(sequence, time):
-        structure, tables = _in_both_slices(structure, tables)
-        states = for_both_copies(states or {}, structure.nodes)
-        column_of = {node: node[0] for node in list[Any](structure.nodes)}
-        timeline = read_timeline(frame, sequence, time, budget.memory)
-    structure, factors = _find_factors(structure, list(tables))
-    counts = frame.weights(weights)
-    for other in (weights, sequence, time):
-        if frame.has(other) and other not in column_of.values():
-            frame.drop(other)
-    if not (len(frame) and (frame.names or log_likelihoods)):
+    if not all(isinstance(d, Mapping) for d in (tables, log_likelihoods)):
+        raise InvalidModelError("tables and log_likelihoods must be dicts, by node.")
+    network, _ = read_inputs(
+        model,
+        hidden=hidden,
+        states=states,
+        weights=weights,
+        given=given,
+        sequence=sequence,
+        time=time,
+    )
+    network, by_factor = (_find_cpds if network.directed else _find_potentials)(network, tables)
+    measured = network.find_names(list(log_likelihoods))
+    check_columns(network, frame, measured)
+    shown = [column for column in frame.names if column in network.names] or measured
+    if not (len(frame) and shown):
         raise InvalidDataError("observed must have at least one row, and a column for some node.")
-
-    columns = {node: column for node, column in column_of.items() if frame.has(column)}
-    known = _read_states(structure, states or {}, columns, observed, budget.memory)
-    network = _with_placeholders(structure, known)
-    row_model = one_step(network) if timeline else network
-    rows = Columns(row_model, frame).rows()._replace(weights=counts)
-    given = row_model.labels(find_nodes(row_model.index, given))
-    for column in given:
-        if (is_empty := rows.codes[:, row_model.index[column]] == EMPTY).any():
-            raise InvalidDataError(
-                f"{column!r} is given, but row {row_name(frame.index, int(is_empty.argmax()))} "
-                "has no value of it. Drop such rows, or give the node a table."
-            )
-    conditions = tuple(at for at, node in enumerate(network.nodes) if column_of[node] in given)
-    _check_coverage(structure, factors, network.labels(conditions))
-
-    row_axis, width = (
-        StateIndex(row_dimensions(name)[0], frame.index.tolist()),
-        len(row_model.nodes),
-    )
-    supplied = {}
-    for factor, table in zip(factors, tables.values(), strict=True):
-        if not (network.directed and factor in conditions):
-            # A node of the table's own slice goes by its bare name.
-            scope, own_slice = network.scopes[factor], network.scopes[factor][-1] // width
-            axes = [
-                row_model.state_index[v % width]
-                if v // width == own_slice
-                else network.state_index[v]
-                for v in scope
-            ]
-            title = table_name(structure.scopes[factor], network.directed)
-            supplied[factor] = _read_expression(table, title, axes, row_axis, network.directed)
-            _warn_of_sorted_parents(structure, factor, supplied[factor])
-    measured: list[int] = []
-    for key, logs in log_likelihoods.items():
-        axes = [row_axis, row_model.state_index[node := find_node(row_model.index, key)]]
-        logs = _read_expression(logs, f"log_likelihoods[{key!r}]", axes)
-        for copy in range(node, len(network.nodes), width):
-            supplied[len(network.scopes) + len(measured)] = logs
-            measured.append(copy)
-    _check_shapes(list(supplied.values()))
-    if timeline and timeline.lengths.sum() > len(frame):
-        by_row = [at for at in factors if at in supplied and supplied[at].axes[0] is row_axis]
-        _check_skipped_steps(network, [*by_row, *conditions])
-
-    expressions = {factor: table.expression for factor, table in supplied.items()}
-    shown = tuple(row_model.index[column] for column in frame.names or log_likelihoods)
-    labels = as_coordinates(row_axis.states) if frame.index.is_unique else None
-    return observe_rows(
-        name, network, expressions, rows, shown, budget, labels, conditions, measured, timeline
-    )
-
-
-def _in_both_slices(structure: Structure, tables: Mapping[Any, Any]) -> tuple[Structure, dict]:
-    """Where a node has one table for all steps, a copy that lacks it takes the other's."""
-    both, ties = in_both_slices(structure)
-    nodes = list[Any](both.nodes)
-    by_node = {(key, 1) if (key, 1) in nodes else key: table for key, table in tables.items()}
-    for source, copy in [*enumerate(ties), *zip(ties, range(len(ties)), strict=True)]:
-        if nodes[source] in by_node:
-            by_node.setdefault(nodes[copy], by_node[nodes[source]])
-        if source in both.tables and copy not in both.tables:
-            scope, *rest = both.tables[source]
-            both.tables[copy] = ([(member[0], nodes[copy][1]) for member in scope], *rest)
-    return both._replace(listed_parents=structure.listed_parents), by_node
-
-
-def _check_skipped_steps(model: Model, by_row: list[int]) -> None:
-    """A skipped step has no row. Of the nodes that need one, only a leaf can be summed out."""
-    width = len(model.nodes) // 2
-    parents = {parent % width for above in model.parents for parent in above}
-    if needy := [node for node in by_row if node % width in parents]:
-        raise InvalidDataError(
-            f"Some times are skipped, but {listing(model.labels(needy))} is given or has a table "
-            "for each row. Add a row for each skipped time, with its covariates."
+    absent = [n for n in network.names if not frame.has(n) and n not in network.latents]
+    if unknown := [name for name in absent if name not in network.states]:
+        raise InvalidModelError(
+            f"observed has no column for {listing(unknown)}, so the states are unknown. Pass "
+            f"states={{{unknown[0]!r}: 2}}, with their number or their names."
         )
+    # The expressions say what is tied, and a row of any weight may hold a state.
+    network = replace(
+        network, ties=None, fixed=tuple(network.supplied), latents=(*network.latents, *absent)
+    )
+    network, dataset = read_data(network, observed, np.ones(len(frame)), budget.memory)
+    part = dataset.whole
+    part = part._replace(
+        cases=part.cases._replace(weights=part.origin.by_case(frame.weights(weights)))
+    )
+    check_given(network, part, in_every_case=True)
+    _check_coverage(network, by_factor)
+
+    row_axis, width = StateIndex(row_dimensions(name)[0], frame.index.tolist()), len(network.names)
+    supplied, logs = {}, {}
+    for factor in by_factor.keys() & (network.counted_factors if network.directed else by_factor):
+        scope = network.scopes[factor]
+        # A node of the table's own slice goes by its bare name.
+        labels = [
+            network.name_of(v) if v // width == scope[-1] // width else network.nodes[v]
+            for v in scope
+        ]
+        axes = [
+            StateIndex(label, network.node_states[v])
+            for label, v in zip(labels, scope, strict=True)
+        ]
+        title = table_name(network.labels(scope), network.directed)
+        supplied[factor] = _read_expression(
+            by_factor[factor], title, axes, row_axis, network.directed
+        )
+        if not supplied[factor].axis_names.issuperset(labels[:-1]):
+            check_order_of_parents(network, factor, title)
+    for column, (key, table) in zip(measured, log_likelihoods.items(), strict=True):
+        axes = [row_axis, StateIndex(column, network.states[column])]
+        logs[column] = _read_expression(table, f"log_likelihoods[{key!r}]", axes)
+    _check_shapes([*supplied.values(), *logs.values()])
+    if len(part.cases.codes) > len(frame):
+        _check_skipped_steps(network, [at for at in supplied if supplied[at].axes[0] is row_axis])
+
+    arrays = [network.supplied_table(factor) for factor in range(len(network.scopes))]
+    arrays = [np.nan_to_num(array, nan=1 / array.shape[-1]) for array in arrays]
+    expressions = {factor: table.expression for factor, table in supplied.items()}
+    densities = [(v, logs[column].expression) for column in logs for v in network.copies[column]]
+    return observe_rows(name, network, arrays, expressions, part, shown, budget, densities)
 
 
-def _find_factors(structure: Structure, keys: list[Any]) -> tuple[Structure, list[int]]:
-    """The factor that each key names. A potential takes its key's order of axes.
+def _find_cpds(model: Specification, tables: Mapping[Any, Any]) -> tuple[Specification, dict]:
+    """By factor. A bare name is the later steps' table, and either copy serves one tied to it."""
+    by_factor = {find_node(model.copies, key)[-1]: table for key, table in tables.items()}
+    for later, first in enumerate(model.ties or ()):
+        for copy, other in (later, first), (first, later):
+            if other in by_factor:
+                by_factor.setdefault(copy, by_factor[other])
+    return model, by_factor
 
-    A bare undirected graph gets a potential for each key.
-    """
-    index = {node: at for at, node in enumerate(structure.nodes)}
-    if structure.directed:
-        return structure, [find_node(index, key) for key in keys]
-    cliques = list(map(set, structure.scopes))
-    scopes, factors = list(structure.scopes) if structure.tables else [], []
-    for key in keys:
-        if isinstance(key, frozenset) and len(key) > 1 and key not in index:
+
+def _find_potentials(model: Specification, tables: Mapping[Any, Any]) -> tuple[Specification, dict]:
+    """Each takes its key's order of axes. A bare graph gets a potential for each key."""
+    cliques = list(map(set, model.scopes))
+    scopes, by_factor = list(model.scopes) if model.supplied else [], {}
+    for key, table in tables.items():
+        if isinstance(key, frozenset) and len(key) > 1 and key not in model.copies:
             raise InvalidModelError(f"Give the scope {key!r} as a tuple, in the order of its axes.")
-        scope = tuple(structure.nodes[at] for at in find_nodes(index, key))
-        if not structure.tables:
+        scope = tuple(model.find(key))
+        if not model.supplied:
             if not any(clique.issuperset(scope) for clique in cliques):
-                raise InvalidModelError(f"The graph does not join all of {listing(scope)}.")
+                raise InvalidModelError(
+                    f"The graph does not join all of {listing(model.labels(scope))}."
+                )
             scopes.append(scope)
         found = [at for at, other in enumerate(scopes) if set(other) == set(scope)]
         if len(found) != 1:
             raise InvalidModelError(
                 f"The model has {len(found) or 'no'} potentials on {key!r}, and a key must name "
-                f"exactly one. Its scopes are {listing(scopes)}."
+                f"exactly one. Its scopes are {listing(list(map(model.labels, scopes)))}."
             )
-        if found[0] in factors:
+        if found[0] in by_factor:
             raise InvalidModelError(f"tables gives the potential on {key!r} more than once.")
-        scopes[found[0]] = scope
-        factors += found
-    return structure._replace(scopes=scopes), factors
+        scopes[found[0]], by_factor[found[0]] = scope, table
+    return replace(model, scopes=tuple(scopes)), by_factor
 
 
-def _read_states(
-    structure: Structure,
-    states: Mapping[Any, Any],
-    columns: Mapping[Label, Label],
-    observed: Any,
-    max_memory: float,
-) -> States:
-    """Those that are declared, or else the model's, or else those that a node's column holds."""
-    states = {node: range(n) if isinstance(n, Integral) else n for node, n in states.items()}
-    known = declared_states(structure, {}, states, None)[0]
-    if unread := {node: column for node, column in columns.items() if node not in known}:
-        ones = np.ones(len(Frame(observed)))  # a row of any weight may hold a state
-        reading = Reading(list(dict.fromkeys(unread.values())), {}, None, max_memory, weights=ones)
-        held = read_data(observed, reading).states
-        known |= {node: held[column] for node, column in unread.items()}
-    known = with_latents(known, structure.latents)
-    if unknown := [node for node in structure.nodes if node not in known]:
+def _check_coverage(model: Specification, by_factor: Mapping[int, Any]) -> None:
+    start = -1 if model.directed else 0  # a CPD is only its last node's
+    covered = {v for at in (*by_factor, *model.supplied) for v in model.scopes[at][start:]}
+    if bare := sorted(set(range(len(model.nodes))) - covered - model.given_variables):
         raise InvalidModelError(
-            f"observed has no column for {listing(unknown)}, so the states are unknown. Pass "
-            f"states={{{unknown[0]!r}: 2}}, with their number or their names."
+            f"There is no table for {listing(model.labels(bare))}. Add it to tables, or name the "
+            "node in given."
         )
-    return {node: known[node] for node in structure.nodes}
 
 
-def _with_placeholders(structure: Structure, states: States) -> Model:
-    """The model's own tables, and uniform ones where it has none."""
-    factors = []
-    for at, scope in enumerate(structure.scopes):
-        table = np.full([len(states[node]) for node in scope], 1 / len(states[scope[-1]]))
-        if at in structure.tables:
-            nodes, labels, table = structure.tables[at]
-            for axis, node in enumerate(nodes):
-                table = StateIndex(node, states[node]).align(table, axis, labels[axis])
-            table = table.transpose([nodes.index(node) for node in scope])
-        factors.append((scope, table))
-    return make_model(states, factors, directed=structure.directed)
-
-
-def _check_coverage(structure: Structure, factors: list[int], given: list[Label]) -> None:
-    start = -1 if structure.directed else 0  # a CPD is only its last node's
-    covered = {n for at in (*factors, *structure.tables) for n in structure.scopes[at][start:]}
-    if bare := [node for node in structure.nodes if node not in covered and node not in given]:
-        raise InvalidModelError(
-            f"There is no table for {listing(bare)}. Add it to tables, or name the node in given."
-        )
-    above = [n for scope in structure.scopes if scope[-1] in given for n in scope if n not in given]
-    if above and structure.directed:
-        warn(
-            f"Given nodes depend on {listing(above)}, so the likelihood is a partial one, and not "
-            "conditional on them. Give their parents too to make it so."
+def _check_skipped_steps(model: Specification, by_row: list[int]) -> None:
+    """A skipped step has no row. Of the nodes that need one, only a leaf can be summed out."""
+    parents = {model.name_of(parent) for scope in model.scopes for parent in scope[:-1]}
+    if needy := [node for node in by_row if model.name_of(node) in parents]:
+        raise InvalidDataError(
+            f"Some times are skipped, but {listing(model.labels(needy))} has a table for each row. "
+            "Add a row for each skipped time, with its covariates."
         )
 
 
@@ -329,16 +267,6 @@ def _read_expression(
         named = [Axis() if axis.is_default else axis for axis in labelled.axes]
         expression = entries[labelled._replace(axes=named).aligned(axes).astype(int)]
     return _Supplied(title, expression, axes, {axis.name for axis in labelled.axes})
-
-
-def _warn_of_sorted_parents(structure: Structure, factor: int, table: _Supplied) -> None:
-    *parents, node = structure.scopes[factor]
-    listed = list(structure.listed_parents.get(node) or parents)
-    if listed != parents and not table.axis_names.issuperset(parents):
-        warn(
-            f"{table.title} was taken to have its parents sorted, as {listing(parents)}, and not "
-            "in the order of the edges. List the edges in that order to be sure."
-        )
 
 
 def _check_shapes(tables: list[_Supplied]) -> None:

@@ -1,6 +1,7 @@
 """Draws of a network's tables, by Gibbs sampling or as coins, laid out as PyMC would."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,36 +10,18 @@ import numpy as np
 from pgmkit.adapters.arviz_results import build_result
 from pgmkit.adapters.pymc_sampling import MoreData, Settings, Statistics, sample_coins
 from pgmkit.bayes.network import NetworkPosterior
-from pgmkit.bayes.open_rows import OpenRows
 from pgmkit.core.arrays import Floats
 from pgmkit.core.dimensions import OPEN_ROWS, as_coordinates, counts_name, row_dimensions
 from pgmkit.core.progress import progress_bar
 from pgmkit.errors import InvalidModelError
 from pgmkit.sampling.sticks import Sticks
 
-_GRADIENTS = 10_000  # in a short run of NUTS
-
-
-class _OpenLikelihood:
-    """The open rows or sequences, as a PyTensor operation calls them. It pickles without a plan."""
-
-    def __init__(self, data: OpenRows) -> None:
-        self.data, self.likelihood = data, data.likelihood(1, _GRADIENTS)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.data,)
-
-    def total_and_gradient(self, entries: Floats) -> tuple[float, Floats]:
-        if np.isfinite(entries).all() and (found := self.likelihood.gradient(entries))[0] > -np.inf:
-            return found
-        return -np.inf, np.zeros(len(entries))
-
 
 def sample_network(
     posterior: NetworkPosterior, settings: Settings, rng: np.random.Generator
 ) -> Any:
     conjugate, chains = posterior.conjugate, settings.chains
-    sticks = Sticks(conjugate.tables, conjugate.prior)
+    sticks = Sticks(conjugate.space)
     if not len(sticks.coins):
         raise InvalidModelError("There is nothing to sample: every row has one possible state.")
     if settings.method == "gibbs":
@@ -62,6 +45,7 @@ def _open_rows(
 ) -> MoreData:
     """Their likelihood, and the starts and the jumps of the Gibbs sampler, all as coins."""
     from pgmkit.adapters.pymc_rows import on_sticks  # PyMC is slow to import
+    from pgmkit.bayes.observed_rows import GRADIENTS, ObservedRows
 
     sampler = posterior.sampler
     relabelling = sampler.target(1, settings.chains * (settings.tune + settings.draws)).relabelling
@@ -73,25 +57,26 @@ def _open_rows(
 
     starts = sticks.log_odds(sampler.starts(settings.chains, rng))
     flips = sticks.flips(sampler.peaks[0][1])
-    return MoreData(partial(on_sticks, sticks, _OpenLikelihood(sampler.data)), flips, starts, jump)
+    space = replace(sampler.data.space, supplied=np.full(sticks.tables.size, np.nan))
+    rows = ObservedRows(replace(sampler.data.problem, space=space, runs=GRADIENTS), ())
+    return MoreData(partial(on_sticks, sticks, rows), flips, starts, jump)
 
 
 def _result(posterior: NetworkPosterior, entries: Floats, statistics: Statistics) -> Any:
-    families = posterior.conjugate.families
-    names, owners = families.names, set(families.owners)
-    counts = families.by_node(posterior.conjugate.counts)
-    draws, observed, dims = {}, {}, {}
+    conjugate, model = posterior.conjugate, posterior.conjugate.specification
+    names, draws, observed, dims = conjugate.names, {}, {}, {}
     coords: dict[str, Sequence[Any]] = dict(names.coords)
-    for node, table in families.by_node(entries).items():
+    by_factor = map(model.tables.by_factor, (entries, conjugate.counts))
+    for at, (node, table, counts) in enumerate(zip(model.nodes, *by_factor, strict=True)):
         axes = names.of_table[node]
-        if table.shape[-1] > 1:
+        if table.shape[-1] > 1 and conjugate.space.is_free[model.tables.positions[at]].any():
             draws[names.variable(node)] = table
             dims[names.variable(node)] = dims[counts_name(axes[-1])] = axes
-            if node in owners:
-                observed[counts_name(axes[-1])] = counts[node].copy()
+            if model.tables.factors_of[model.tables.table_of[at]][0] == at:
+                observed[counts_name(axes[-1])] = counts.copy()
     if not posterior.has_closed_form:
-        observed[OPEN_ROWS] = codes = posterior.sampler.data.rows.codes.astype(np.int64)
+        observed[OPEN_ROWS] = codes = posterior.sampler.data.cases.codes.astype(np.int64)
         dims[OPEN_ROWS] = rows, nodes = row_dimensions(OPEN_ROWS)
-        coords |= {rows: range(len(codes)), nodes: as_coordinates(families.nodes[: codes.shape[1]])}
+        coords |= {rows: range(len(codes)), nodes: as_coordinates(model.nodes[: codes.shape[1]])}
     groups = {"posterior": draws, "sample_stats": statistics, "observed_data": observed}
     return build_result(groups, coords, dims)

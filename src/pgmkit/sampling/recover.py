@@ -12,7 +12,7 @@ import numpy as np
 from pgmkit.adapters.arviz_results import read_run, read_variable
 from pgmkit.core.arguments import random_generator
 from pgmkit.core.dimensions import name_dimensions
-from pgmkit.core.labels import find_nodes, listing
+from pgmkit.core.labels import listing
 from pgmkit.core.memory import check_memory
 from pgmkit.core.progress import progress_bar
 from pgmkit.errors import InvalidDataError
@@ -76,15 +76,16 @@ def recover(
     from pgmkit.adapters.pymc_rows import AddedRows
 
     added, rng = AddedRows(name, model), random_generator(seed)
-    likelihood, network = added.likelihood, added.likelihood.row_model
-    nodes = find_nodes(network.index, variables) or list(range(len(network.nodes)))
+    likelihood, network = added.likelihood, added.likelihood.problem.specification
+    chosen, problem = network.find_names(variables) or network.names, likelihood.problem
+    nodes = list(map(network.names.index, chosen))
     values, coords = _read_draws(draws, added.inputs)
     count, rows = len(coords["chain"]) * len(coords["draw"]), len(added.labels)
 
-    code, limit = np.min_scalar_type(-max(network.cards) - 1), likelihood.budget.memory
+    code, limit = np.min_scalar_type(-max(network.tables.cards) - 1), problem.budget.memory
     held, numbers = (
         count * rows * len(nodes) * code.itemsize,
-        likelihood.codes.size + likelihood.tables.size,
+        likelihood.part.cases.codes.size + problem.tables.size,
     )
     work, advice = f"Recovering {count:,} draws", ", thin the draws, or name fewer variables"
     check_memory(held + _BYTES_PER_NUMBER * numbers, limit, work, advice)
@@ -101,10 +102,9 @@ def recover(
             states[:, batch] = np.moveaxis(complete(parameters, rng)[..., nodes], -1, 0)
             advance(size)
 
-    named_states = dict(zip(network.nodes, network.states, strict=True))
-    names = name_dimensions(named_states, dict.fromkeys(network.nodes, ()))
+    names = name_dimensions(network.states, dict.fromkeys(network.names, ()))
     coords[added.dimension], result = added.labels, {}
-    for node, drawn in zip(network.labels(nodes), states, strict=True):
+    for node, drawn in zip(chosen, states, strict=True):
         (title,) = names.of_table[node]
         shaped = drawn.reshape([len(labels) for labels in coords.values()])
         result[title] = (list(coords), shaped, {"states": names.coords[title]})

@@ -9,8 +9,8 @@ model samples any network, where compiling a Dirichlet for each node takes secon
 import numpy as np
 from scipy.special import log_expit
 
-from pgmkit.core.arrays import Floats
-from pgmkit.core.tables import Tables
+from pgmkit.core.arrays import Floats, logarithm
+from pgmkit.problem.space import ParameterSpace
 
 _EARLIER, _LATER = 1, -1
 
@@ -19,13 +19,16 @@ class Sticks:
     """Where the coins are among the entries. Arrays may have further axes in front.
 
     An entry has a coin if the prior allows both it and some later entry of its row. The last entry
-    that the prior allows takes all that is left.
+    that the prior allows takes all that is left. A fixed table has no coins.
     """
 
-    def __init__(self, tables: Tables, prior: Floats) -> None:
-        self.tables, self.is_possible = tables, prior > 0
-        self.coins = np.flatnonzero(self.is_possible & (self._sum(_LATER, prior) > 0))
-        self.firsts = tables.row_starts.repeat(tables.row_lengths)  # by entry, its row's first
+    def __init__(self, space: ParameterSpace) -> None:
+        self.tables, self.is_possible = space.tables, space.is_movable
+        self.fixed = np.where(space.is_free, 0, space.supplied)
+        self.coins = np.flatnonzero(self.is_possible & (self._sum(_LATER, space.pseudo_counts) > 0))
+        self.firsts = self.tables.row_starts.repeat(
+            self.tables.row_lengths
+        )  # by entry, its row's first
 
     def flips(self, counts: Floats) -> list[Floats]:
         """Each coin's heads, which are its entry's count, and tails, which are the later ones'."""
@@ -39,7 +42,8 @@ class Sticks:
         """An entry's probability is that of tails from the coins before it, and then heads."""
         every = np.tile(np.where(self.is_possible, np.inf, -np.inf), (*log_odds.shape[:-1], 1))
         every[..., self.coins] = log_odds
-        return log_expit(every) + self._sum(_EARLIER, log_expit(-every))
+        logs = log_expit(every) + self._sum(_EARLIER, log_expit(-every))
+        return np.where(self.is_possible, logs, logarithm(self.fixed))
 
     def _sum(self, side: int, values: Floats, add: np.ufunc = np.add) -> Floats:
         """For each entry, the sum of those on one side of it in its row."""

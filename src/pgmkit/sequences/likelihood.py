@@ -24,7 +24,7 @@ from pgmkit.circuit.rows import Cost, Route, RowPlanner, cheapest_route, for_eac
 from pgmkit.core.arrays import Bools, Codes, Floats
 from pgmkit.core.cached import cached
 from pgmkit.core.memory import check_memory
-from pgmkit.sequences.long_frames import Sequences
+from pgmkit.sequences.cases import Sequences
 from pgmkit.sequences.messages import Messages
 from pgmkit.sequences.short import are_short, cost_in_parts, in_parts
 from pgmkit.sequences.steps import Steps, Stretch

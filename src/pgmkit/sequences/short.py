@@ -15,7 +15,7 @@ from pgmkit.circuit.rows import Cost, Likelihood, RowPlanner
 from pgmkit.core.rows import blank_codes
 from pgmkit.core.tables import Tables
 from pgmkit.errors import TooLargeError
-from pgmkit.sequences.long_frames import Sequences
+from pgmkit.sequences.cases import Sequences
 
 # Parts are not rescaled, so a sequence's mass should stay well within the kernels' 1e-150.
 _MOST_DIGITS, _MOST_STEPS = 100, 200

@@ -21,7 +21,7 @@ from pgmkit.circuit.questions import Question
 from pgmkit.core.arrays import EMPTY, Bools, Floats, Ints, Scope
 from pgmkit.core.cached import cached
 from pgmkit.core.memory import check_memory
-from pgmkit.sequences.long_frames import Sequences
+from pgmkit.sequences.cases import Sequences
 
 _ADVICE = " or let fewer hidden nodes cross between the slices"
 _BYTES_PER_STEP, _BYTES_PER_CELL = 100, 16  # for the arrays of places, and for codes and look-ups

@@ -39,11 +39,8 @@ def add_tables(pairing: Pairing, posterior: NetworkPosterior, draws: NodeDraws) 
 
     Tied nodes have one table, so draws that only repeat another member's are passed over.
     """
-    families, parts = posterior.conjugate.families, []
-    names, table_of = (
-        families.names,
-        dict(zip(posterior.parents, families.tables.table_of, strict=True)),
-    )
+    names, parts = posterior.conjugate.names, []
+    table_of = dict(zip(posterior.parents, posterior.conjugate.tables.table_of, strict=True))
     first_drawn: dict[int, Floats] = {}
     for node, (name, variable) in draws.items():
         alpha = posterior.pseudo_counts[node] + posterior.counts[node]

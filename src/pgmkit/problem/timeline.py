@@ -1,9 +1,8 @@
-"""Long frames, which have a row for each step of each sequence, in any order."""
+"""Where a frame's rows lie among the steps. A long frame has a row for each step, in any order."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,75 +10,49 @@ import pandas as pd
 
 from pgmkit.adapters.frames import Column, Frame, row_name
 from pgmkit.adapters.to_pandas import plain_index
-from pgmkit.core.arrays import EMPTY, Bools, Codes, Floats, Ints
+from pgmkit.core.arrays import EMPTY, Codes, Floats, Ints
 from pgmkit.core.labels import Label, suggestion
 from pgmkit.core.memory import check_memory
 from pgmkit.core.rows import Rows
 from pgmkit.core.states import in_natural_order, is_missing
 from pgmkit.errors import InvalidDataError, UnknownVariableError, warn
+from pgmkit.sequences.cases import Sequences
 
 _BYTES_PER_STEP = 100  # beside its codes: the arrays that put the steps in order
 
 
-class Sequences(NamedTuple):
-    """Sequences end to end, once they have crossed the boundary. Nothing is padded."""
+class RowLabels(NamedTuple):
+    """What a ``Timeline`` is to sequences, for rows: each is a case of one step."""
 
-    codes: Codes  # (step, name); EMPTY where a cell is unobserved, and all through a skipped step
-    lengths: Ints
-    weights: Floats  # how many times each sequence counts
+    rows: pd.Index
+    steps: slice = slice(None)
 
     @property
-    def starts(self) -> Ints:
-        return np.cumsum(self.lengths) - self.lengths
+    def labels(self) -> pd.Index:
+        return self.rows
 
-    def as_rows(self, names: int | None = None) -> tuple[Rows, Bools]:
-        """A row for each step, and which steps are first ones.
+    def by_case(self, weights: Floats) -> Floats:
+        return weights
 
-        A row has the ``names`` of the step before, which for a first step are its own, and then all
-        of its own columns. By default every column is a name.
-        """
-        is_first = np.zeros(len(self.codes), bool)
-        is_first[self.starts] = True
-        before = self.codes.T[:names].take(np.arange(len(self.codes)) - ~is_first, axis=1)
-        codes = np.vstack([before, self.codes.T]).T
-        return Rows(codes, self.weights.repeat(self.lengths)), is_first
+    def spread(self, codes: Codes, weights: Floats) -> Rows:
+        return Rows(codes, weights)
 
-    def take(self, which: Ints) -> Sequences:
-        lengths = self.lengths[which]
-        shifts = self.starts[which] - (np.cumsum(lengths) - lengths)
-        steps = np.arange(lengths.sum()) + shifts.repeat(lengths)
-        return Sequences(self.codes.T.take(steps, axis=1).T, lengths, self.weights[which])
-
-    def distinct(self) -> Sequences:
-        """Each sequence once, with the weight of all its copies, in an order fixed by its cells."""
-        cells, width = self.codes.tobytes(), self.codes.shape[1] * self.codes.itemsize
-        bounds = zip(self.starts.tolist(), np.cumsum(self.lengths).tolist(), strict=True)
-        keys = np.array([cells[width * start : width * end] for start, end in bounds], object)
-        copies, seen = pd.factorize(keys, sort=True)
-        examples = np.zeros(len(seen), np.int64)
-        examples[copies] = np.arange(len(copies))
-        return self.take(examples)._replace(
-            weights=np.bincount(copies, self.weights, len(seen)).astype(float)
-        )
-
-
-def stack_sequences(parts: Sequence[Sequences]) -> Sequences:
-    return Sequences(*map(np.concatenate, zip(*parts, strict=True)))
+    def name(self, step: int) -> str:
+        return f"Row {row_name(self.rows, step)}"
 
 
 class Timeline(NamedTuple):
     """Where a frame's rows lie among the steps."""
 
+    rows: pd.Index
     steps: Ints  # by row
     sequences: Ints  # by row
     lengths: Ints
     first_times: Ints
     labels: pd.Index  # of the sequences
 
-    def spread(self, codes: Codes, weights: Floats) -> Sequences:
-        """From the frame's own rows. A weight belongs to a sequence, so its rows must agree."""
-        by_step = np.full((int(self.lengths.sum()), codes.shape[1]), EMPTY, codes.dtype, order="F")
-        by_step[self.steps] = codes
+    def by_case(self, weights: Floats) -> Floats:
+        """A weight belongs to a sequence, so its rows must agree."""
         by_sequence = np.zeros(len(self.lengths))
         by_sequence[self.sequences] = weights
         if (differs := by_sequence[self.sequences] != weights).any():
@@ -87,7 +60,13 @@ class Timeline(NamedTuple):
                 f"The sequence {row_name(self.labels, self.sequences[differs.argmax()])} has "
                 "rows of different weights. A weight belongs to a sequence: repeat it on each row."
             )
-        return Sequences(by_step, self.lengths, by_sequence)
+        return by_sequence
+
+    def spread(self, codes: Codes, weights: Floats) -> Sequences:
+        """From the frame's own rows."""
+        by_step = np.full((int(self.lengths.sum()), codes.shape[1]), EMPTY, codes.dtype, order="F")
+        by_step[self.steps] = codes
+        return Sequences(by_step, self.lengths, self.by_case(weights))
 
     def name(self, step: int) -> str:
         """A step as a message names it."""
@@ -97,12 +76,6 @@ class Timeline(NamedTuple):
         if self.labels.name is None:
             return f"Time {time}"
         return f"Sequence {row_name(self.labels, at)}, time {time}"
-
-
-def is_on_sequences(sequence: Label, time: Label) -> bool:
-    if time is None and sequence is not None:
-        raise InvalidDataError("sequence= needs time=, the column that numbers each row's step.")
-    return time is not None
 
 
 def read_timeline(frame: Frame, sequence: Label, time: Label, max_memory: float) -> Timeline:
@@ -130,7 +103,7 @@ def read_timeline(frame: Frame, sequence: Label, time: Label, max_memory: float)
     needed, work = total * (_BYTES_PER_STEP + len(frame.names)), f"A frame of {total:,.0f} steps"
     check_memory(needed, max_memory, work, ", or number the times 0, 1, 2, ... without wide gaps")
     steps = (np.cumsum(lengths) - lengths)[sequences] + elapsed
-    timeline = Timeline(steps, sequences, lengths, first, labels)
+    timeline = Timeline(frame.index, steps, sequences, lengths, first, labels)
     if (rows := np.bincount(steps)).max(initial=0) > 1:
         advice = "" if sequence is not None else " If there are several sequences, pass sequence=."
         raise InvalidDataError(

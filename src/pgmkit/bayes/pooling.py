@@ -1,0 +1,96 @@
+"""Matching the posteriors of separate data by name, so that their statistics can be added."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pgmkit.bayes.sufficient import SufficientStatistics
+from pgmkit.core.arrays import EMPTY
+from pgmkit.core.labels import Label, listing
+from pgmkit.core.rows import blank_codes
+from pgmkit.errors import InvalidModelError
+from pgmkit.problem.found_states import merged
+from pgmkit.problem.space import ParameterSpace
+from pgmkit.problem.specification import Specification, States
+from pgmkit.problem.ties import paired_states
+
+
+def widened(first: Specification, second: Specification) -> list[Specification]:
+    """Each with the other's undeclared states too, if the two are of one model."""
+    if first.slices != second.slices:
+        raise InvalidModelError("Only one of the posteriors is of sequences.")
+    for node in set(first.nodes) ^ set(second.nodes):
+        raise InvalidModelError(f"Only one of the posteriors has the node {node!r}.")
+    undeclared = [name for name in first.undeclared if name in second.undeclared]
+    grown = {name: merged(name, first.states[name], second.states[name]) for name in undeclared}
+    for at, node in enumerate(first.nodes):
+        name, (other,) = first.name_of(at), second.copies[node]
+        for what, mine, theirs in [
+            (
+                "parents",
+                first.labels(first.scopes[at][:-1]),
+                second.labels(second.scopes[other][:-1]),
+            ),
+            ("states", grown.get(name, first.states[name]), grown.get(name, second.states[name])),
+        ]:
+            if set(mine) != set(theirs):
+                raise InvalidModelError(
+                    f"The {what} of {node!r} are ({listing(mine)}) in one posterior, "
+                    f"and ({listing(theirs)}) in another."
+                )
+    if _constraints(first) != _constraints(second):
+        raise InvalidModelError(
+            "The posteriors do not tie the same tables, or give the same nodes."
+        )
+    return [
+        replace(
+            model, states=paired_states(model, {**model.states, **grown}), undeclared=undeclared
+        )
+        for model in (first, second)
+    ]
+
+
+def check_same_prior(first: ParameterSpace, second: ParameterSpace) -> None:
+    model = first.specification
+    mine, theirs = (np.where(s.is_free, s.pseudo_counts, -s.supplied) for s in (first, second))
+    differs = ~np.isclose(mine, _rearranged(theirs, second.specification, model), 1e-9, 0)
+    for node, table in zip(model.nodes, model.tables.by_factor(differs), strict=True):
+        if table.any():
+            raise InvalidModelError(f"The posteriors have different priors on {node!r}.")
+
+
+def rearranged(
+    statistics: SufficientStatistics, old: Specification, new: Specification
+) -> SufficientStatistics:
+    """The same by name, for nodes, parents and states in another order, or more states."""
+    counts, cases, weight = statistics
+    columns, lookups = (
+        dict(zip(old.names, cases.codes.T, strict=True)),
+        _new_codes(old.states, new.states),
+    )
+    codes = blank_codes(len(cases.codes), new.tables.cards[: len(new.names)])
+    for name, column in zip(new.names, codes.T, strict=True):
+        column[:] = np.take([*lookups[name], EMPTY], columns[name])
+    return SufficientStatistics(_rearranged(counts, old, new), cases._replace(codes=codes), weight)
+
+
+def _rearranged(values: np.ndarray, old: Specification, new: Specification) -> np.ndarray:
+    """By entry. Those of new states are zero."""
+    result, lookups = np.zeros(new.tables.size, values.dtype), _new_codes(old.states, new.states)
+    before = old.tables.by_factor(values)
+    for node, scope, table in zip(new.nodes, new.scopes, new.tables.by_factor(result), strict=True):
+        (factor,) = old.copies[node]
+        axes = list(map(old.labels(old.scopes[factor]).index, new.labels(scope)))
+        table[np.ix_(*(lookups[new.name_of(v)] for v in scope))] = before[factor].transpose(axes)
+    return result
+
+
+def _new_codes(old: States, new: States) -> dict[Label, list[int]]:
+    places = {name: {state: code for code, state in enumerate(new[name])} for name in old}
+    return {name: [places[name][state] for state in old[name]] for name in old}
+
+
+def _constraints(model: Specification) -> tuple[set, set]:
+    groups = (factors for factors in model.tables.factors_of if len(factors) > 1)
+    tied = {frozenset(model.labels(model.scopes[factor]) for factor in group) for group in groups}
+    return tied, set(model.given)

@@ -1,0 +1,64 @@
+"""Sequences, once they have crossed the boundary."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pgmkit.core.arrays import Bools, Codes, Floats, Ints
+from pgmkit.core.rows import Distinct, Rows, Window
+
+
+class Sequences(NamedTuple):
+    """``Cases`` whose steps lie end to end. Nothing is padded."""
+
+    codes: Codes  # EMPTY all through a skipped step
+    lengths: Ints
+    weights: Floats
+
+    @property
+    def starts(self) -> Ints:
+        return np.cumsum(self.lengths) - self.lengths
+
+    def as_rows(self, names: int) -> tuple[Rows, Bools]:
+        """A row for each step, and which steps are first ones.
+
+        A row has the ``names`` of the step before, which for a first step are its own, and then all
+        of its own columns.
+        """
+        is_first = np.zeros(len(self.codes), bool)
+        is_first[self.starts] = True
+        before = self.codes.T[:names].take(np.arange(len(self.codes)) - ~is_first, axis=1)
+        codes = np.vstack([before, self.codes.T]).T
+        return Rows(codes, self.weights.repeat(self.lengths)), is_first
+
+    def windows(self, names: int) -> list[Window]:
+        """A first step reads the tables of slice 0, and each later step those of slice 1."""
+        (rows, is_first), owners = self.as_rows(names), np.arange(len(self.lengths))
+        return [
+            Window(rows.take(is_first), owners, slice(names)),
+            Window(rows.take(~is_first), owners.repeat(self.lengths - 1), slice(names, 2 * names)),
+        ]
+
+    def steps(self, which: Any) -> Ints:
+        lengths = self.lengths[which]
+        shifts = self.starts[which] - (np.cumsum(lengths) - lengths)
+        return np.arange(lengths.sum()) + shifts.repeat(lengths)
+
+    def take(self, which: Any) -> Sequences:
+        codes = self.codes.T.take(self.steps(which), axis=1).T
+        return Sequences(codes, self.lengths[which], self.weights[which])
+
+    def distinct(self) -> Distinct:
+        cells, width = self.codes.tobytes(), self.codes.shape[1] * self.codes.itemsize
+        bounds = zip(self.starts.tolist(), np.cumsum(self.lengths).tolist(), strict=True)
+        keys = np.array([cells[width * start : width * end] for start, end in bounds], object)
+        copies, seen = pd.factorize(keys, sort=True)
+        firsts = np.unique(copies, return_index=True)[1]
+        weights = np.bincount(copies, self.weights, len(seen)).astype(float)
+        return Distinct(self.take(firsts)._replace(weights=weights), firsts, copies)
+
+    def canonical(self) -> Sequences:
+        return self.distinct().cases
