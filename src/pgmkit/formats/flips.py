@@ -4,19 +4,17 @@ A row that is wrongly skipped, or a column wrongly chosen, would change the post
 sign. So wherever a file has two readings, this stops and says what to change.
 """
 
-import csv
 import difflib
-import io
 import re
 from collections import Counter
 from functools import lru_cache
-from itertools import chain
-from typing import NamedTuple
+from itertools import takewhile
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pgmkit.core.labels import listing, suggestion
+from pgmkit.formats.delimited import DelimitedText, Row, without_titles
 from pgmkit.formats.source import FilePath, Source, excerpt, spells_number
 
 # The words for heads, and the words for tails.
@@ -29,17 +27,7 @@ _VOCABULARIES = {
 _EXPECTED = "Expected 1/0, H/T, heads/tails, yes/no or true/false"
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "<na>", "none", "null", "?", "-", "."}
 _ONE_OR_ZERO = re.compile(r"([01])(?:[.,]0*)?(?:e[+-]?0+)?")
-_SEPARATOR_LINE = re.compile(r'(?i)\s*"?sep=([,;\t|])"?[,;\t ]*\n')
 _SIDE = re.compile(r"(?i)(?<![a-z])(head|tail)s?(?![a-z])")
-_NO_DELIMITER = "\0"
-
-
-class _Row(NamedTuple):
-    line: int
-    cells: tuple[str, ...]
-
-    def cell(self, column: int) -> str:
-        return self.cells[column] if column < len(self.cells) else ""
 
 
 def read_flips(
@@ -82,16 +70,27 @@ def read_flips(
     """
     source = Source(path, encoding=encoding)
     rows = _read_rows(source)
-    if not rows:
-        raise source.error_on_line(1, "Expected flips, but the file is empty.")
+    first, *below = table = without_titles(rows, _is_prose)
+    header, body = (first, below) if _is_header(first, below) else (None, table)
     width = max(len(row.cells) for row in rows)
     if column is None or (column.isdecimal() and 1 <= float(column) <= width):
-        header, body = _split_header(_without_titles(rows))
         chosen = _find_column(source, header, body) if column is None else int(column) - 1
         if header and body:
             _check_header(source, header, chosen, body[0].cell(chosen))
     else:
-        header, body, chosen = _named_column(source, rows, column.strip())
+        # A name makes a header of any line of prose, or of a first row such as "y".
+        headers = list(takewhile(_is_prose, rows))
+        if header or not any(map(spells_number, first.cells)):
+            headers.append(first)
+        if not (named := _named_column(source, headers, column.strip())):
+            names = f"or one of {listing(first.cells)}." if header else "as there is no header."
+            raise source.error_on_line(
+                first.line,
+                f"There is no column {column!r}. Expected a number from 1 to {len(first.cells)}, "
+                f"{names}{suggestion(column, first.cells if header else ())}",
+            )
+        header, chosen = named
+        body = rows[rows.index(header) + 1 :]
     if not body:
         raise source.error_on_line(rows[-1].line, f"{_EXPECTED}, but found only a header.")
     for row in body:
@@ -102,39 +101,17 @@ def read_flips(
     return _read_column(source, body, chosen)
 
 
-def _read_rows(source: Source) -> list[_Row]:
+def _read_rows(source: Source) -> list[Row]:
     """The rows that hold anything, their cells trimmed."""
-    text = re.sub(r'" +(?=[,;\t\n]|\Z)', '"', source.text)
-    if declared := _SEPARATOR_LINE.match(text):
-        delimiter, text = declared[1], "\n" * declared[0].count("\n") + text[declared.end() :]
-    else:
-        delimiter = _delimiter(text)
-    lines = io.StringIO(text).readlines()
-    # Without strict, a quote that is never closed would swallow the rows below it.
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    rows: list[_Row] = []
-    line = 1
-    try:
-        for fields in reader:
-            cells = tuple(map(str.strip, fields))
-            # Below a flip, a lone "" is no blank line: it is how pandas writes a missing value.
-            if any(cells) or (
-                lines[line - 1] == '""\n' and rows and _vocabularies(rows[-1].cell(0))
-            ):
-                rows.append(_Row(line, cells))
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise source.error_on_line(
-            line, f"Expected a row of a table, with its quotes in pairs ({error})."
-        ) from None
+    # Commas come last, as beside another separator they are decimal marks.
+    text = DelimitedText(source.path, re.sub(r'(?<! ) *" *', '"', source.text), "\t;,")
+    rows: list[Row] = []
+    for line, cells in text.rows(text.most_regular_separator()):
+        row = Row(line, list(map(str.strip, cells)))
+        # Below a flip, a lone "" is no blank line: it is how pandas writes a missing value.
+        if row.filled or (cells == [""] and rows and _vocabularies(rows[-1].cell(0))):
+            rows.append(row)
     return rows
-
-
-def _delimiter(text: str) -> str:
-    """The mark that most lines hold. Commas come last, as beside another they are decimal marks."""
-    lines = [line for line in re.sub(r'"[^"]*"', "x", text).split("\n") if line.strip()]
-    common = (mark for mark in "\t;," if 2 * sum(mark in line for line in lines) > len(lines))
-    return next(common, _NO_DELIMITER)
 
 
 def _word(cell: str) -> str:
@@ -156,36 +133,18 @@ def _is_text(cell: str) -> bool:
     return not (is_data or cell.lower() in _MISSING)
 
 
-def _counts_rows(rows: list[_Row], column: int) -> bool:
+def _is_prose(row: Row) -> bool:
+    return _is_text(row.cell(0)) and not any(map(_vocabularies, row.cells))
+
+
+def _counts_rows(rows: list[Row], column: int) -> bool:
     return any(
         all(row.cell(column) == str(count) for count, row in enumerate(rows, first))
         for first in (0, 1)
     )
 
 
-def _without_titles(rows: list[_Row]) -> list[_Row]:
-    """Drop leading comments, and titles: text too narrow for the table, or set apart from it."""
-    table_is_wide = any(rows[-1].cells[1:])
-    start = 0
-    for at in range(len(rows) - 1):
-        (first, *others), below = rows[at].cells, rows[at + 1]
-        if not _is_text(first) or any(map(_vocabularies, others)):
-            break
-        is_comment = first.startswith("# ")
-        is_narrow = table_is_wide and not any(others)
-        is_set_apart = below.line > rows[at].line + 1 and all(
-            map(_is_text, filter(None, below.cells))
-        )
-        if is_comment or is_narrow or is_set_apart:
-            start = at + 1
-    return rows[start:]
-
-
-def _split_header(rows: list[_Row]) -> tuple[_Row | None, list[_Row]]:
-    return (rows[0], rows[1:]) if _is_header(rows[0], rows[1:]) else (None, rows)
-
-
-def _is_header(first: _Row, below: list[_Row]) -> bool:
+def _is_header(first: Row, below: list[Row]) -> bool:
     if below and not first.cells[0] and below[0].cells[0] == "0" and _counts_rows(below, 0):
         return True  # as pandas writes it, where even 0 can be a column's name
     if any(map(spells_number, first.cells)):
@@ -202,7 +161,7 @@ def _is_header(first: _Row, below: list[_Row]) -> bool:
     return False
 
 
-def _check_header(source: Source, header: _Row, column: int, first_flip: str) -> None:
+def _check_header(source: Source, header: Row, column: int, first_flip: str) -> None:
     """Refuse a header that may be a mistyped flip, or that turns the meaning of the flips."""
     name, used = header.cell(column), _vocabularies(first_flip)
     words = [word for vocabulary in used for side in _VOCABULARIES[vocabulary] for word in side]
@@ -215,41 +174,24 @@ def _check_header(source: Source, header: _Row, column: int, first_flip: str) ->
     raise source.error_on_line(header.line, f"{excerpt(name)} {doubt}, choose the column by name.")
 
 
-def _named_column(source: Source, rows: list[_Row], name: str) -> tuple[_Row, list[_Row], int]:
-    """The header, the rows below it, and the column. Any text above the header is a title."""
-    header, _ = _split_header(_without_titles(rows))
-    for at, row in enumerate(rows):
-        has_flips = any(map(_vocabularies, row.cells))
-        if has_flips and row is not header and (header or any(map(spells_number, row.cells))):
-            break
-        found = [column for column, cell in enumerate(row.cells) if cell == name] or [
-            column for column, cell in enumerate(row.cells) if cell.lower() == name.lower()
-        ]
-        if len(found) > 1:
+def _named_column(source: Source, headers: list[Row], name: str) -> tuple[Row, int] | None:
+    """The first of the rows that holds the name, and its column."""
+    for row in headers:
+        cells = row.cells if name in row.cells else list(map(str.lower, row.cells))
+        wanted = name if name in cells else name.lower()
+        if (count := cells.count(wanted)) > 1:
             raise source.error_on_line(
-                row.line, f"{len(found)} columns are named {name!r}. Choose one by its number."
+                row.line, f"{count} columns are named {name!r}. Choose one by its number."
             )
-        if found:
-            return row, rows[at + 1 :], found[0]
-        if has_flips:
-            break
-    top = header or rows[0]
-    names = f"or one of {listing(top.cells)}." if header else "as there is no header."
-    raise source.error_on_line(
-        top.line,
-        f"There is no column {name!r}. Expected a number from 1 to {len(top.cells)}, {names}"
-        + suggestion(name, top.cells if header else ()),
-    )
+        if count:
+            return row, cells.index(wanted)
+    return None
 
 
-def _find_column(source: Source, header: _Row | None, body: list[_Row]) -> int:
-    cells = Counter(chain.from_iterable(enumerate(row.cells) for row in body))
-    filled, flips = Counter[int](), Counter[int]()
-    for (column, cell), count in cells.items():
-        if cell:
-            filled[column] += count
-        if _vocabularies(cell):
-            flips[column] += count
+def _find_column(source: Source, header: Row | None, body: list[Row]) -> int:
+    cells = [(column, cell) for row in body for column, cell in enumerate(row.cells) if cell]
+    filled = Counter(column for column, _ in cells)
+    flips = Counter(column for column, cell in cells if _vocabularies(cell))
     has_index = len(body) > 2 or (header is not None and not header.cells[0])
     if len(filled) > 1 and has_index and _counts_rows(body, 0):
         del flips[0]
@@ -275,27 +217,24 @@ def _find_column(source: Source, header: _Row | None, body: list[_Row]) -> int:
     return max(candidates or flips or filled, key=flips.__getitem__, default=0)
 
 
-def _read_column(source: Source, rows: list[_Row], column: int) -> NDArray[np.bool_]:
+def _read_column(source: Source, rows: list[Row], column: int) -> NDArray[np.bool_]:
     cells = [row.cell(column) for row in rows]
-    distinct = dict.fromkeys(cells)
     possible = frozenset(_VOCABULARIES)
-    for cell in distinct:
-        if possible & _vocabularies(cell):
-            possible &= _vocabularies(cell)
-            continue
-        at = cells.index(cell)
-        problem = f"{_EXPECTED}, but found {excerpt(cell) if cell else 'an empty cell'}."
-        if _vocabularies(cell):
+    for at, cell in enumerate(cells):
+        if not _vocabularies(cell):
+            found = excerpt(cell) if cell else "an empty cell"
+            raise source.error_on_line(rows[at].line, f"{_EXPECTED}, but found {found}.")
+        if not possible & _vocabularies(cell):
             hint = f" If {excerpt(cells[0])} is a header, choose the column by that name."
-            problem = (
+            raise source.error_on_line(
+                rows[at].line,
                 f"Expected {' or '.join(sorted(possible))} like the flips above, but found "
-                f"{excerpt(cell)}. Write all flips one way.{hint if at == 1 else ''}"
+                f"{excerpt(cell)}. Write all flips one way.{hint if at == 1 else ''}",
             )
-        raise source.error_on_line(rows[at].line, problem)
+        possible &= _vocabularies(cell)
     if len(possible) > 1:
         raise source.error_on_line(
             rows[0].line, "Every flip is T, which may mean tails or true. Write the word out."
         )
     words_for_heads, _ = _VOCABULARIES[min(possible)]
-    heads = {cell for cell in distinct if _word(cell) in words_for_heads}
-    return np.array([cell in heads for cell in cells])
+    return np.array([_word(cell) in words_for_heads for cell in cells])
