@@ -1,11 +1,24 @@
 """The commands and their options. This loads no NumPy, so that --help is immediate."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from pgmkit import __version__
 
+_COMMANDS = {
+    "info": "size, structure and clique tree of a model",
+    "query": "marginal distributions, given any evidence",
+    "explain": "which entries an answer rests on, and what to observe next",
+    "fit": "fit a model's tables to a CSV file, gaps and all",
+    "score": "marginals for each row of a CSV file",
+    "learn": "learn a graph and its tables from a CSV file, gaps and all",
+    "separated": "whether the graph separates two nodes",
+    "equivalent": "whether two Bayesian networks are I-equivalent",
+    "convert": "write a model in another format",
+    "compile": "compile the kernels now, so that no later job waits for them",
+    "coin": "the posterior of a coin, and a sampler checked against it",
+}
 _SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 
 
@@ -28,92 +41,17 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     )
     parser.add_argument("--version", action="version", version=f"pgmkit {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
 
-    def add(name: str, summary: str, **files: str) -> argparse.ArgumentParser:
-        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        command.add_argument("--json", action="store_true", help="print one JSON object")
-        command.add_argument("--encoding", help="of the input files (default: UTF-8)")
-        for argument, shown in files.items():
-            command.add_argument(argument, metavar=shown, help="a model file, gzipped or not")
-        if files:
-            command.add_argument(
-                "--format", help="bif, net, uai, xmlbif or xdsl (default: by the input's suffix)"
-            )
-            command.add_argument(
-                "--max-size", type=size, metavar="BYTES", help="the largest input to accept"
-            )
-        return command
+    def add(names: str, usage: str, help: str, **settings: Any) -> None:
+        name, _, shown = usage.partition(" ")
+        if shown:
+            settings["metavar"] = shown
+        for command in names.split():
+            commands.choices[command].add_argument(name, help=help, **settings)
 
-    add("info", "size, structure and clique tree of a model", model="MODEL")
-
-    query = add("query", "marginal distributions, given any evidence", model="MODEL")
-    query.add_argument("variables", nargs="*", metavar="VAR", help="default: all")
-    query.add_argument("--plot", type=path, metavar="FILE", help="draw them on the network")
-
-    explain = add(
-        "explain", "which entries an answer rests on, and what to observe next", model="MODEL"
-    )
-    explain.add_argument("answer", metavar="VAR=STATE")
-    explain.add_argument("--top", type=count, default=10, metavar="N", help="default: 10")
-    explain.add_argument("--change", type=float, default=0.1, help="of each entry (default: 0.1)")
-    for command in (query, explain):
-        command.add_argument("--given", metavar="X=STATE", help="observations", **_SEVERAL)
-        command.add_argument("--evidence", type=path, metavar="FILE", help="a UAI evidence file")
-
-    fit = add("fit", "fit a model's tables to a CSV file, gaps and all", model="MODEL")
-    score = add("score", "marginals for each row of a CSV file", model="MODEL")
-    learn = add("learn", "learn a graph and its tables from a CSV file, gaps and all")
-    for command in (fit, score, learn):
-        _add_table_options(command)
-    for command in (fit, score):
-        command.add_argument("--time", metavar="COLUMN", help="numbers the steps of a sequence")
-        command.add_argument("--sequence", metavar="COLUMN", help="tells sequences apart")
-        command.add_argument(
-            "--hidden",
-            help="nodes that are not observed; X=N gives X that many states",
-            metavar="X",
-            **_SEVERAL,
-        )
-    for command in (fit, learn):
-        command.add_argument("--prior", type=float, metavar="N", help="a pseudo-count (default: 0)")
-        command.add_argument(
-            "--equivalent-sample-size", type=float, metavar="N", help="or a prior of so many rows"
-        )
-        command.add_argument("--seed", type=int, default=0, help="default: 0")
-    fit.add_argument(
-        "--restarts", type=count, metavar="N", help="default: 1, or more with --hidden"
-    )
-    fit.add_argument("--max-iterations", type=count, metavar="N", help="of each start")
-    learn.add_argument("--columns", metavar="X", help="default: all that can be nodes", **_SEVERAL)
-    learn.add_argument("--score", help="bic, aic, bdeu or k2 (default: bic)")
-    learn.add_argument("--max-parents", type=count, metavar="N", help="of any node")
-    score.add_argument("variables", nargs="+", metavar="VAR")
-
-    separated = add("separated", "whether the graph separates two nodes", model="MODEL")
-    separated.add_argument("x", metavar="X")
-    separated.add_argument("y", metavar="Y")
-    separated.add_argument("--given", metavar="Z", help="observed nodes", **_SEVERAL)
-
-    add("equivalent", "whether two Bayesian networks are I-equivalent", a="A", b="B")
-
-    convert = add("convert", "write a model in another format", model="IN")
-    for command in (convert, fit, learn):
-        command.add_argument("out", metavar="OUT", help="the file to write")
-        command.add_argument("--to", metavar="FORMAT", help="default: by the suffix of OUT")
-
-    for command in (query, explain, fit, score, learn):
-        command.add_argument(
-            "--max-work", type=size, metavar="N", help="multiplications (default: 1e11)"
-        )
-    for command in (query, explain, fit, score, learn, convert):
-        command.add_argument(
-            "--max-memory",
-            type=size,
-            metavar="BYTES",
-            help="such as 4e9 (default: half of what is allowed)",
-        )
-    add("compile", "compile the kernels now, so that no later job waits for them")
-    _add_coin_options(add("coin", "the posterior of a coin, and a sampler checked against it"))
+    _declare_arguments(add)
     arguments, rest = parser.parse_known_args(argv)
     # argparse stops looking for VARs at the first option after MODEL.
     if arguments.command in ("query", "score") and not any(word.startswith("-") for word in rest):
@@ -123,6 +61,78 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     if "missing" in arguments:  # Python 3.11 reads --missing=-- as an empty list
         arguments.missing = ["--" if mark == [] else mark for mark in arguments.missing]
     return arguments
+
+
+def _declare_arguments(add: Callable[..., None]) -> None:
+    """Each line has the commands, the argument with its value's name in the help, and the help."""
+    every, tables, writers = " ".join(_COMMANDS), "fit score learn", "convert fit learn"
+    models = "info query explain fit score separated convert"
+    add(models, "model MODEL", "a model file, gzipped or not")
+    add("equivalent", "a A", "a model file, gzipped or not")
+    add("equivalent", "b B", "another")
+    add(tables, "data DATA.csv", "a header of nodes, and a row a case")
+    add(writers, "out OUT", "the file to write")
+    add("query", "variables VAR", "default: all", nargs="*")
+    add("score", "variables VAR", "the nodes to predict", nargs="+")
+    add("explain", "answer VAR=STATE", "the event to explain")
+    add("separated", "x X", "a node")
+    add("separated", "y Y", "another")
+    add("coin", "file FILE", "one flip a line", nargs="?")
+
+    add(every, "--json", "print one JSON object", action="store_true")
+    add(every, "--encoding", "of the input files (default: UTF-8)")
+    add(f"{models} equivalent", "--format", "bif, net, uai, xmlbif or xdsl (default: by suffix)")
+    add(f"{models} equivalent", "--max-size BYTES", "the largest model file to accept", type=size)
+    add(writers, "--to FORMAT", "default: by the suffix of OUT")
+    add(f"query explain {tables}", "--max-work N", "multiplications (default: 1e11)", type=size)
+    add(
+        f"query explain convert {tables}",
+        "--max-memory BYTES",
+        "such as 4e9 (default: half of what is allowed)",
+        type=size,
+    )
+
+    add("separated", "--given Z", "observed nodes", **_SEVERAL)
+    add("query explain", "--given X=STATE", "observations", **_SEVERAL)
+    add("query explain", "--evidence FILE", "a UAI evidence file", type=path)
+    add("query", "--plot FILE", "draw the marginals on the network", type=path)
+    add("explain", "--top N", "the lines to print (default: 10)", type=count, default=10)
+    add("explain", "--change", "of each entry (default: 0.1)", type=float, default=0.1)
+
+    add(tables, "--data-encoding NAME", "of DATA.csv alone")
+    add(tables, "--sep", "such as ';' or tab (default: as it seems)", type=separator)
+    add(tables, "--header LINE", "default: as it seems", type=count)
+    add(tables, "--decimal MARK", "'.' or ','", choices=(".", ","))
+    add(
+        tables,
+        "--missing TEXT",
+        "marks an empty cell, or with COLUMN=TEXT in that column only; repeatable",
+        action="append",
+        default=[],
+    )
+    add(tables, "--weights COLUMN", "counts the rows")
+    add("fit score", "--time COLUMN", "numbers the steps of a sequence")
+    add("fit score", "--sequence COLUMN", "tells sequences apart")
+    add("fit score", "--hidden X", "unobserved nodes; X=N gives X that many states", **_SEVERAL)
+    add("fit learn", "--prior N", "a pseudo-count (default: 0)", type=float)
+    add("fit learn", "--equivalent-sample-size N", "or a prior of so many rows", type=float)
+    add("fit learn coin", "--seed", "default: 0", type=int, default=0)
+    add("fit", "--restarts N", "default: 1, or more with --hidden", type=count)
+    add("fit", "--max-iterations N", "of each start", type=count)
+    add("learn", "--columns X", "default: all that can be nodes", **_SEVERAL)
+    add("learn", "--score", "bic, aic, bdeu or k2 (default: bic)")
+    add("learn", "--max-parents N", "of any node", type=count)
+
+    add("coin", "--column", "the column of FILE, by name or by number from 1")
+    add("coin", "--heads H", "a count, in place of FILE", type=float)
+    add("coin", "--tails T", "a count, in place of FILE", type=float)
+    add("coin", "--prior N", "Beta(A, B) (default: 1 1)", nargs=2, type=float, default=(1, 1))
+    add("coin", "--prob", "of the interval (default: 0.94)", type=float, default=0.94)
+    add("coin", "--sample", "check this sampler", choices=("nuts", "hmc"))
+    add("coin", "--step-size", "of HMC (default: 0.05)", type=float)
+    add("coin", "--n-steps", "of HMC (default: 10)", type=int)
+    add("coin", "--alpha", "of the verdict (default: 0.01)", type=float, default=0.01)
+    add("coin", "--report OUT.html", "write the sampler's report", type=path)
 
 
 def path(text: str) -> str:
@@ -151,36 +161,3 @@ def separator(text: str) -> str:
     if len(text.encode()) != 1 or text in '\r\n"':
         raise ValueError(text)
     return text
-
-
-def _add_table_options(command: argparse.ArgumentParser) -> None:
-    command.add_argument("data", metavar="DATA.csv", help="a header of nodes, and a row a case")
-    command.add_argument("--data-encoding", metavar="NAME", help="of DATA.csv alone")
-    command.add_argument("--sep", type=separator, help="such as ';' or tab (default: as it seems)")
-    command.add_argument("--header", type=count, metavar="LINE", help="default: as it seems")
-    command.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="'.' or ','")
-    command.add_argument(
-        "--missing",
-        action="append",
-        default=[],
-        metavar="TEXT",
-        help="marks an empty cell, or with COLUMN=TEXT in that column only; repeatable",
-    )
-    command.add_argument("--weights", metavar="COLUMN", help="counts the rows")
-
-
-def _add_coin_options(coin: argparse.ArgumentParser) -> None:
-    coin.add_argument("file", nargs="?", metavar="FILE", help="one flip a line")
-    coin.add_argument("--column", help="the column of FILE, by name or by number from 1")
-    coin.add_argument("--heads", type=float, metavar="H", help="a count, in place of FILE")
-    coin.add_argument("--tails", type=float, metavar="T", help="a count, in place of FILE")
-    coin.add_argument(
-        "--prior", nargs=2, type=float, default=(1, 1), metavar=("A", "B"), help="default: 1 1"
-    )
-    coin.add_argument("--prob", type=float, default=0.94, help="of the interval (default: 0.94)")
-    coin.add_argument("--sample", choices=("nuts", "hmc"), help="check this sampler")
-    coin.add_argument("--step-size", type=float, help="of HMC (default: 0.05)")
-    coin.add_argument("--n-steps", type=int, help="of HMC (default: 10)")
-    coin.add_argument("--seed", type=int, default=0, help="of the sampler (default: 0)")
-    coin.add_argument("--alpha", type=float, default=0.01, help="of the verdict (default: 0.01)")
-    coin.add_argument("--report", type=path, metavar="OUT.html", help="write the sampler's report")

@@ -14,20 +14,27 @@ from pgmkit.cli.arguments import UsageError
 from pgmkit.cli.cells import Cases
 from pgmkit.cli.commands import write_model
 from pgmkit.cli.csv_files import as_csv
-from pgmkit.cli.inputs import Outcome, check_output, engine_for, load_model, named_nodes
+from pgmkit.cli.inputs import (
+    Outcome,
+    attributes,
+    check_output,
+    engine_for,
+    for_json,
+    keywords,
+    load_model,
+    named_nodes,
+)
 from pgmkit.core.labels import Label, listing, suggestion
 from pgmkit.core.model import Model
 from pgmkit.core.states import StateIndex
 from pgmkit.errors import warn
 from pgmkit.formats.files import format_of
 
-# The options that are keywords of the library's calls, and are passed on if they are given.
-_KEYWORDS = {"prior", "equivalent_sample_size", "restarts", "seed", "score"}
-_KEYWORDS |= {"max_iterations", "max_memory", "max_parents", "max_work"}
+FITTING_OPTIONS = "prior equivalent_sample_size seed max_memory max_work"
 
 
 def fit(arguments: Namespace) -> Outcome:
-    wanted = format_of(arguments.out, arguments.to)
+    format_of(arguments.out, arguments.to)
     check_output(arguments.out, "data", arguments.data)
     model = load_model(arguments.model, arguments)
     states = _states_by_column(model, arguments)
@@ -35,20 +42,14 @@ def fit(arguments: Namespace) -> Outcome:
     cases, frame, weights, steps = _read(states, arguments, hidden)
     # With the other columns, the error for a misspelt header has a suggestion.
     frame = frame.join(cases.others.drop(columns=list(steps.values())))
-    options = keywords(arguments) | steps
+    options = keywords(arguments, f"{FITTING_OPTIONS} restarts max_iterations") | steps
     result = pk.fit_network(model, frame, hidden=hidden, weights=weights, **options)
-    return written(result, wanted, arguments)
+    return written(result, arguments)
 
 
-def keywords(arguments: Namespace) -> dict[str, Any]:
-    given = vars(arguments).items()
-    return {name: value for name, value in given if name in _KEYWORDS and value is not None}
-
-
-def written(result: pk.NetworkFit, wanted: str, arguments: Namespace) -> Outcome:
-    saved = write_model(read_model(result.network), wanted, arguments)
-    names = "log_likelihood", "parameters", "rows", "bic", "deviance", "converged", "iterations"
-    data = {name: getattr(result, name) for name in names}
+def written(result: pk.NetworkFit, arguments: Namespace) -> Outcome:
+    saved = write_model(read_model(result.network), arguments)
+    data = attributes(result, "log_likelihood parameters rows bic deviance converged iterations")
     return Outcome(f"{result}\n{saved.text}", data | saved.data, yes=result.converged)
 
 
@@ -85,8 +86,7 @@ def score(arguments: Namespace) -> Outcome:
     total = float(logs.where(weights > 0, 0) @ weights)
     data = {
         "columns": table.columns.tolist(),
-        # JSON has no word for NaN or for infinity.
-        "rows": table.astype(object).mask(table.isna() | (table == -np.inf), None).values.tolist(),
+        "rows": for_json(table).values.tolist(),
         "log_likelihood": total if total > -np.inf else None,
     }
     return Outcome("", data)

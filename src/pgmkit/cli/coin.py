@@ -5,9 +5,14 @@ from typing import Any
 
 import pgmkit as pk
 from pgmkit.cli.arguments import UsageError
-from pgmkit.cli.inputs import Outcome, check_output
+from pgmkit.cli.inputs import Outcome, attributes, check_output, keywords
+from pgmkit.formats.flips import read_flips
 
 _HMC_DEFAULTS: dict[str, Any] = {"step_size": 0.05, "n_steps": 10}
+_INTERVALS = {
+    "eti": "equal-tailed interval (the density is U-shaped)",
+    "hdi": "highest-density interval",
+}
 
 
 def coin(arguments: Namespace) -> Outcome:
@@ -17,19 +22,16 @@ def coin(arguments: Namespace) -> Outcome:
     digits = digits_for(posterior.sd)
     kind = "eti" if max(posterior.alpha, posterior.beta) < 1 else "hdi"
     low, high = posterior.interval(arguments.prob, kind)
-    names = ("heads", "tails", "alpha", "beta", "mean", "sd", "log_evidence")
-    data = {name: getattr(posterior, name) for name in names}
+    data = attributes(posterior, "heads tails alpha beta mean sd log_evidence")
     data |= {"interval": [low, high], "prob": arguments.prob, "kind": kind}
-    described = "equal-tailed interval (the density is U-shaped)"
     text = (
-        f"{posterior}\n{100 * arguments.prob:g}% "
-        f"{described if kind == 'eti' else 'highest-density interval'}: "
+        f"{posterior}\n{100 * arguments.prob:g}% {_INTERVALS[kind]}: "
         f"{low:.{digits}g} to {high:.{digits}g}"
     )
     if not arguments.sample:
         return Outcome(text, data)
-    steps = _HMC_DEFAULTS.copy() if arguments.sample == "hmc" else {}
-    steps |= {name: value for name in steps if (value := getattr(arguments, name)) is not None}
+    steps = _HMC_DEFAULTS if arguments.sample == "hmc" else {}
+    steps = steps | keywords(arguments, "step_size n_steps")
     draws = pk.sample(posterior, method=arguments.sample, seed=arguments.seed, **steps)
     result = pk.compare(draws, posterior, alpha=arguments.alpha)
     data |= {"sampler": arguments.sample, "verdict": result.verdict, "reasons": result.reasons}
@@ -41,23 +43,16 @@ def coin(arguments: Namespace) -> Outcome:
 
 
 def _coin_posterior(arguments: Namespace) -> Any:
-    counts = {"heads": arguments.heads, "tails": arguments.tails}
-    given = sum(count is not None for count in counts.values())
-    if given != (2 if arguments.file is None else 0):
+    counts = keywords(arguments, "heads tails")
+    if len(counts) != (2 if arguments.file is None else 0):
         raise UsageError("Give either a FILE of flips, or both --heads and --tails.")
-    for option, allowed, needs in (
-        ("column", arguments.file, "a FILE"),
-        ("report", arguments.sample, "--sample"),
-        ("step_size", arguments.sample == "hmc", "--sample hmc"),
-        ("n_steps", arguments.sample == "hmc", "--sample hmc"),
-    ):
-        if getattr(arguments, option) is not None and not allowed:
-            raise UsageError(f"--{option.replace('_', '-')} needs {needs}.")
+    if arguments.column is not None and counts:
+        raise UsageError("--column needs a FILE.")
+    if arguments.report and not arguments.sample:
+        raise UsageError("--report needs --sample.")
+    if keywords(arguments, "step_size n_steps") and arguments.sample != "hmc":
+        raise UsageError("--step-size and --n-steps need --sample hmc.")
     if arguments.report:
         check_output(arguments.report, "flips", arguments.file)
-    if arguments.file is None:
-        return pk.beta_posterior(prior=arguments.prior, **counts)
-    from pgmkit.formats.flips import read_flips
-
-    flips = read_flips(arguments.file, column=arguments.column, encoding=arguments.encoding)
-    return pk.beta_posterior(flips, prior=arguments.prior)
+    flips = None if counts else read_flips(arguments.file, **keywords(arguments, "column encoding"))
+    return pk.beta_posterior(flips, prior=arguments.prior, **counts)

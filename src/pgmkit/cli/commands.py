@@ -11,8 +11,10 @@ from pgmkit.cli.arguments import UsageError
 from pgmkit.cli.inputs import (
     Outcome,
     assignment,
+    attributes,
     check_output,
     engine_for,
+    for_json,
     load_model,
     named_nodes,
     observations,
@@ -28,30 +30,24 @@ from pgmkit.formats.files import format_of
 def info(arguments: Namespace) -> Outcome:
     model = load_model(arguments.model, arguments)
     tree = pk.clique_tree(model)
-    data: dict[str, Any] = {
-        "kind": "Bayesian" if model.directed else "Markov",
-        "nodes": len(model.nodes),
-        "edges": sum(1 for _ in model.graph().edges()),
-    }
+    kind, edges = "Bayesian" if model.directed else "Markov", len(list(model.graph().edges()))
+    text = f"{kind} network: {len(model.nodes):,} nodes, {edges:,} edges\n"
+    data = {"kind": kind, "nodes": len(model.nodes), "edges": edges}
     if model.directed:
-        data["parameters"] = pk.count_parameters(model)
-        data["immoralities"] = len(pk.immoralities(model))
-        structure = f"free parameters: {data['parameters']:,}\n"
-        structure += f"immoralities: {data['immoralities']:,}"
+        parameters, immoralities = pk.count_parameters(model), len(pk.immoralities(model))
+        data |= {"parameters": parameters, "immoralities": immoralities}
+        text += f"free parameters: {parameters:,}\nimmoralities: {immoralities:,}"
     else:
-        cycle = pk.chordless_cycle(model)
-        data["parameters"] = sum(table.size for table in model.tables)
-        data |= {"chordal": cycle is None, "chordless_cycle": cycle}
-        structure = f"parameters: {data['parameters']:,} table entries\nchordal: "
-        structure += f"no; the cycle {_joined(cycle, ' - ')} has no chord" if cycle else "yes"
-    data |= {"cliques": len(tree.cliques), "width": tree.width, "table_size": tree.table_size}
-    data["memory_bytes"] = 8 * tree.table_size
-    return Outcome(
-        f"{data['kind']} network: {data['nodes']:,} nodes, {data['edges']:,} edges\n{structure}\n"
-        f"clique tree: {len(tree.cliques):,} cliques, width {tree.width}, "
-        f"{tree.table_size:,} entries, {format_bytes(data['memory_bytes'])}",
-        data,
+        parameters, cycle = sum(table.size for table in model.tables), pk.chordless_cycle(model)
+        data |= {"parameters": parameters, "chordal": cycle is None, "chordless_cycle": cycle}
+        text += f"parameters: {parameters:,} table entries\nchordal: "
+        text += f"no; the cycle {_joined(cycle, ' - ')} has no chord" if cycle else "yes"
+    data |= {"cliques": len(tree.cliques), "memory_bytes": 8 * tree.table_size}
+    text += (
+        f"\nclique tree: {len(tree.cliques):,} cliques, width {tree.width}, "
+        f"{tree.table_size:,} entries, {format_bytes(8 * tree.table_size)}"
     )
+    return Outcome(text, data | attributes(tree, "width table_size"))
 
 
 def query(arguments: Namespace) -> Outcome:
@@ -93,31 +89,27 @@ def explain(arguments: Namespace) -> Outcome:
     node, state = assignment(
         model, arguments.answer, f"explain takes VAR=STATE, not {arguments.answer!r}."
     )
-    observed, engine, top = (
-        observations(model, arguments),
-        engine_for(model, arguments),
-        arguments.top,
-    )
-    information = engine.mutual_information(node, observed).head(top)
-    index = model.index[node]
-    answer = engine.marginals(observed)[node][model.state_index[index].require(state)]
+    observed, engine = observations(model, arguments), engine_for(model, arguments)
+    answer = engine.marginals(observed)[node][model.states[model.index[node]].index(state)]
     given = ", ".join(f"{name}={value}" for name, value in observed.items())
-    event = f"{node}={state} | {given}" if given else f"{node}={state}"
-    text = f"P({event}) = {answer:.6g}\n\n"
-    data: dict[str, Any] = {"probability": answer, "sensitivity": None}
+    text = f"P({node}={state}{given and ' | '}{given}) = {answer:.6g}\n\n"
+    entries = None
     if model.directed:
-        table = engine.sensitivity(node, state, observed, change=arguments.change).head(top)
-        numbers = table[["value", "derivative", "low", "high"]]
-        lines = numbers.astype(object).where(numbers.notna(), None).rename_axis("entry")
-        data["sensitivity"] = lines.reset_index().to_dict("records")
-        percent = 100 * arguments.change
-        text += f"The entries that matter most, each moved by {percent:g}% of its value\n"
-        text += numbers.to_string(float_format="{:.4g}".format) + "\n\n"
-    data["mutual_information"] = {str(name): nats for name, nats in information.items()}
-    width = max(map(len, data["mutual_information"]), default=0)
+        table = engine.sensitivity(node, state, observed, change=arguments.change)
+        table = table[["value", "derivative", "low", "high"]].head(arguments.top)
+        entries = for_json(table.reset_index(names="entry")).to_dict("records")
+        text += (
+            f"The entries that matter most, each moved by {100 * arguments.change:g}% of its "
+            f"value\n{table.to_string(float_format='{:.4g}'.format)}\n\n"
+        )
+    nats = engine.mutual_information(node, observed).head(arguments.top)
+    information = {str(name): value for name, value in nats.items()}
+    width = max(map(len, information), default=0)
     text += "What to observe next, by mutual information in nats"
-    text += "".join(f"\n{name:{width}}  {n:.4g}" for name, n in data["mutual_information"].items())
-    return Outcome(text, data)
+    text += "".join(f"\n{name:{width}}  {value:.4g}" for name, value in information.items())
+    return Outcome(
+        text, {"probability": answer, "sensitivity": entries, "mutual_information": information}
+    )
 
 
 def separated(arguments: Namespace) -> Outcome:
@@ -132,32 +124,28 @@ def separated(arguments: Namespace) -> Outcome:
 
 
 def equivalent(arguments: Namespace) -> Outcome:
-    paths = arguments.a, arguments.b
-    models = [load_model(path, arguments) for path in paths]
-    for path, model in zip(paths, models, strict=True):
-        if not model.directed:
+    models = []
+    for path in (arguments.a, arguments.b):
+        models.append(load_model(path, arguments))
+        if not models[-1].directed:
             raise UsageError(f"{path}: This network is undirected, but a DAG is needed.")
     result = pk.compare_structures(*models)
     data: dict[str, Any] = {"equivalent": result.equivalent, "witness": None}
-    for side in "ab":
-        edges, colliders = (
-            in_canonical_order(getattr(result, f"{kind}_only_in_{side}"))
-            for kind in ("edges", "immoralities")
-        )
-        data[f"edges_only_in_{side}"] = list(map(in_canonical_order, edges))
-        data[f"immoralities_only_in_{side}"] = [
-            {"parents": in_canonical_order(parents), "child": child} for parents, child in colliders
+    for key in ("edges_only_in_a", "edges_only_in_b"):
+        data[key] = list(map(in_canonical_order, in_canonical_order(getattr(result, key))))
+    for key in ("immoralities_only_in_a", "immoralities_only_in_b"):
+        data[key] = [
+            {"parents": in_canonical_order(parents), "child": child}
+            for parents, child in in_canonical_order(getattr(result, key))
         ]
     if result.witness is not None:
-        x, y, given = map(in_canonical_order, result.witness.get_assertion())
-        data["witness"] = {"x": x[0], "y": y[0], "given": given}
-        data["witness"] |= {"holds_in": result.holds_in, "trail": result.trail}
+        (x,), (y,), given = map(in_canonical_order, result.witness.get_assertion())
+        data["witness"] = {"x": x, "y": y, "given": given} | attributes(result, "holds_in trail")
     return Outcome(repr(result), data, yes=result.equivalent)
 
 
 def convert(arguments: Namespace) -> Outcome:
-    wanted = format_of(arguments.out, arguments.to)
-    return write_model(load_model(arguments.model, arguments), wanted, arguments)
+    return write_model(load_model(arguments.model, arguments), arguments)
 
 
 def compile(_: Namespace) -> Outcome:
@@ -167,9 +155,10 @@ def compile(_: Namespace) -> Outcome:
     return Outcome("Compiled the kernels.", {"compiled": True})
 
 
-def write_model(model: Model, wanted: str, arguments: Namespace) -> Outcome:
+def write_model(model: Model, arguments: Namespace) -> Outcome:
     from pgmkit.conversion import to_bayesian_snapshot
 
+    wanted = format_of(arguments.out, arguments.to)
     text = f"Wrote {arguments.out} as {wanted.upper()}."
     converted = not model.directed and wanted != "uai"
     if converted:

@@ -1,5 +1,6 @@
 """What the commands share: models and names from the command line, and what they give back."""
 
+import math
 from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,7 +11,6 @@ from pgmkit.cli.arguments import UsageError
 from pgmkit.core.labels import Label, unknown_variable
 from pgmkit.core.model import Model
 from pgmkit.formats.files import load_snapshot
-from pgmkit.formats.source import MAX_SIZE
 
 
 class Outcome(NamedTuple):
@@ -19,22 +19,28 @@ class Outcome(NamedTuple):
     yes: bool = True
 
 
+def keywords(arguments: Namespace, names: str) -> dict[str, Any]:
+    """Those of the options that are given. The others keep the library's defaults."""
+    given = vars(arguments)
+    return {name: given[name] for name in names.split() if given[name] is not None}
+
+
+def attributes(result: Any, names: str) -> dict[str, Any]:
+    return {name: getattr(result, name) for name in names.split()}
+
+
+def for_json(table: Any) -> Any:
+    """A frame with None for NaN and for the log of zero, which JSON has no words for."""
+    return table.astype(object).mask(table.isna() | (table == -math.inf), None)
+
+
 def load_model(path: str, arguments: Namespace) -> Model:
-    return load_snapshot(
-        path,
-        format=arguments.format,
-        max_size=arguments.max_size or MAX_SIZE,
-        encoding=arguments.encoding,
-    )
-
-
-def _by_text(labels: Iterable[Label]) -> dict[str, Label]:
-    """UAI's labels are integers, and a command line has only text."""
-    return {str(label): label for label in labels}
+    return load_snapshot(path, **keywords(arguments, "format max_size encoding"))
 
 
 def named_nodes(nodes: Iterable[Label], names: list[str]) -> list[Label]:
-    known = _by_text(nodes)
+    """UAI's labels are integers, and a command line has only text."""
+    known = {str(node): node for node in nodes}
     for name in names:
         if name not in known:
             raise unknown_variable(name, known)
@@ -42,11 +48,9 @@ def named_nodes(nodes: Iterable[Label], names: list[str]) -> list[Label]:
 
 
 def observations(model: Model, arguments: Namespace) -> dict[Label, Label]:
-    observed: dict[Any, Any] = (
-        pk.load_evidence(arguments.evidence, encoding=arguments.encoding)
-        if arguments.evidence
-        else {}
-    )
+    observed: dict[Any, Any] = {}
+    if arguments.evidence:
+        observed = pk.load_evidence(arguments.evidence, encoding=arguments.encoding)
     if not observed.keys() <= model.index.keys() and 0 not in model.index:
         raise UsageError(
             f"{arguments.evidence} numbers its variables, but this model's have names. Use --given."
@@ -72,13 +76,12 @@ def check_output(path: str, what: str, *inputs: str | None) -> None:
 
 
 def engine_for(model: Model, arguments: Namespace) -> pk.CliqueTreeInference:
-    limits = {name: getattr(arguments, name) for name in ("max_memory", "max_work")}
-    return pk.CliqueTreeInference(model, **{name: n for name, n in limits.items() if n})
+    return pk.CliqueTreeInference(model, **keywords(arguments, "max_memory max_work"))
 
 
 def assignment(model: Model, text: str, usage: str) -> tuple[Label, Label]:
     """From X=STATE. Names and states may hold "=" too, as in age=<=5."""
-    known = _by_text(model.nodes)
+    known = set(map(str, model.nodes))
     readings = [(text[:at], text[at + 1 :]) for at, mark in enumerate(text) if mark == "="]
     if not readings:
         raise UsageError(usage)

@@ -12,10 +12,10 @@ import pandas as pd
 
 import pgmkit as pk
 from pgmkit.cli.arguments import UsageError
-from pgmkit.cli.cases import keywords, written
+from pgmkit.cli.cases import FITTING_OPTIONS, written
 from pgmkit.cli.cells import Cases
 from pgmkit.cli.csv_files import UNNAMED
-from pgmkit.cli.inputs import Outcome, check_output
+from pgmkit.cli.inputs import Outcome, check_output, keywords
 from pgmkit.core.labels import listing
 from pgmkit.core.states import in_natural_order
 from pgmkit.core.suspect_states import alike_texts, missing_marks
@@ -26,7 +26,7 @@ _MOST_VALUES = 20  # of a column of numbers that is taken for a scale or a code
 
 
 def learn(arguments: Namespace) -> Outcome:
-    wanted = format_of(arguments.out, arguments.to)
+    format_of(arguments.out, arguments.to)
     check_output(arguments.out, "data", arguments.data)
     cases, columns, left_out = Cases(arguments, {}), {}, dict[str, list[str]]()
     chosen = [cases.named(name, "columns") for name in arguments.columns]
@@ -43,8 +43,9 @@ def learn(arguments: Namespace) -> Outcome:
         raise UsageError(f"{arguments.data}: No column is left to learn from.")
     frame = pd.DataFrame(columns, cases.texts.index)
     weights = cases.weights(frame.notna().any(axis=1))
-    result = pk.learn_structure(frame, weights=weights, **keywords(arguments))
-    outcome, edges = written(result, wanted, arguments), list(result.network.edges)
+    options = keywords(arguments, f"{FITTING_OPTIONS} score max_parents")
+    result = pk.learn_structure(frame, weights=weights, **options)
+    outcome, edges = written(result, arguments), list(result.network.edges)
     arrows = "".join(f"{parent} -> {child}\n" for parent, child in edges)
     return Outcome(arrows + outcome.text, outcome.data | {"edges": edges}, outcome.yes)
 
