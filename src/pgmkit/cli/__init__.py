@@ -4,7 +4,6 @@ The exit status is 0 for success or yes, 1 for no, 2 for bad input, and 3 for a 
 itself. Python's own status for an uncaught exception is 1, which a script would take for a no.
 """
 
-import importlib
 import io
 import json
 import os
@@ -13,6 +12,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 from pgmkit.cli.arguments import UsageError, parse
@@ -35,10 +35,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         arguments = parse(argv)
         # After parsing, so that --help needs no NumPy.
-        module = importlib.import_module(
-            f"pgmkit.cli.{_MODULES.get(arguments.command, 'commands')}"
-        )
+        from pgmkit.cli.inputs import check_output
 
+        if vars(arguments).get("out") is not None:
+            check_output(arguments)
+        module = import_module(f"pgmkit.cli.{_MODULES.get(arguments.command, 'commands')}")
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _complain("warning", message)
             outcome = getattr(module, arguments.command)(arguments)

@@ -77,7 +77,7 @@ def _declare_arguments(add: Callable[..., None]) -> None:
     add("explain", "answer VAR=STATE", "the event to explain")
     add("separated", "x X", "a node")
     add("separated", "y Y", "another")
-    add("coin", "file FILE", "one flip a line", nargs="?")
+    add("coin", "flips FILE", "one flip a line", nargs="?")
 
     add(every, "--json", "print one JSON object", action="store_true")
     add(every, "--encoding", "of the input files (default: UTF-8)")
@@ -95,7 +95,7 @@ def _declare_arguments(add: Callable[..., None]) -> None:
     add("separated", "--given Z", "observed nodes", **_SEVERAL)
     add("query explain", "--given X=STATE", "observations", **_SEVERAL)
     add("query explain", "--evidence FILE", "a UAI evidence file", type=path)
-    add("query", "--plot FILE", "draw the marginals on the network", type=path)
+    add("query", "--plot FILE", "draw the marginals on the network", type=path, dest="out")
     add("explain", "--top N", "the lines to print (default: 10)", type=count, default=10)
     add("explain", "--change", "of each entry (default: 0.1)", type=float, default=0.1)
 
@@ -132,7 +132,7 @@ def _declare_arguments(add: Callable[..., None]) -> None:
     add("coin", "--step-size", "of HMC (default: 0.05)", type=float)
     add("coin", "--n-steps", "of HMC (default: 10)", type=int)
     add("coin", "--alpha", "of the verdict (default: 0.01)", type=float, default=0.01)
-    add("coin", "--report OUT.html", "write the sampler's report", type=path)
+    add("coin", "--report OUT.html", "write the sampler's report", type=path, dest="out")
 
 
 def path(text: str) -> str:

@@ -17,7 +17,6 @@ from pgmkit.cli.csv_files import as_csv
 from pgmkit.cli.inputs import (
     Outcome,
     attributes,
-    check_output,
     engine_for,
     for_json,
     keywords,
@@ -28,17 +27,12 @@ from pgmkit.core.labels import Label, listing, suggestion
 from pgmkit.core.model import Model
 from pgmkit.core.states import StateIndex
 from pgmkit.errors import warn
-from pgmkit.formats.files import format_of
 
 FITTING_OPTIONS = "prior equivalent_sample_size seed max_memory max_work"
 
 
 def fit(arguments: Namespace) -> Outcome:
-    format_of(arguments.out, arguments.to)
-    check_output(arguments.out, "data", arguments.data)
-    model = load_model(arguments.model, arguments)
-    states = _states_by_column(model, arguments)
-    hidden = _hidden(states, arguments)
+    model, states, hidden = _load(arguments)
     cases, frame, weights, steps = _read(states, arguments, hidden)
     # With the other columns, the error for a misspelt header has a suggestion.
     frame = frame.join(cases.others.drop(columns=list(steps.values())))
@@ -54,16 +48,14 @@ def written(result: pk.NetworkFit, arguments: Namespace) -> Outcome:
 
 
 def score(arguments: Namespace) -> Outcome:
-    model = load_model(arguments.model, arguments)
-    states = _states_by_column(model, arguments)
+    model, states, hidden = _load(arguments)
     nodes = list(dict.fromkeys(named_nodes(states, arguments.variables)))
-    hidden = _hidden(states, arguments)
     if any(hidden.values()):
         raise UsageError("score cannot change a node's number of states. Pass --hidden X alone.")
     cases, frame, weights, steps = _read(states, arguments, hidden)
-    withheld = [node for node in hidden if node in frame]
-    others = cases.others.join(frame[withheld].rename(columns=str).astype(object)).fillna("")
-    frame = frame.drop(columns=withheld)
+    withheld = frame.filter(hidden)
+    others = cases.others.join(withheld.rename(columns=str).astype(object)).fillna("")
+    frame = frame.drop(columns=withheld.columns)
     if known := [str(node) for node in nodes if node in frame and frame[node].notna().any()]:
         warn(
             f"Rows that observe {listing(known)} get probabilities of 0 and 1. Pass --hidden "
@@ -92,16 +84,28 @@ def score(arguments: Namespace) -> Outcome:
     return Outcome("", data)
 
 
-def _states_by_column(model: Model, arguments: Namespace) -> dict[Label, StateIndex]:
-    """A column holds one node, or in sequences the two slices' nodes of one name."""
-    if arguments.time is None:
-        if arguments.sequence is not None:
-            raise UsageError("--sequence needs --time.")
-        return {index.node: index for index in model.state_index}
-    if not all(isinstance(node, tuple) for node in model.nodes):
-        raise UsageError("--time needs a model of two slices, as pk.save writes a dynamic network.")
-    pairs: Any = zip(model.nodes, model.states, strict=True)
-    return {name: StateIndex(name, states) for (name, _), states in pairs}
+def _load(arguments: Namespace) -> tuple[Model, dict[Label, StateIndex], dict[Label, int | None]]:
+    """The model, the states of each column, and the hidden nodes with any numbers of states.
+
+    A column holds one node, or in sequences the two slices' nodes of one name.
+    """
+    model = load_model(arguments.model, arguments)
+    columns: Any = model.nodes
+    if arguments.time is not None:
+        if not all(isinstance(node, tuple) for node in columns):
+            raise UsageError(
+                "--time needs a model of two slices, as pk.save writes a dynamic network."
+            )
+        columns = [name for name, _ in columns]
+    elif arguments.sequence is not None:
+        raise UsageError("--sequence needs --time.")
+    hidden = {}
+    for text in arguments.hidden:
+        name, _, count = text.rpartition("=")
+        is_counted = name and count.isdecimal() and text not in columns
+        (node,) = named_nodes(columns, [name if is_counted else text])
+        hidden[node] = int(count) if is_counted else None
+    return model, dict(zip(columns, map(StateIndex, columns, model.states), strict=True)), hidden
 
 
 def _read(
@@ -123,24 +127,15 @@ def _read(
             f"No column names {listing(absent)}. --encoding applies to the model as well as the "
             "data; for the data alone, pass --data-encoding in its place."
         )
-    columns = {states[name].node: cases.states(name) for name in cases.texts if name in states}
-    frame = pd.DataFrame(columns)
+    frame = pd.DataFrame(
+        {states[name].node: cases.states(name) for name in cases.nodes}, cases.texts.index
+    )
     counted = frame.notna().any(axis=1)
-    if not steps:
-        return cases, frame, cases.weights(counted), steps
-    # A row with a time and nothing else is a step at which nothing was seen, or a forecast.
-    counted[cases.filled(steps["time"]).index] = True
-    frame[steps["time"]] = cases.numeric(steps["time"], counted, "the number of a step")
-    if name := steps.get("sequence"):
-        frame[name] = cases.filled(name).str.strip()
-    return cases, frame[counted], cases.weights(counted)[counted], steps
-
-
-def _hidden(nodes: Collection[Label], arguments: Namespace) -> dict[Label, int | None]:
-    hidden, names = {}, set(map(str, nodes))
-    for text in arguments.hidden:
-        name, _, count = text.rpartition("=")
-        is_counted = text not in names and name and count.isdecimal()
-        (node,) = named_nodes(nodes, [name if is_counted else text])
-        hidden[node] = int(count) if is_counted else None
-    return hidden
+    if time := steps.get("time"):
+        # A row with a time and nothing else is a step at which nothing was seen, or a forecast.
+        counted[cases.filled(time).index] = True
+        frame[time] = cases.numeric(time, counted, "the number of a step")
+        frame = frame[counted].copy()
+    if sequence := steps.get("sequence"):
+        frame[sequence] = cases.filled(sequence).str.strip()
+    return cases, frame, cases.weights(counted)[frame.index], steps

@@ -14,10 +14,11 @@ from typing import Any
 import pandas as pd
 
 from pgmkit.cli.arguments import UsageError
-from pgmkit.cli.csv_files import CsvFile, LooseNames
-from pgmkit.core.labels import suggestion
+from pgmkit.cli.csv_files import CsvFile
+from pgmkit.core.labels import listing, suggestion
 from pgmkit.core.states import StateIndex, spelling
 from pgmkit.errors import FormatError, warn
+from pgmkit.formats.delimited import LooseNames
 
 # By the decimal mark. Thousands may be set apart by the other mark, a space or an apostrophe.
 _NUMBERS = {
@@ -41,7 +42,17 @@ class Cases:
         self._file = CsvFile(arguments, states)
         self.texts = self._file.cells
         self.others = self.texts.drop(columns=list(states), errors="ignore")
+        self.nodes = self.texts.columns.drop(self.others.columns)
         self._total = self._find_total()
+        for mark in arguments.missing:
+            holders = [name for name in self.nodes if mark in set(self.texts[name])]
+            strangers = [name for name in holders if states[name].find(mark) is None]
+            if blanked := [name for name in holders if name not in strangers]:
+                options = " ".join(_missing(f"{name}={mark}") for name in strangers or blanked)
+                warn(
+                    f"{mark!r} is a state of {listing(blanked)}, but it is read as empty there "
+                    f"too. Pass {options} instead, to mark only the columns that are meant."
+                )
 
     def column(self, option: str) -> str | None:
         """The name of the column that an option such as --weights gives, if it is given."""
@@ -58,44 +69,24 @@ class Cases:
 
     def filled(self, name: str) -> pd.Series:
         """A column's cells, less the blank ones, those that --missing names, and a total."""
-        cells, missing = self.texts[name].drop(self._total), self._arguments.missing
-        here = {spelling(mark[len(name) + 1 :]) for mark in missing if mark.startswith(f"{name}=")}
-        everywhere = set(map(spelling, missing)) - here
-        states, empty = self._states.get(name, StateIndex(name, ())), []
-        for text in cells.unique():
-            mark = spelling(text.strip())
-            if mark in here or mark in everywhere or not (text.strip() or text in states.exact):
-                empty.append(text)
-            if mark in everywhere and states.find(text.strip()) is not None:
-                strangers = [
-                    other
-                    for other, index in self._states.items()
-                    if index.find(text.strip()) is None and text in set(self.texts.get(other, ()))
-                ]
-                options = [_missing(f"{other}={text.strip()}") for other in strangers or [name]]
-                warn(
-                    f"{text!r} is a state of {name!r}, but it is read as empty there too. Pass "
-                    f"{' '.join(options)} instead, to mark only the columns that are meant."
-                )
+        cells = self.texts[name].drop(self._total)
+        marks = {spelling(mark.removeprefix(f"{name}=")) for mark in ["", *self._arguments.missing]}
+        empty = [text for text in cells.unique() if spelling(text.strip()) in marks]
         return cells[~cells.isin(empty)]
 
     def states(self, name: str) -> pd.Series:
         """A node's column, as its states and NaN."""
         states, cells = self._states[name], self.filled(name)
-        by_text = {str(state): code for code, state in enumerate(states.states)}
-        names, codes = LooseNames(by_text), {}
-        for text in cells.unique():
-            like = names.find(text)
-            codes[text] = states.find(text.strip()) if like is None else by_text[like]
+        names = LooseNames(list(map(str, states.states)))
+        codes = {text: states.find(names.find(text) or text.strip()) for text in cells.unique()}
         rest = [text for text, code in codes.items() if code is None]
         codes |= self.numbers(name, rest, states.locate)
-        found = cells.map(codes)
-        if found.isna().any():
-            row = found.isna().idxmax()
-            fault = states.unknown(cells[row], f"Row {row}, column {name!r}: ")
-            raise self._file.error(row, f"{fault} {self.advice_on_missing(name, cells[row])}")
-        labels = pd.Series(states.states, dtype=object)
-        return found.map(labels).reindex(self.texts.index)
+        for text, code in codes.items():
+            if code is None:
+                row = cells.eq(text).idxmax()
+                fault = states.unknown(text, f"Row {row}, column {name!r}: ")
+                raise self._file.error(row, f"{fault} {self.advice_on_missing(name, text)}")
+        return cells.map(codes).map(pd.Series(states.states, dtype=object))
 
     def advice_on_missing(self, name: str, text: str) -> str:
         """For the one column, where the text may be a state of another or look like an option."""
@@ -113,33 +104,31 @@ class Cases:
         The decimal mark is the one under which more of them mean something. If both serve, and
         they disagree, as over 1.250, then a point is believed only where commas separate the cells.
         """
-        marks, sep = self._arguments.decimal or ".,", self._file.sep
-        readings = [meanings([_number(text, mark) for text in texts]) for mark in marks]
-        best = min(readings, key=lambda reading: reading.count(None))
-        if readings[0].count(None) == readings[-1].count(None):
-            for text, *pair in zip(texts, readings[0], readings[-1], strict=True):
-                if None in pair or pair[0] == pair[1] or (sep == "," and "," not in text):
-                    continue
-                doubt = (
-                    f"In column {name!r}, the mark in {text!r} may set apart decimals or "
-                    "thousands. Pass --decimal . or --decimal , to say which mark is for decimals."
-                )
-                if sep == ";" or "," in text:
-                    raise FormatError(doubt)
-                warn(f"{doubt} A point was assumed.")
-                break
-        return dict(zip(texts, best, strict=True))
+        point, comma = (
+            meanings([_number(text, self._arguments.decimal or mark) for text in texts])
+            for mark in ".,"
+        )
+        lead = comma.count(None) - point.count(None)
+        for text, *pair in zip(texts, point, comma, strict=True):
+            if lead or len({*pair} - {None}) < 2 or (self._file.sep == "," and "," not in text):
+                continue
+            doubt = (
+                f"In column {name!r}, the mark in {text!r} may set apart decimals or "
+                "thousands. Pass --decimal . or --decimal , to say which mark is for decimals."
+            )
+            if self._file.sep == ";" or "," in text:
+                raise FormatError(doubt)
+            warn(f"{doubt} A point was assumed.")
+            break
+        return dict(zip(texts, comma if lead < 0 else point, strict=True))
 
     def numeric(self, name: str, rows: pd.Series, what: str) -> pd.Series:
         """A column that must hold a number in each of the flagged rows. The others get zero."""
         cells = self.texts[name].where(rows, "0")
-        found = cells.map(self.numbers(name, cells.unique()))
-        if found.isna().any():
-            row = found.isna().idxmax()
-            raise self._file.error(
-                row, f"Row {row}, column {name!r}: {cells[row]!r} is not {what}."
-            )
-        return found.astype(float)
+        found = cells.map(self.numbers(name, cells.unique())).astype(float)
+        for row, text in cells[found.isna()].items():
+            raise self._file.error(row, f"Row {row}, column {name!r}: {text!r} is not {what}.")
+        return found
 
     def weights(self, counted: pd.Series) -> pd.Series:
         """A row that is not flagged, such as a total or a blank, counts for nothing."""

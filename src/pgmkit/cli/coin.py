@@ -5,7 +5,7 @@ from typing import Any
 
 import pgmkit as pk
 from pgmkit.cli.arguments import UsageError
-from pgmkit.cli.inputs import Outcome, attributes, check_output, keywords
+from pgmkit.cli.inputs import Outcome, attributes, keywords
 from pgmkit.formats.flips import read_flips
 
 _HMC_DEFAULTS: dict[str, Any] = {"step_size": 0.05, "n_steps": 10}
@@ -36,23 +36,23 @@ def coin(arguments: Namespace) -> Outcome:
     result = pk.compare(draws, posterior, alpha=arguments.alpha)
     data |= {"sampler": arguments.sample, "verdict": result.verdict, "reasons": result.reasons}
     text += f"\n\n{arguments.sample.upper()} against the closed form\n{result}"
-    if arguments.report:
-        pk.report(draws, posterior, alpha=arguments.alpha).save(arguments.report)
-        text += f"\n\nWrote {arguments.report}."
+    if arguments.out:
+        pk.report(draws, posterior, alpha=arguments.alpha).save(arguments.out)
+        text += f"\n\nWrote {arguments.out}."
     return Outcome(text, data, yes=bool(result))
 
 
 def _coin_posterior(arguments: Namespace) -> Any:
     counts = keywords(arguments, "heads tails")
-    if len(counts) != (2 if arguments.file is None else 0):
+    if len(counts) != (2 if arguments.flips is None else 0):
         raise UsageError("Give either a FILE of flips, or both --heads and --tails.")
     if arguments.column is not None and counts:
         raise UsageError("--column needs a FILE.")
-    if arguments.report and not arguments.sample:
+    if arguments.out and not arguments.sample:
         raise UsageError("--report needs --sample.")
     if keywords(arguments, "step_size n_steps") and arguments.sample != "hmc":
         raise UsageError("--step-size and --n-steps need --sample hmc.")
-    if arguments.report:
-        check_output(arguments.report, "flips", arguments.file)
-    flips = None if counts else read_flips(arguments.file, **keywords(arguments, "column encoding"))
+    flips = (
+        None if counts else read_flips(arguments.flips, **keywords(arguments, "column encoding"))
+    )
     return pk.beta_posterior(flips, prior=arguments.prior, **counts)

@@ -12,7 +12,6 @@ from pgmkit.cli.inputs import (
     Outcome,
     assignment,
     attributes,
-    check_output,
     engine_for,
     for_json,
     load_model,
@@ -55,11 +54,10 @@ def query(arguments: Namespace) -> Outcome:
     nodes = dict.fromkeys(named_nodes(model.nodes, arguments.variables) or model.nodes)
     observed = observations(model, arguments)
     engine = engine_for(model, arguments)
-    if arguments.plot:
+    if arguments.out:
         _plot_marginals(engine, observed, arguments)
-    marginals = engine.marginals(observed, variables=nodes)
     data, lines = {}, []
-    for node, values in marginals.items():
+    for node, values in engine.marginals(observed, variables=nodes).items():
         states = model.states[model.index[node]]
         data[str(node)] = dict(zip(map(str, states), values.tolist(), strict=True))
         names = state_names(states)
@@ -70,17 +68,15 @@ def query(arguments: Namespace) -> Outcome:
 
 
 def _plot_marginals(engine: Any, observed: dict[Label, Label], arguments: Namespace) -> None:
-    from matplotlib.figure import Figure
+    from matplotlib.backend_bases import FigureCanvasBase
 
-    check_output(arguments.plot, "input", arguments.model, arguments.evidence)
-    kinds = Figure().canvas.get_supported_filetypes().keys() - {"pgf"}  # which needs TeX
-    kind = Path(arguments.plot).suffix[1:].lower()
-    if kind not in kinds:
+    kind = Path(arguments.out).suffix[1:].lower()
+    if kind == "pgf" or kind not in FigureCanvasBase.get_supported_filetypes():  # PGF needs TeX
         raise UsageError(
-            f"{arguments.plot}: --plot needs a picture's suffix, such as .png, .svg or .pdf."
+            f"{arguments.out}: --plot needs a picture's suffix, such as .png, .svg or .pdf."
         )
     figure: Any = pk.plot_marginals(engine, observed).figure
-    with replacing(Path(arguments.plot)) as file:
+    with replacing(Path(arguments.out)) as file:
         figure.savefig(file, format=kind, dpi=150)
 
 
@@ -176,10 +172,10 @@ def _joined(labels: Iterable[Label], mark: str) -> str:
 
 
 def _with_arrows(model: Model, trail: tuple[Label, ...]) -> str:
-    if not model.directed:
-        return _joined(trail, " - ")
     text = str(trail[0])
     for before, node in pairwise(trail):
-        forwards = model.index[before] in model.parents[model.index[node]]
-        text += f" {'->' if forwards else '<-'} {node}"
+        arrow = "-"
+        if model.directed:
+            arrow = "->" if model.index[before] in model.parents[model.index[node]] else "<-"
+        text += f" {arrow} {node}"
     return text

@@ -6,9 +6,7 @@ in a wrong table.
 """
 
 import re
-import unicodedata
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Collection
 
 import pandas as pd
@@ -16,7 +14,7 @@ from pandas.io.common import get_handle
 
 from pgmkit.core.labels import listing
 from pgmkit.errors import FormatError, warn
-from pgmkit.formats.delimited import DelimitedText, Row, without_titles
+from pgmkit.formats.delimited import DelimitedText, LooseNames, Row, without_titles
 from pgmkit.formats.source import spells_number
 
 # A comma may also be a decimal mark, and a space a part of a name, so they lose a tie.
@@ -97,23 +95,6 @@ class CsvFile:
         return pd.DataFrame(columns, range(1, len(rows) + 1), dtype=object)
 
 
-class LooseNames:
-    """Finds the name that a text is, or else the only one that it is but for case and spaces."""
-
-    def __init__(self, names: Collection[str]) -> None:
-        counts = Counter(map(_folded, names))
-        self._names = {_folded(name): name for name in names if counts[_folded(name)] == 1}
-        self._exact = set(names)
-
-    def find(self, text: str) -> str | None:
-        exact = (name for name in (text, text.strip()) if name in self._exact)
-        return next(exact, self._names.get(_folded(text)))
-
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip().casefold()
-
-
 def _read_text(path: str, encoding: str | None) -> str:
     try:
         # As pandas opens a file, which unpacks it if its suffix is one such as .gz or .zip.
@@ -140,14 +121,11 @@ def _has_row_names(header: list[str], rows: list[list[str]]) -> bool:
 def as_csv(table: pd.DataFrame, sep: str) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe, and so stays text."""
 
-    def as_text(cell: object) -> object:
-        if not isinstance(cell, str):
-            return cell
+    def as_text(cell: str) -> str:
         if _FORMULA.match(cell) and not spells_number(cell):
             cell = f"'{cell}"
         # The csv module quotes a cell for its own line ending, but not for a bare carriage return.
         return re.sub(r"\r\n?", "\n", cell)
 
-    safe = table.apply(lambda column: column if column.dtype.kind == "f" else column.map(as_text))
-    header = list(map(as_text, table.columns))
-    return str(safe.to_csv(sep=sep, index=False, header=header, lineterminator="\n"))
+    safe = table.map(lambda cell: as_text(str(cell)), na_action="ignore").rename(columns=as_text)
+    return str(safe.to_csv(sep=sep, index=False, lineterminator="\n"))

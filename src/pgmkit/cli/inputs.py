@@ -10,7 +10,7 @@ import pgmkit as pk
 from pgmkit.cli.arguments import UsageError
 from pgmkit.core.labels import Label, unknown_variable
 from pgmkit.core.model import Model
-from pgmkit.formats.files import load_snapshot
+from pgmkit.formats.files import format_of, load_snapshot
 
 
 class Outcome(NamedTuple):
@@ -63,16 +63,18 @@ def observations(model: Model, arguments: Namespace) -> dict[Label, Label]:
     return observed
 
 
-def check_output(path: str, what: str, *inputs: str | None) -> None:
+def check_output(arguments: Namespace) -> None:
     """Before the work, so that neither its result nor an input is lost."""
-    out = Path(path)
+    out = Path(arguments.out)
+    if "to" in arguments:
+        format_of(out, arguments.to)
     if not out.parent.is_dir():
-        raise UsageError(f"{out}: There is no such folder for the result.")
+        raise UsageError(f"{arguments.out}: There is no such folder for the result.")
     if out.is_dir():
         raise UsageError(f"{out}: This is a folder, but the result is a file.")
-    for source in filter(None, inputs):
-        if out.exists() and out.samefile(source):
-            raise UsageError(f"{out}: The result would overwrite the {what}.")
+    for name in ("data", "evidence", "flips"):
+        if (source := vars(arguments).get(name)) and out.exists() and out.samefile(source):
+            raise UsageError(f"{out}: The result would overwrite the {name}.")
 
 
 def engine_for(model: Model, arguments: Namespace) -> pk.CliqueTreeInference:

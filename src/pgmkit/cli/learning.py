@@ -15,19 +15,16 @@ from pgmkit.cli.arguments import UsageError
 from pgmkit.cli.cases import FITTING_OPTIONS, written
 from pgmkit.cli.cells import Cases
 from pgmkit.cli.csv_files import UNNAMED
-from pgmkit.cli.inputs import Outcome, check_output, keywords
+from pgmkit.cli.inputs import Outcome, keywords
 from pgmkit.core.labels import listing
 from pgmkit.core.states import in_natural_order
 from pgmkit.core.suspect_states import alike_texts, missing_marks
 from pgmkit.errors import warn
-from pgmkit.formats.files import format_of
 
 _MOST_VALUES = 20  # of a column of numbers that is taken for a scale or a code
 
 
 def learn(arguments: Namespace) -> Outcome:
-    format_of(arguments.out, arguments.to)
-    check_output(arguments.out, "data", arguments.data)
     cases, columns, left_out = Cases(arguments, {}), {}, dict[str, list[str]]()
     chosen = [cases.named(name, "columns") for name in arguments.columns]
     for name in chosen or cases.texts.columns.drop(cases.column("weights"), errors="ignore"):

@@ -8,8 +8,9 @@ import csv
 import io
 import re
 import sys
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import islice, pairwise
 from typing import NamedTuple
 
@@ -79,6 +80,23 @@ class DelimitedText:
             return (sep != " ", count) if width > 1 else (False, 0)
 
         return max(self.tops, key=regularity)
+
+
+class LooseNames:
+    """Finds the name that a text is, or else the only one that it is but for case and spaces."""
+
+    def __init__(self, names: Collection[str]) -> None:
+        counts = Counter(map(_folded, names))
+        self._names = {_folded(name): name for name in names if counts[_folded(name)] == 1}
+        self._exact = set(names)
+
+    def find(self, text: str) -> str | None:
+        exact = (name for name in (text, text.strip()) if name in self._exact)
+        return next(exact, self._names.get(_folded(text)))
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).strip().casefold()
 
 
 def without_titles(rows: list[Row], is_prose: Callable[[Row], bool] | None = None) -> list[Row]:

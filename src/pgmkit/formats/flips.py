@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmkit.core.labels import listing, suggestion
-from pgmkit.formats.delimited import DelimitedText, Row, without_titles
+from pgmkit.formats.delimited import DelimitedText, LooseNames, Row, without_titles
 from pgmkit.formats.source import FilePath, Source, excerpt, spells_number
 
 # The words for heads, and the words for tails.
@@ -78,18 +78,7 @@ def read_flips(
         if header and body:
             _check_header(source, header, chosen, body[0].cell(chosen))
     else:
-        # A name makes a header of any line of prose, or of a first row such as "y".
-        headers = list(takewhile(_is_prose, rows))
-        if header or not any(map(spells_number, first.cells)):
-            headers.append(first)
-        if not (named := _named_column(source, headers, column.strip())):
-            names = f"or one of {listing(first.cells)}." if header else "as there is no header."
-            raise source.error_on_line(
-                first.line,
-                f"There is no column {column!r}. Expected a number from 1 to {len(first.cells)}, "
-                f"{names}{suggestion(column, first.cells if header else ())}",
-            )
-        header, chosen = named
+        header, chosen = _named_column(source, rows, first, column, has_header=bool(header))
         body = rows[rows.index(header) + 1 :]
     if not body:
         raise source.error_on_line(rows[-1].line, f"{_EXPECTED}, but found only a header.")
@@ -174,18 +163,26 @@ def _check_header(source: Source, header: Row, column: int, first_flip: str) -> 
     raise source.error_on_line(header.line, f"{excerpt(name)} {doubt}, choose the column by name.")
 
 
-def _named_column(source: Source, headers: list[Row], name: str) -> tuple[Row, int] | None:
-    """The first of the rows that holds the name, and its column."""
+def _named_column(
+    source: Source, rows: list[Row], first: Row, name: str, *, has_header: bool
+) -> tuple[Row, int]:
+    """A name makes a header of any line of prose, or of a first row such as "y"."""
+    headers = list(takewhile(_is_prose, rows))
+    if has_header or not any(map(spells_number, first.cells)):
+        headers.append(first)
     for row in headers:
-        cells = row.cells if name in row.cells else list(map(str.lower, row.cells))
-        wanted = name if name in cells else name.lower()
-        if (count := cells.count(wanted)) > 1:
-            raise source.error_on_line(
-                row.line, f"{count} columns are named {name!r}. Choose one by its number."
-            )
-        if count:
-            return row, cells.index(wanted)
-    return None
+        if found := LooseNames(row.cells).find(name):
+            if (count := row.cells.count(found)) > 1:
+                raise source.error_on_line(
+                    row.line, f"{count} columns are named {name!r}. Choose one by its number."
+                )
+            return row, row.cells.index(found)
+    names = f"or one of {listing(first.cells)}." if has_header else "as there is no header."
+    raise source.error_on_line(
+        first.line,
+        f"There is no column {name!r}. Expected a number from 1 to {len(first.cells)}, "
+        f"{names}{suggestion(name, first.cells if has_header else ())}",
+    )
 
 
 def _find_column(source: Source, header: Row | None, body: list[Row]) -> int:
