@@ -12,12 +12,39 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from itertools import islice, pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 from pgmkit.errors import FormatError
 
 _LINES_SEARCHED = 100
 _NOTE_TO_EXCEL = re.compile(r'(?i)[ \t]*"?sep=(.)"?[,;\t ]*(?=[\r\n])')
+OTHER_FORMATS = {
+    **dict.fromkeys((".xls", ".xlsb", ".xlsm", ".xlsx"), "an Excel workbook"),
+    **dict.fromkeys((".sav", ".zsav"), "an SPSS file"),
+    **dict.fromkeys((".sas7bdat", ".xpt"), "a SAS file"),
+    **dict.fromkeys((".rda", ".rdata", ".rds"), "an R data file"),
+    **dict.fromkeys((".arrow", ".feather"), "an Arrow file"),
+    ".dta": "a Stata file",
+    ".numbers": "a Numbers workbook",
+    ".ods": "an OpenDocument workbook",
+    ".parquet": "a Parquet file",
+}
+# How zip, gzip, xz, Zstandard and bzip2 files begin.
+_PACKED = re.compile(rb"PK\x03\x04|\x1f\x8b|\xfd7zXZ|\x28\xb5\x2f\xfd|BZh\d1AY&SY")
+
+
+def check_is_text(path: str, data: bytes) -> None:
+    """Name a binary format, which no encoding would mend. Some programs call their CSV ".xls"."""
+    is_binary = re.search(rb"[\0-\x08]", data) and not data.startswith((b"\xff\xfe", b"\xfe\xff"))
+    kinds = [kind for end, kind in OTHER_FORMATS.items() if end in Path(path.lower()).suffixes]
+    if is_binary and kinds:
+        raise FormatError(f"{path}: This is {kinds[0]}, and not text. Save the table as CSV.")
+    if _PACKED.match(data):
+        raise FormatError(
+            f"{path}: This is an archive or a workbook, and not text. Unpack it, or save the table "
+            "as CSV."
+        )
 
 
 class Row(NamedTuple):
@@ -49,6 +76,7 @@ class DelimitedText:
             if top := [row for row in rows if row.filled]:
                 self.tops[sep] = top
         if not self.tops:
+            next(self.rows(separators[0], first or 1), None)  # a row that cannot be read says why
             raise self.error(first or 1, "The file is empty here.")
 
     def error(self, line: int, message: str) -> FormatError:
@@ -65,12 +93,29 @@ class DelimitedText:
                 yield Row(line, list(map(sys.intern, cells)))  # so that equal cells share memory
                 line = first + reader.line_num
         except csv.Error as error:
-            if strict:
-                raise self.error(
-                    line,
-                    f"A quote is not closed where its cell ends ({error}). Put the quotes in "
-                    "pairs, and double any that is inside a cell.",
-                ) from None
+            if not strict:
+                return
+            cause = (
+                f"A quote is not closed where its cell ends ({error}). Put the quotes in pairs, "
+                "and double any that is inside a cell."
+            )
+            if "field limit" in str(error):
+                cause = (
+                    f"A cell has over {csv.field_size_limit():,} characters. Shorten it, or delete "
+                    "its column."
+                )
+                if first + reader.line_num > line + 1:
+                    cause += " If it should not run over several lines, close its quote."
+            raise self.error(line, cause) from None
+
+    def first_common_separator(self) -> str:
+        """The first that splits most rows, for a table that may be ragged or have no header."""
+        common = (
+            sep
+            for sep, top in self.tops.items()
+            if 2 * sum(len(row.cells) > 1 for row in top) > len(top)
+        )
+        return next(common, "\0")  # which splits nothing
 
     def most_regular_separator(self) -> str:
         """The one that splits the most rows alike. A space counts only if nothing else does."""
@@ -105,14 +150,20 @@ def without_titles(rows: list[Row], is_prose: Callable[[Row], bool] | None = Non
     A reader that can tell prose from its data passes ``is_prose``. Then only prose is dropped, and
     so is a comment, or whatever a blank line sets apart from more prose.
     """
-    widest, start = max(row.filled for row in rows[:_LINES_SEARCHED]), 0
-    for at, (row, below) in enumerate(pairwise(rows)):
+    top, start = rows[:_LINES_SEARCHED], 0
+    widest = max(row.filled for row in top)
+    has_columns = any(cell.strip() for row in top for cell in row.cells[1:])
+
+    def is_narrow(row: Row) -> bool:
         # A header may lack one name, as it does above a column of row names.
-        enough = max(widest - 1, 2 if row.cell(0) else 1)
-        is_narrow = at == start and row.filled < min(widest, enough)
-        if not (is_prose(row) if is_prose else is_narrow):
+        heads_one_column = not row.cell(0) and (len(row.cells) == 2 or widest == 1)
+        return has_columns and row.filled < max(widest - 1, 1 if heads_one_column else 2)
+
+    is_prose = is_prose or is_narrow
+    for at, (row, below) in enumerate(pairwise(rows)):
+        if not is_prose(row):
             break
-        is_set_apart = below.line > row.line + 1 and is_prose and is_prose(below)
-        if is_narrow or is_set_apart or row.cell(0).startswith("# "):
+        is_set_apart = below.line > row.line + 1 and is_prose(below) and not is_narrow(below)
+        if (at == start and is_narrow(row)) or is_set_apart or row.cell(0).startswith("# "):
             start = at + 1
     return rows[start:]

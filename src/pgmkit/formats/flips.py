@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmkit.core.labels import listing, suggestion
-from pgmkit.formats.delimited import DelimitedText, LooseNames, Row, without_titles
+from pgmkit.formats.delimited import DelimitedText, LooseNames, Row, check_is_text, without_titles
 from pgmkit.formats.source import FilePath, Source, excerpt, spells_number
 
 # The words for heads, and the words for tails.
@@ -92,10 +92,11 @@ def read_flips(
 
 def _read_rows(source: Source) -> list[Row]:
     """The rows that hold anything, their cells trimmed."""
+    check_is_text(source.path, source.data)
     # Commas come last, as beside another separator they are decimal marks.
     text = DelimitedText(source.path, re.sub(r'(?<! ) *" *', '"', source.text), "\t;,")
     rows: list[Row] = []
-    for line, cells in text.rows(text.most_regular_separator()):
+    for line, cells in text.rows(text.first_common_separator()):
         row = Row(line, list(map(str.strip, cells)))
         # Below a flip, a lone "" is no blank line: it is how pandas writes a missing value.
         if row.filled or (cells == [""] and rows and _vocabularies(rows[-1].cell(0))):
@@ -123,7 +124,9 @@ def _is_text(cell: str) -> bool:
 
 
 def _is_prose(row: Row) -> bool:
-    return _is_text(row.cell(0)) and not any(map(_vocabularies, row.cells))
+    """Text and no flips. One name among blank cells may be a header, and must not be dropped."""
+    start = 1 if not row.cell(0) and (row.filled > 1 or len(row.cells) == 2) else 0
+    return _is_text(row.cell(start)) and not any(map(_vocabularies, row.cells))
 
 
 def _counts_rows(rows: list[Row], column: int) -> bool:
@@ -154,7 +157,8 @@ def _check_header(source: Source, header: Row, column: int, first_flip: str) -> 
     """Refuse a header that may be a mistyped flip, or that turns the meaning of the flips."""
     name, used = header.cell(column), _vocabularies(first_flip)
     words = [word for vocabulary in used for side in _VOCABULARIES[vocabulary] for word in side]
-    if _is_text(name) and difflib.get_close_matches(name.lower(), words, cutoff=0.8):
+    start = re.split("[,;\t]", name)[0].lower()  # a remark may follow it
+    if _is_text(name) and difflib.get_close_matches(start, words, cutoff=0.8):
         doubt = "may be a mistyped flip. If it is a header"
     elif "heads/tails" not in used and {*_SIDE.findall(name.lower())} == {"tail"}:
         doubt = "suggests that 1, yes or true means tails. To count them as heads all the same"
