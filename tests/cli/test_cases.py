@@ -91,6 +91,30 @@ def test_the_data_are_never_overwritten(run):
     assert Path("d.csv").read_text(encoding="utf-8") == CASES
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "fit m.bif d.csv m.bif",
+        "fit m.bif d.csv link.bif",
+        "fit m.bif d.csv other.CSV --to bif",
+        "learn d.csv other.CSV --to bif",
+        "learn d.csv other.tsv.gz --to bif",
+        "learn d.csv other.xlsx --to bif",
+    ],
+)
+def test_an_input_or_a_table_is_replaced_only_by_force(run, command):
+    Path("link.bif").symlink_to("m.bif")
+    for name in ("other.CSV", "other.tsv.gz", "other.xlsx"):
+        Path(name).write_text("a,b\n")
+    out = Path(command.removesuffix(" --to bif").split()[-1])
+    before = out.read_bytes()
+    status, _, err = run(command)
+    assert (status, out.read_bytes()) == (2, before) and "--force" in err
+    assert run(f"{command} --force")[0] == 0
+    assert pk.load(out, format="bif").get_cpds("rain").values[0] > 0.6
+    assert out.read_bytes() != before
+
+
 def test_score_answers_every_case_and_keeps_a_column_with_no_name(run):
     out = run("score m.bif d.csv rain", ',wet\n"a\r=1",None\n,\nb,Some\n,\n')[1]
     table = pd.read_csv(io.StringIO(out), na_filter=False)

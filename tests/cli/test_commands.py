@@ -95,6 +95,8 @@ def test_convert(run):
     converted = pk.CliqueTreeInference(pk.load("cycle.bif"))
     assert converted.query("0").values[0] == pytest.approx(0.819448, abs=1e-6)
     assert run("convert cycle.uai copy.uai.gz --json")[1]["converted"] is False
+    assert run("convert student.bif student.bif --force")[0] == 0
+    assert run("convert student.bif moral.net")[0] == 0
     assert run("convert student.bif student.txt --to xdsl")[0] == 0
     assert_same_distribution(pk.load("student.txt", format="xdsl"), pk.load("student.bif"))
 
@@ -142,6 +144,10 @@ def test_coin_with_a_sampler(run):
         ("query cycle.uai --evidence=", "--evidence"),
         ("equivalent student.bif cycle.uai", "cycle.uai: This network is undirected"),
         ("convert student.bif nowhere/out.bif", "nowhere/out.bif"),
+        ("convert student.bif ./student.bif", "would overwrite the model"),
+        ("convert student.bif flips.csv --to net", "what may be a table"),
+        ("query student.bif --plot student.bif", "would overwrite the model"),
+        ("coin --heads 1 --tails 1 --sample nuts --report flips.csv", "what may be a table"),
         ("coin", "either a FILE"),
         ("coin flips.csv --heads 1", "either a FILE"),
         ("coin --heads -1 --tails 2", "-1"),

@@ -6,9 +6,11 @@ import io
 import json
 import re
 import shlex
+import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from strategies import randoms
@@ -91,12 +93,7 @@ def test_whatever_the_csv_module_writes_is_read(run, rng):
     dialect = {"delimiter": rng.choice(list(",;\t|")), "quoting": int(rng.integers(2))}
     rows = [[names[2 + cell], names[4]] for cell in cells]
     csv.writer(text := io.StringIO(), **dialect).writerows([["Title"], names[:2], *rows])
-    logs = [
-        row[-1]
-        for row in run(f"score m.bif d.csv {shlex.quote(names[1])} --json", text.getvalue())[1][
-            "rows"
-        ]
-    ]
+    logs = [row[-1] for row in run("score m.bif d.csv --json", text.getvalue())[1]["rows"]]
     assert np.exp(logs) == pytest.approx(np.where(cells, 0.5, 0.375))
 
 
@@ -144,7 +141,7 @@ def test_weights(run, table, rows):
     [
         ("a;b;n/8;1;1.250/9;1;750", 2, [751.25, 2000]),
         ('a,b,n/8,1,"1,250"/9,1,750', 2, [2000, 751.25]),
-        ("a\tb\tn/8\t1\t1.250/9\t1\t750", 0, [751.25, 2000]),
+        ("a\tb\tn/8\t1\t1.250/9\t1\t750", 2, [751.25, 2000]),
     ],
 )
 def test_the_advice_on_the_decimal_mark(run, table, status, rows):
@@ -191,16 +188,49 @@ def test_the_advice_on_the_separator_and_the_header(run):
 
 @pytest.mark.parametrize("name", ["Freq", "count", "n", "_weight", "case count"])
 def test_the_advice_on_a_column_of_counts(run, name):
-    _, data, err = run(FIT, f"a,b,year,{name}/8,1,2020,30/9,1,2021,10")
-    assert (data["rows"], err.count("\n")) == (2, 1)
+    status, _, err = run(FIT, f"a,b,year,{name}/8,1,2020,30/9,1,2021,10")
+    assert (status, err.count("\n")) == (2, 1) and "--no-weights" in err
     assert run(f"{FIT} {advised(err, '--weights')}")[::2] == (0, "")
     assert shares() == pytest.approx([0.75, 0.25])
+    assert (run(f"{FIT} --no-weights")[::2], shares()) == ((0, ""), [0.5, 0.5])
+    assert "either" in run(f"{FIT} --no-weights --weights year")[2]
+    assert run("score m.bif d.csv a")[::2] == (0, "")
+    assert "--weights" in run("score m.bif d.csv a --json")[2]
 
 
-def test_the_advice_on_an_observed_target(run):
-    err = run("score m.bif d.csv a", "a,b/8,1/,1")[2]
+def test_columns_that_do_not_count_the_rows_stop_nothing(run):
+    status, data, err = run(FIT, "a,b,weight/8,1,70/8,1,82/9,1,64")
+    assert (status, data["rows"]) == (0, 3) and "--weights weight" in err
+    assert run(FIT, "a,b,n,account/8,1,1,x7/9,1,1,y2")[::2] == (0, "")
+    assert run(FIT, "a,b,Freq/8,1,70/8,1,82/9,1,64")[0] == 2
+
+
+def test_a_target_is_not_its_own_evidence(run):
+    status, data, err = run("score m.bif d.csv a --json", "a,b/8,1/,1/9,1")
+    assert (status, err, data["columns"]) == (0, "", ["a", "a=8", "a=9", "log_likelihood"])
+    assert [row[0] for row in data["rows"]] == ["8", "", "9"]
+    assert [row[1] for row in data["rows"]] == pytest.approx([3 / 7] * 3)
+    assert data["log_likelihood"] == pytest.approx(3 * np.log(7 / 8))
+    assert run("score m.bif d.csv a --json --hidden a")[1] == data
+    assert run("score m.bif d.csv a b --json")[1]["rows"][0][2:] == [0.5, 0.5, 0.875, 0.125, 0]
+    whole = run("score m.bif d.csv --json")[1]["rows"]
+    assert np.exp(whole).ravel() == pytest.approx([3 / 8, 7 / 8, 1 / 2])
+
+
+@pytest.mark.parametrize(
+    "table", ["id,other,a/x,2,/y,1,", "id;other;a/x;2,0;/y;1;", "id,b.,a/x,no,/y,yes,"]
+)
+def test_a_renamed_column_is_refused(run, table):
+    status, _, err = run("score m.bif d.csv a --json", table)
+    assert status == 2 and "no column for 'b'" in err
     _, data, err = run(f"score m.bif d.csv a --json {advised(err, '--hidden')}")
-    assert ([row[1] for row in data["rows"]], err) == (pytest.approx([3 / 7] * 2), "")
+    assert ([row[2] for row in data["rows"]], err) == ([0.5, 0.5], "")
+
+
+def test_a_node_with_no_column_is_named(run):
+    status, data, err = run("score m.bif d.csv a --json", "id,a,note/p1,,late/p2,,")
+    assert (status, data["rows"][0][2]) == (0, 0.5) and "no column for 'b'" in err
+    assert run("score m.bif d.csv a --json --hidden b")[1:] == (data, "")
 
 
 def test_the_advice_that_comes_from_the_library(run):
@@ -218,12 +248,88 @@ def test_the_advice_that_comes_from_the_library(run):
 
 
 def test_score_gives_a_line_for_each_row(run):
-    status, out, err = run("score m.bif d.csv a", "a,b/8,1//9,2/,/")
+    status, out, err = run("score m.bif d.csv", "a,b/8,1//9,2/,/")
     lines = out.splitlines()[1:]
-    assert (status, len(lines), lines[2]) == (0, 4, ",,-inf") and "no marginals: 3." in err
-    assert lines[1] == lines[3] and lines[1].startswith("0.5,0.5,")
-    data = run("score m.bif d.csv a --json")[1]
+    assert (status, len(lines), lines[2]) == (0, 4, "-inf") and "no marginals: 3." in err
+    assert lines[1] == lines[3] and float(lines[1]) == 0
+    tables = {"a": [0.5, 0.5], "b": [[0.75, 0.25], [1, 0]], "c": [0.5, 0.5]}
+    states = {"a": ["8", "9"], "b": ["1", "2"], "c": ["x", "y"]}
+    pk.save(pk.bayesian_network(tables, parents={"b": ["a"]}, states=states), "m.bif")
+    lines = run("score m.bif d.csv c")[1].splitlines()[1:]
+    assert lines[2] == ",,-inf" and lines[1] == lines[3] and lines[1].startswith("0.5,0.5,")
+    data = run("score m.bif d.csv c --json")[1]
     assert (data["rows"][2], data["log_likelihood"]) == ([None] * 3, None)
+
+
+@pytest.mark.parametrize("sep", [",", ";", "\t", "|"])
+def test_a_cell_that_another_separator_would_split_is_quoted(run, sep):
+    texts = ["x;=1+1", "x,=1+1", "x\t=1+1", "x|=1+1", 'x"y']
+    csv.writer(table := io.StringIO(), delimiter=sep).writerows(
+        [["id;=2", "b"], *([text, 1] for text in texts)]
+    )
+    out = run(f"score m.bif d.csv a --sep '{sep}'", table.getvalue())[1]
+    assert all(line.startswith('"') for line in out.splitlines())
+    assert [row[0] for row in csv.reader(io.StringIO(out), delimiter=sep)] == ["id;=2", *texts]
+
+
+def test_a_declared_separator_decides(run):
+    assert "it holds 'a;1', 'c'" in run(FIT, "sep=,/a;1,c/8;1,1")[2]
+    assert run(f"{FIT} --sep ';'", "sep=,/a;b/8;1")[1]["rows"] == 1
+    save_model({"a;1": ["8;1", "9;1"], "b": ["1", "2"]})
+    assert run(FIT, "sep=,/a;1,b/8;1,1")[1]["rows"] == 1
+    assert run("learn d.csv out.bif", "sep=,/a;1,b/8;1,1/9;1,2")[0] == 0
+    assert pk.load("out.bif").states == {"a;1": ["8;1", "9;1"], "b": ["1", "2"]}
+
+
+@pytest.mark.parametrize("suffix", ["zip", "xz", "gz", "bz2", "tar", "zst"])
+def test_an_archive_that_cannot_be_unpacked(run, suffix):
+    path = Path(f"d.csv.{suffix}")
+    command = f"fit m.bif {path} out.bif --json"
+    if suffix == "zst":  # its library is optional
+        contents = [b"\x28\xb5\x2f\xfd damaged"]
+    else:
+        pd.DataFrame({"a": [8, 9] * 500, "b": 1}).to_csv(path, index=False)
+        assert run(command)[1]["rows"] == 1000
+        packed = path.read_bytes()
+        contents = [packed[: len(packed) // 3], b"a,b\n8,1\n" * 9]
+    for content in contents:
+        path.write_bytes(content)
+        status, _, err = run(command)
+        assert (status, err.count("\n")) == (2, 1) and "cannot be unpacked" in err
+
+
+@pytest.mark.parametrize("table", ["a,b,note/8,1,{}/9,1,", 'a,b,note/8,1,"{}"', "{}"])
+def test_a_cell_that_is_too_long(run, table):
+    status, _, err = run(FIT, table.format("x" * 200_000))
+    assert status == 2 and "over 131,072 characters" in err and "quote" not in err
+    assert "close its quote" in run(FIT, 'a,b/8,"1' + "/9,1" * 50_000)[2]
+
+
+@pytest.mark.parametrize(
+    "command", ["fit m.bif {} out.bif --data-encoding latin-1", "learn {} out.bif", "coin {}"]
+)
+def test_another_format_is_named(run, command):
+    pd.DataFrame({"a": [8], "b": [1]}).to_stata("d.dta")
+    Path("d.SAV").write_bytes(b"$FL2@(#) SPSS DATA FILE".ljust(64) + b"\2\0\0\0")
+    for name in ("d.xlsx", "renamed.csv"):
+        with zipfile.ZipFile(name, "w") as workbook:
+            workbook.writestr("xl/workbook.xml", "<workbook/>")
+    kinds = {"d.dta": "Stata", "d.SAV": "SPSS", "d.xlsx": "Excel", "renamed.csv": "workbook"}
+    for name, kind in kinds.items():
+        status, _, err = run(command.format(name))
+        assert status == 2 and kind in err and "as CSV" in err and "encoding" not in err
+    Path("text.xls").write_text("a\tb\n8\t1\n")
+    assert run("fit m.bif text.xls out.bif --json")[1]["rows"] == 1
+
+
+def test_long_codes_are_not_rounded_to_a_state(run):
+    save_model({"a": ["12345678901234568", "9"], "b": ["1", "2"]})
+    assert "is not a state" in run(FIT, "a,b/12345678901234569,1")[2]
+
+
+def test_a_mark_finds_its_column_as_the_header_spells_it(run):
+    assert run(f"{FIT} --missing A=9", "A,b/9,/8,2")[::2] == (0, "")
+    assert shares() == [1, 0]
 
 
 def test_a_failure_of_pgmkit_itself_is_not_a_no(run, monkeypatch):
@@ -262,3 +368,36 @@ def test_fitting_sequences(run, in_time):
     assert data["log_likelihood"] == pytest.approx(3 * np.log(0.75) + np.log(0.25), abs=1e-5)
     scored = run(f"score out.bif d.csv a --json {in_time}")[1]
     assert scored["log_likelihood"] == pytest.approx(data["log_likelihood"])
+
+
+def test_marks_of_empty_cells_apply_to_nodes_only(run, in_time):
+    command = "score m.bif d.csv a --json --time t --sequence id --missing 7"
+    _, data, err = run(command, "id,t,a/7,6,8/7,7,7/7,8,8/1,7,9")
+    assert (data["log_likelihood"], err) == (pytest.approx(np.log(0.5 * 0.83 * 0.5)), "")
+    assert "has no sequence" in run(f"{command} --missing id=7")[2]
+
+
+@pytest.mark.parametrize("command", [FIT, "score m.bif d.csv a --json"])
+@pytest.mark.parametrize("twin", ["1.0", "1,00", "\uff11"])
+def test_a_label_that_is_written_two_ways(run, in_time, command, twin):
+    command, table = f"{command} --time t --sequence id", "id;t;a/1;0;8/{};1;9"
+    status, _, err = run(command, table.format(twin))
+    assert status == 2 and "line 3" in err and f"both '1' and '{twin}'" in err
+    one, two, padded = (run(command, table.format(label))[1] for label in ("1", "x", "01"))
+    expected = (0, 2 * np.log(0.5)) if "fit" in command else (np.log(0.05), np.log(0.25))
+    assert [one["log_likelihood"], two["log_likelihood"]] == pytest.approx(expected, abs=1e-6)
+    assert padded["log_likelihood"] == two["log_likelihood"]
+
+
+def test_suspect_labels_are_named(run, in_time):
+    command = "score m.bif d.csv a --time t --sequence id"
+    assert "'Ann', 'ann' are different" in run(command, "id,t,a/Ann,0,8/ann,1,8")[2]
+    assert "is 'NA' are one sequence" in run(command, "id,t,a/NA,0,8/NA,1,8")[2]
+    assert run(command, "id,t,a/1,0,8/2,1,8/999,0,8")[::2] == (0, "")
+
+
+def test_a_renamed_history_is_refused(run, in_time):
+    tables = {(name, at): [0.5, 0.5] for name in "ab" for at in (0, 1)}
+    pk.save(pk.bayesian_network(tables, states=dict.fromkeys(tables, ("8", "9"))), "m.bif")
+    assert "no column for 'a'" in run("score m.bif d.csv a --time t", "t,x,b/0,8,9")[2]
+    assert run("score m.bif d.csv a --time t", "t,b/0,9")[::2] == (0, "")

@@ -58,6 +58,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         arguments.variables += rest
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if vars(arguments).get("no_weights") and arguments.weights is not None:
+        parser.error("give either --weights or --no-weights")
     if "missing" in arguments:  # Python 3.11 reads --missing=-- as an empty list
         arguments.missing = ["--" if mark == [] else mark for mark in arguments.missing]
     return arguments
@@ -73,7 +75,7 @@ def _declare_arguments(add: Callable[..., None]) -> None:
     add(tables, "data DATA.csv", "a header of nodes, and a row a case")
     add(writers, "out OUT", "the file to write")
     add("query", "variables VAR", "default: all", nargs="*")
-    add("score", "variables VAR", "the nodes to predict", nargs="+")
+    add("score", "variables VAR", "the nodes to predict; none for log-likelihoods alone", nargs="*")
     add("explain", "answer VAR=STATE", "the event to explain")
     add("separated", "x X", "a node")
     add("separated", "y Y", "another")
@@ -83,6 +85,12 @@ def _declare_arguments(add: Callable[..., None]) -> None:
     add(every, "--encoding", "of the input files (default: UTF-8)")
     add(f"{models} equivalent", "--format", "bif, net, uai, xmlbif or xdsl (default: by suffix)")
     add(f"{models} equivalent", "--max-size BYTES", "the largest model file to accept", type=size)
+    add(
+        f"{writers} query coin",
+        "--force",
+        "overwrite even an input or a table",
+        action="store_true",
+    )
     add(writers, "--to FORMAT", "default: by the suffix of OUT")
     add(f"query explain {tables}", "--max-work N", "multiplications (default: 1e11)", type=size)
     add(
@@ -106,15 +114,16 @@ def _declare_arguments(add: Callable[..., None]) -> None:
     add(
         tables,
         "--missing TEXT",
-        "marks an empty cell, or with COLUMN=TEXT in that column only; repeatable",
+        "marks a node's empty cell, or with COLUMN=TEXT in that column only; repeatable",
         action="append",
         default=[],
     )
     add(tables, "--weights COLUMN", "counts the rows")
+    add(tables, "--no-weights", "each row counts once, whatever its columns", action="store_true")
     add("fit score", "--time COLUMN", "numbers the steps of a sequence")
     add("fit score", "--sequence COLUMN", "tells sequences apart")
     add("fit score", "--hidden X", "unobserved nodes; X=N gives X that many states", **_SEVERAL)
-    add("fit learn", "--prior N", "a pseudo-count (default: 0)", type=float)
+    add("fit learn", "--prior N", "a pseudo-count (default: 0 to fit, 1 to learn)", type=float)
     add("fit learn", "--equivalent-sample-size N", "or a prior of so many rows", type=float)
     add("fit learn coin", "--seed", "default: 0", type=int, default=0)
     add("fit", "--restarts N", "default: 1, or more with --hidden", type=count)
@@ -126,7 +135,7 @@ def _declare_arguments(add: Callable[..., None]) -> None:
     add("coin", "--column", "the column of FILE, by name or by number from 1")
     add("coin", "--heads H", "a count, in place of FILE", type=float)
     add("coin", "--tails T", "a count, in place of FILE", type=float)
-    add("coin", "--prior N", "Beta(A, B) (default: 1 1)", nargs=2, type=float, default=(1, 1))
+    add("coin", "--prior N", "the Beta's two (default: 1 1)", nargs=2, type=float, default=(1, 1))
     add("coin", "--prob", "of the interval (default: 0.94)", type=float, default=0.94)
     add("coin", "--sample", "check this sampler", choices=("nuts", "hmc"))
     add("coin", "--step-size", "of HMC (default: 0.05)", type=float)

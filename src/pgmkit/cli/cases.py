@@ -2,7 +2,7 @@
 
 import shlex
 from argparse import Namespace
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -29,11 +29,16 @@ from pgmkit.core.states import StateIndex
 from pgmkit.errors import warn
 
 FITTING_OPTIONS = "prior equivalent_sample_size seed max_memory max_work"
+_VALUES_TRIED = 100  # the commonest of a column, which may have a million
 
 
 def fit(arguments: Namespace) -> Outcome:
     model, states, hidden = _load(arguments)
-    cases, frame, weights, steps = _read(states, arguments, hidden)
+    cases, frame, weights, steps = _read(states, arguments)
+    cases.check_for_counts(frame.drop(columns=list(steps.values())))
+    _check_encoding(
+        [node for node in states if node not in frame and node not in hidden], arguments
+    )
     # With the other columns, the error for a misspelt header has a suggestion.
     frame = frame.join(cases.others.drop(columns=list(steps.values())))
     options = keywords(arguments, f"{FITTING_OPTIONS} restarts max_iterations") | steps
@@ -52,17 +57,29 @@ def score(arguments: Namespace) -> Outcome:
     nodes = list(dict.fromkeys(named_nodes(states, arguments.variables)))
     if any(hidden.values()):
         raise UsageError("score cannot change a node's number of states. Pass --hidden X alone.")
-    cases, frame, weights, steps = _read(states, arguments, hidden)
-    withheld = frame.filter(hidden)
+    cases, frame, weights, steps = _read(states, arguments)
+    if arguments.json:  # or else there is no total
+        cases.check_for_counts(frame, is_decided=True)
+    # In time, a node's own cells are its history. Otherwise they would only give the answer away.
+    targets = [] if steps else nodes
+    explained = {*frame, *hidden, *targets}
+    absent = [index for node, index in states.items() if node not in explained]
+    _check_encoding([index.node for index in absent], arguments)
+    _check_for_renamed(cases, absent, ignored=[cases.column("weights"), *steps.values()])
+    if names := [str(index.node) for index in absent if index.node not in nodes]:
+        warn(
+            f"The data have no column for {listing(names, 20)}. Such a node is summed out; name it "
+            "in --hidden if that is meant."
+        )
+    filled_targets = frame.filter(targets).dropna(axis="columns", how="all")
+    withheld = frame.filter(dict.fromkeys([*hidden, *filled_targets]))
     others = cases.others.join(withheld.rename(columns=str).astype(object)).fillna("")
     frame = frame.drop(columns=withheld.columns)
-    if known := [str(node) for node in nodes if node in frame and frame[node].notna().any()]:
-        warn(
-            f"Rows that observe {listing(known)} get probabilities of 0 and 1. Pass --hidden "
-            f"{shlex.join(known)} to predict from the other columns."
-        )
     engine = engine_for(model, arguments)
-    answers = engine.predict_proba(frame, nodes, errors="coerce", **steps)
+    answers = pd.DataFrame()
+    if nodes:
+        answers = engine.predict_proba(frame, nodes, errors="coerce", **steps)
+        answers.columns = [f"{node}={state}" for node, state in answers.columns]
     logs = engine.log_likelihood(frame, **steps)
     if steps:
         # Each row shows the log-likelihood of its whole sequence, which counts once in the total.
@@ -71,10 +88,9 @@ def score(arguments: Namespace) -> Outcome:
         weights = weights.mask(sequences.duplicated(), 0)
     if impossible := logs.index[logs == -np.inf].tolist():
         warn(f"The model rules out these rows, which get no marginals: {listing(impossible)}.")
-    answers.columns = [f"{node}={state}" for node, state in answers.columns]
     table = pd.concat([others, answers, logs], axis="columns")
     if not arguments.json:
-        return Outcome(as_csv(table, arguments.sep or ",").removesuffix("\n"), {})
+        return Outcome(as_csv(table, arguments.sep or ","), {})
     total = float(logs.where(weights > 0, 0) @ weights)
     data = {
         "columns": table.columns.tolist(),
@@ -108,34 +124,49 @@ def _load(arguments: Namespace) -> tuple[Model, dict[Label, StateIndex], dict[La
     return model, dict(zip(columns, map(StateIndex, columns, model.states), strict=True)), hidden
 
 
+def _check_encoding(absent: list[Label], arguments: Namespace) -> None:
+    if arguments.encoding and not arguments.data_encoding and not str(absent).isascii():
+        warn(
+            f"No column names {listing(absent)}. --encoding applies to the model as well as the "
+            "data; for the data alone, pass --data-encoding in its place."
+        )
+
+
+def _check_for_renamed(cases: Cases, absent: list[StateIndex], ignored: list[str | None]) -> None:
+    """Refuse a column that is named like a node that has none, or mostly holds its states."""
+    for name in cases.others.columns.drop(ignored, errors="ignore"):
+        counts = cases.filled(name).value_counts().head(_VALUES_TRIED)
+        alike = []
+        for index in absent:
+            codes = cases.codes(name, counts.index, index)
+            matched = counts[[code is not None for code in codes.values()]]
+            if 2 * matched.sum() > counts.sum() or suggestion(name, [index.node]):
+                alike.append(str(index.node))
+        if alike:
+            hint = suggestion(name, alike) or f" Its cells would suit {listing(alike)}."
+            raise UsageError(
+                f"The column {name!r} is not a node, and there is no column for "
+                f"{listing(alike)}.{hint} Rename the column, or pass --hidden {shlex.join(alike)} "
+                "if that is not observed."
+            )
+
+
 def _read(
-    by_node: Mapping[Label, StateIndex], arguments: Namespace, hidden: Collection[Label]
+    by_node: Mapping[Label, StateIndex], arguments: Namespace
 ) -> tuple[Cases, pd.DataFrame, pd.Series, dict[str, Any]]:
     """The table, the frame for the library, its weights, and its keywords time and sequence."""
     states = {str(node): index for node, index in by_node.items()}
     cases = Cases(arguments, states)
     steps = {key: name for key in ("time", "sequence") if (name := cases.column(key))}
-    absent = [str(node) for node in by_node if str(node) not in cases.texts and node not in hidden]
-    # A node with no column may be unobserved, so a misspelt header would go unnoticed.
-    for name in cases.others:
-        if name not in (cases.column("weights"), *steps.values()) and (
-            hint := suggestion(name, absent)
-        ):
-            warn(f"The column {name!r} is not a node, so it is not evidence.{hint}")
-    if arguments.encoding and not arguments.data_encoding and not "".join(absent).isascii():
-        warn(
-            f"No column names {listing(absent)}. --encoding applies to the model as well as the "
-            "data; for the data alone, pass --data-encoding in its place."
-        )
     frame = pd.DataFrame(
         {states[name].node: cases.states(name) for name in cases.nodes}, cases.texts.index
     )
     counted = frame.notna().any(axis=1)
     if time := steps.get("time"):
         # A row with a time and nothing else is a step at which nothing was seen, or a forecast.
-        counted[cases.filled(time).index] = True
+        counted[cases.filled(time, is_node=False).index] = True
         frame[time] = cases.numeric(time, counted, "the number of a step")
         frame = frame[counted].copy()
     if sequence := steps.get("sequence"):
-        frame[sequence] = cases.filled(sequence).str.strip()
+        frame[sequence] = cases.labels(sequence)
     return cases, frame, cases.weights(counted)[frame.index], steps

@@ -95,8 +95,8 @@ def explain(arguments: Namespace) -> Outcome:
         table = table[["value", "derivative", "low", "high"]].head(arguments.top)
         entries = for_json(table.reset_index(names="entry")).to_dict("records")
         text += (
-            f"The entries that matter most, each moved by {100 * arguments.change:g}% of its "
-            f"value\n{table.to_string(float_format='{:.4g}'.format)}\n\n"
+            f"The entries that matter most, under a change of {100 * arguments.change:g}%\n"
+            f"{table.to_string(float_format='{:.4g}'.format)}\n\n"
         )
     nats = engine.mutual_information(node, observed).head(arguments.top)
     information = {str(name): value for name, value in nats.items()}

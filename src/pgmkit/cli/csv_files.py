@@ -10,11 +10,11 @@ from argparse import Namespace
 from collections.abc import Collection
 
 import pandas as pd
-from pandas.io.common import get_handle
+from pandas.io.common import get_handle, infer_compression
 
 from pgmkit.core.labels import listing
 from pgmkit.errors import FormatError, warn
-from pgmkit.formats.delimited import DelimitedText, LooseNames, Row, without_titles
+from pgmkit.formats.delimited import DelimitedText, LooseNames, Row, check_is_text, without_titles
 from pgmkit.formats.source import spells_number
 
 # A comma may also be a decimal mark, and a space a part of a name, so they lose a tie.
@@ -22,7 +22,7 @@ _SEPARATORS = "\t;|, "
 UNNAMED = re.compile(r"column \d+")  # what a column is called if the header has no name for it
 _WHICH_OPTIONS = "If the separator or the header's line is misjudged, pass --sep or --header."
 # A spreadsheet takes a cell that starts with one of these for a formula.
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\n]")
 
 
 class CsvFile:
@@ -96,11 +96,21 @@ class CsvFile:
 
 
 def _read_text(path: str, encoding: str | None) -> str:
+    with open(path, "rb") as file:
+        try:
+            # As pandas unpacks a file whose suffix is one such as .gz or .zip.
+            packing = infer_compression(path, "infer")
+            with get_handle(file, "rb", compression=packing, is_text=False) as unpacked:
+                data = unpacked.handle.read()
+        except Exception as error:  # each kind of archive has errors of its own
+            raise FormatError(
+                f"{path}: It cannot be unpacked ({error}). Unpack it with "
+                "another program, or get a new copy if it is damaged."
+            ) from None
+    check_is_text(path, data)
     try:
-        # As pandas opens a file, which unpacks it if its suffix is one such as .gz or .zip.
-        with get_handle(path, "r", encoding=encoding or "utf-8", compression="infer") as file:
-            return file.handle.read().removeprefix("\ufeff")
-    except (UnicodeError, LookupError, EOFError) as error:
+        return str(data, encoding or "utf-8").removeprefix("\ufeff")
+    except (UnicodeError, LookupError) as error:
         raise FormatError(
             f"{path}: It is not {encoding or 'UTF-8'} text ({error}). Save it as CSV in UTF-8, or "
             "name its encoding, such as --data-encoding cp1252 for Excel's CSV, or utf-16 for its "
@@ -119,13 +129,18 @@ def _has_row_names(header: list[str], rows: list[list[str]]) -> bool:
 
 
 def as_csv(table: pd.DataFrame, sep: str) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe, and so stays text."""
+    """Text that a spreadsheet would run as a formula gets an apostrophe, and so stays text.
 
-    def as_text(cell: str) -> str:
-        if _FORMULA.match(cell) and not spells_number(cell):
-            cell = f"'{cell}"
-        # The csv module quotes a cell for its own line ending, but not for a bare carriage return.
-        return re.sub(r"\r\n?", "\n", cell)
+    A spreadsheet may split lines on another separator than ours, so a cell that holds any is
+    quoted. The csv module can quote only for its own.
+    """
+    needs_quotes = re.compile(f'[\t;|,"\r\n{re.escape(sep)}]')
 
-    safe = table.map(lambda cell: as_text(str(cell)), na_action="ignore").rename(columns=as_text)
-    return str(safe.to_csv(sep=sep, index=False, lineterminator="\n"))
+    def as_text(cell: object) -> str:
+        text = re.sub(r"\r\n?", "\n", cell) if isinstance(cell, str) else str(cell)
+        if _FORMULA.match(text) and not spells_number(text):
+            text = f"'{text}"
+        return '"' + text.replace('"', '""') + '"' if needs_quotes.search(text) else text
+
+    rows = [table.columns, *table.astype(object).where(table.notna(), "").to_numpy()]
+    return "\n".join(sep.join(map(as_text, row)) for row in rows)

@@ -1,6 +1,7 @@
 """What the commands share: models and names from the command line, and what they give back."""
 
 import math
+import re
 from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,7 +11,11 @@ import pgmkit as pk
 from pgmkit.cli.arguments import UsageError
 from pgmkit.core.labels import Label, unknown_variable
 from pgmkit.core.model import Model
+from pgmkit.formats.delimited import OTHER_FORMATS
 from pgmkit.formats.files import format_of, load_snapshot
+
+_TABLE_SUFFIXES = {".csv", ".dat", ".data", ".psv", ".tab", ".tsv", ".txt", *OTHER_FORMATS}
+_TABLE_SUFFIXES |= {".tar", ".zip"}  # which fit, score and learn unpack
 
 
 class Outcome(NamedTuple):
@@ -72,9 +77,14 @@ def check_output(arguments: Namespace) -> None:
         raise UsageError(f"{arguments.out}: There is no such folder for the result.")
     if out.is_dir():
         raise UsageError(f"{out}: This is a folder, but the result is a file.")
-    for name in ("data", "evidence", "flips"):
-        if (source := vars(arguments).get(name)) and out.exists() and out.samefile(source):
-            raise UsageError(f"{out}: The result would overwrite the {name}.")
+    if arguments.force or not out.is_file():
+        return
+    advice = "Name another file, or pass --force."
+    for name in ("model", "data", "evidence", "flips"):
+        if (source := vars(arguments).get(name)) and out.samefile(source):
+            raise UsageError(f"{out}: The result would overwrite the {name}. {advice}")
+    if Path(re.sub(r"(\.(bz2|gz|xz|zst))+$", "", out.name.lower())).suffix in _TABLE_SUFFIXES:
+        raise UsageError(f"{out}: The result would overwrite what may be a table. {advice}")
 
 
 def engine_for(model: Model, arguments: Namespace) -> pk.CliqueTreeInference:
