@@ -49,6 +49,7 @@ from .problem.unrolling import unroll as unroll
 from .sampling.likelihood import network_likelihood as network_likelihood
 from .sampling.recover import recover as recover
 from .sampling.sample import sample as sample
+from .structure.calibration import Calibration as Calibration
 from .structure.clique_trees import CliqueTree as CliqueTree
 from .structure.clique_trees import Triangulation as Triangulation
 from .structure.clique_trees import chordless_cycle as chordless_cycle

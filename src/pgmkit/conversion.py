@@ -20,13 +20,14 @@ from pgmkit.circuit.passes import propagate
 from pgmkit.circuit.plan import Goal, Plan
 from pgmkit.circuit.potentials import Potential, from_table
 from pgmkit.core.graph import closure, make_graph, with_edges
-from pgmkit.core.labels import Label, find_nodes, find_order
+from pgmkit.core.labels import Label, find_nodes
 from pgmkit.core.memory import memory_limit
 from pgmkit.core.model import Model
 from pgmkit.elimination.orders import eliminate
-from pgmkit.errors import InvalidModelError
+from pgmkit.errors import InvalidDataError, InvalidModelError
 from pgmkit.inference.evidence import NO_MASS
-from pgmkit.structure.clique_trees import Chordal, CliqueTree, make_chordal
+from pgmkit.structure.clique_trees import Chordal, CliqueTree, make_chordal, read_order
+from pgmkit.structure.equivalence_classes import read_member
 
 if TYPE_CHECKING:
     from pgmpy.models import DiscreteBayesianNetwork, DiscreteMarkovNetwork
@@ -73,7 +74,7 @@ def moralize(bn: Any, *, ancestors_of: Any = None) -> DiscreteMarkovNetwork:
     >>> list(pk.moralize(student, ancestors_of=["D", "S"]).edges)
     [('I', 'S')]
     """
-    graph = read_dag(bn)
+    graph = read_dag(read_member(bn) if ancestors_of is None else bn)
     if ancestors_of is not None:
         kept = closure(graph.parents, find_nodes(graph.index, ancestors_of))
         children = {
@@ -87,7 +88,7 @@ def moralize(bn: Any, *, ancestors_of: Any = None) -> DiscreteMarkovNetwork:
 
 
 def to_bayesian_network(
-    source: Any, *, order: Any = None, max_memory: float | None = None
+    source: Any, *, order: Any = None, root: Any = None, max_memory: float | None = None
 ) -> DiscreteBayesianNetwork:
     """A Bayesian network with the source's distribution, and CPDs whenever the source has tables.
 
@@ -95,11 +96,14 @@ def to_bayesian_network(
 
     Parameters
     ----------
-    source : Markov network, undirected graph, JunctionTree or CliqueTree
+    source : Markov network, undirected graph, Triangulation, JunctionTree or CliqueTree
         What to convert.
     order : sequence of nodes, optional
         Every node once, parents before children. Without one the result is a minimal I-map with
         small tables.
+    root : int or set of nodes, optional
+        In place of ``order``, the clique to start from: its position in the source's clique tree,
+        or nodes that it holds. ``CliqueTree.ordering`` shows the order and parents that follow.
     max_memory : float, optional
         In bytes; by default, half of what the process may use.
 
@@ -115,7 +119,7 @@ def to_bayesian_network(
     UnknownVariableError
         If a name is not a node.
     InvalidDataError
-        If the order does not list each node once.
+        If the order does not list each node once, ``root`` names no clique, or both are given.
     TooLargeError
         If the tables would pass ``max_memory``, or the edges are too many.
 
@@ -133,7 +137,11 @@ def to_bayesian_network(
     >>> bn.get_parents("C"), bn.get_cpds("C").get_values()[0].round(3).tolist()
     (['B', 'D'], [0.8, 0.5, 0.5, 0.2])
     """
+    if order is not None and root is not None:
+        raise InvalidDataError("A root decides the order, so pass order or root, and not both.")
     chordal = _in_order(source, order)
+    if root is not None:
+        chordal = _reordered(chordal, list(chordal.first_cliques(root)))
     if chordal.model is not None:
         return build_model(_factorise(chordal, chordal.model, memory_limit(max_memory)))
     dag = with_edges(chordal.moral, chordal.elimination.later, directed=True)
@@ -155,6 +163,7 @@ def _potentials_of(model: Model, kept: Container[Label]) -> Model:
         tuple(tuple(new[member] for member in model.scopes[node]) for node in old),
         tuple(model.tables[node] for node in old),
         directed=False,
+        appearance=model.appearance,
     )
 
 
@@ -163,17 +172,20 @@ def _in_order(source: Any, order: Any) -> Chordal:
         chordal = source._chordal
         if order is None:
             return chordal
-        backwards = find_order(chordal.moral.index, order, "order")[::-1]
-        filled = chordal.elimination.chordal_graph()
-        return replace(chordal, elimination=eliminate(filled, backwards))
+        return _reordered(chordal, read_order(chordal.moral.index, order, "order"))
     graph = read_graph(source)
     if graph.directed:
         raise InvalidModelError(
             "The source is already directed. To give it another order, convert pk.moralize(source)."
         )
     if order is not None:
-        order = graph.labels(find_order(graph.index, order, "order")[::-1])
+        order = graph.labels(read_order(graph.index, order, "order")[::-1])
     return make_chordal(source, order)
+
+
+def _reordered(chordal: Chordal, order: list[int]) -> Chordal:
+    filled = chordal.elimination.chordal_graph()
+    return replace(chordal, elimination=eliminate(filled, order[::-1]))
 
 
 def _factorise(chordal: Chordal, model: Model, limit: float) -> Model:
@@ -203,4 +215,7 @@ def _factorise(chordal: Chordal, model: Model, limit: float) -> Model:
         table[~table.any(axis=-1)] = 1 / shape[-1]
         tables.append(table)
     states = tuple(model.states[node] for node in old)
-    return Model(tuple(model.labels(old)), states, tuple(families), tuple(tables), directed=True)
+    nodes = tuple(model.labels(old))
+    return Model(
+        nodes, states, tuple(families), tuple(tables), directed=True, appearance=model.appearance
+    )

@@ -227,7 +227,7 @@ def test_ways_to_write_assertions():
     [
         (lambda: pk.entails(nx.path_graph(3), 0, 2), pk.InvalidModelError, "pk.independencies"),
         (lambda: pk.entails(("a", "b", "c"), "a", "b"), pk.InvalidModelError, "not 'a'"),
-        (lambda: pk.check_imap([("a", "b")], XOR), pk.InvalidModelError, "edges as a networkx"),
+        (lambda: pk.check_imap([("a", "b")], XOR), pk.InvalidModelError, "edges as nx.DiGraph"),
         (lambda: pk.entails([("a", "b", "a")], "a", "b"), pk.InvalidDataError, "In the .*overlap"),
         (lambda: pk.entails([("a", [], ())], "a", "b"), pk.InvalidDataError, "at least one"),
         (lambda: pk.entails([], "a", "a"), pk.InvalidDataError, "overlap"),

@@ -5,7 +5,7 @@ import oracles
 import pytest
 from hypothesis import given
 from oracles import bare, is_active, separated, sides
-from pgmpy.base import DAG
+from pgmpy.base import DAG, PDAG
 from pgmpy.independencies import IndependenceAssertion, Independencies
 from strategies import graphs, randoms, reshuffled, three_sets
 
@@ -147,7 +147,7 @@ def test_bad_sets(student, arguments, error, message):
         pk.is_separated(student, *arguments)
 
 
-def test_bad_graphs(student):
+def test_bad_graphs():
     dag = DAG([("a", "b"), ("b", "c"), ("c", "d")])
     dag.add_edge("c", "a")
     with pytest.raises(pk.InvalidModelError, match="'a' -> 'b' -> 'c' -> 'a'"):
@@ -157,7 +157,7 @@ def test_bad_graphs(student):
     with pytest.raises(pk.InvalidModelError, match="list"):
         pk.markov_blanket([("a", "b")], "a")
     with pytest.raises(pk.InvalidModelError, match="undirected edges"):
-        pk.is_separated(pk.cpdag(student), "D", "I")
+        pk.is_separated(PDAG([("a", "b")], [("b", "c")]), "a", "c")
 
 
 def test_limits_on_listing(student):

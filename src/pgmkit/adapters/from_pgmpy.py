@@ -9,7 +9,7 @@ A ``DynamicBayesianNetwork`` wraps each of its nodes in an object. Here they bec
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from itertools import combinations
 from operator import itemgetter
@@ -40,6 +40,7 @@ def is_a(source: Any, class_name: str) -> bool:
 
 def has_tables(source: Any) -> bool:
     """Whether this stands for a distribution, rather than for a graph alone."""
+    source = _unwrapped(source)
     return (
         isinstance(source, Model)
         or is_a(source, "DiscreteFactor")
@@ -51,12 +52,16 @@ def read_graph(source: Any) -> Graph:
     """The graph over the variables. Tables are not looked at."""
     if isinstance(source, Graph):
         return source
+    if is_a(source, "CliqueTree"):
+        return _graph_of_cliques(source.cliques)
+    source = _unwrapped(source)
     if isinstance(source, Model):
         return source.graph()
     if not is_a(source, "Graph"):
-        raise InvalidModelError(
-            f"Expected a pgmpy or networkx graph, not {_kind(source)}.{_way_in(source)}"
-        )
+        advice = _way_in(source)
+        if isinstance(source, list | tuple | Set):
+            advice = " For edges, pass nx.DiGraph(edges), or nx.Graph(edges) if undirected."
+        raise InvalidModelError(f"Expected a pgmpy or networkx graph, not {_kind(source)}.{advice}")
     if is_a(source, "ClusterGraph"):
         return _graph_of_cliques(source.nodes)
     if is_a(source, "FactorGraph"):
@@ -78,6 +83,21 @@ def read_graph(source: Any) -> Graph:
         }
         return make_graph(children, directed=True)
     return make_graph(dict(source.adjacency()), directed=source.is_directed())
+
+
+def read_pdag(source: Any) -> tuple[Graph, list[tuple[int, int]]]:
+    """A snapshot of the arrows, and the undirected edges."""
+    if source.is_directed():
+        # pgmpy 1.1 holds an undirected edge as two arrows. Its add_edge skips directed_edges.
+        arrows = {(a, b) for a, b in source.edges() if a == b or a not in source[b]}
+    else:  # Later it is an undirected multigraph, with marks on the edges.
+        arrows = set(source.directed_edges)
+    graph = make_graph(
+        {a: [b for b in source[a] if (a, b) in arrows] for a in source}, directed=True
+    )
+    others = (edge for edge in source.edges() if arrows.isdisjoint([edge, edge[::-1]]))
+    ends = (sorted(map(graph.index.__getitem__, edge)) for edge in others)
+    return graph, sorted({(a, b) for a, b in ends})
 
 
 def view_dag(source: Any) -> tuple[Links, Links] | None:
@@ -104,6 +124,7 @@ def read_dag(source: Any) -> Graph:
 
 def read_model(source: Any, *, rescale: bool = True) -> Model:
     """A network, factor graph, junction tree or joint table, with its tables."""
+    source = _unwrapped(source)
     if isinstance(source, Model):
         return source
     if is_a(source, "TabularCPD") and len(source.variables) > 1:
@@ -112,7 +133,7 @@ def read_model(source: Any, *, rescale: bool = True) -> Model:
         )
     if is_a(source, "DiscreteFactor"):
         return _read_factors(source.variables, [source])
-    if not is_a(source, "Graph"):
+    if not (is_a(source, "Graph") or is_a(source, "CliqueTree")):
         raise InvalidModelError(
             f"Expected a pgmpy model or joint table, not {_kind(source)}.{_way_in(source)}"
         )
@@ -135,8 +156,10 @@ def read_model(source: Any, *, rescale: bool = True) -> Model:
     return _annotated(model, source, source.factors)
 
 
-def read_appearance(graph: Any) -> dict[Label, dict[str, Any]]:
+def read_appearance(graph: Any) -> Mapping[Label, Mapping[str, Any]]:
     """The display names and positions among a graph's node attributes."""
+    if isinstance(graph, Model):
+        return graph.appearance
     return {
         plain_node(node): {key: known[key] for key in ("label", "pos") if key in known}
         for node, known in graph.nodes.items()
@@ -181,6 +204,13 @@ def read_factor(factor: Any) -> Factor:
                 f"A table names {len(listed)} states of {node!r}, but has entries for {length}."
             )
     return list(map(plain_node, factor.variables)), states, values
+
+
+def _unwrapped(source: Any) -> Any:
+    """The graph inside a ``Triangulation``, or the factors inside a ``CliqueTree``."""
+    if is_a(source, "CliqueTree") and source._chordal.model:
+        return replace(source._chordal.model, directed=False)
+    return source.graph if is_a(source, "Triangulation") else source
 
 
 def _annotated(model: Model, source: Any, factors: Sequence[Any]) -> Model:
@@ -302,7 +332,7 @@ def _variables_of_factor_graph(graph: Any) -> list[Label]:
     return variables
 
 
-def _graph_of_cliques(cliques: Iterable[Sequence[Label]]) -> Graph:
+def _graph_of_cliques(cliques: Iterable[Iterable[Label]]) -> Graph:
     index: dict[Label, int] = {}
     scopes = [[index.setdefault(node, len(index)) for node in clique] for clique in cliques]
     nodes, joined = list(index), join_scopes(len(index), scopes)

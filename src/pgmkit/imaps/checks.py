@@ -16,7 +16,6 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from pgmkit.adapters.from_pgmpy import read_graph
 from pgmkit.core.graph import Graph, with_edges
 from pgmkit.core.labels import Label
 from pgmkit.core.versioned import Versioned
@@ -35,6 +34,7 @@ from pgmkit.imaps.targets import (
     variables_of,
 )
 from pgmkit.structure.equivalence import on_nodes_of
+from pgmkit.structure.equivalence_classes import read_member
 from pgmkit.structure.separation import (
     Statement,
     as_assertion,
@@ -132,7 +132,7 @@ def check_imap(
     """
     options = positive, rtol, max_cells, max_memory
     if not are_assertions(graph):
-        goal = read_target(target, *options, nodes=(snapshot := read_graph(graph)))
+        goal = read_target(target, *options, nodes=(snapshot := read_member(graph)))
         return imap_check(read_candidate(snapshot, goal), goal)
     written = read_assertions(graph)
     goal = read_target(target, *options, variables=variables_of(written).nodes)
@@ -199,13 +199,13 @@ def check_pmap(
     """
     if are_assertions(graph):
         raise InvalidModelError("check_pmap takes assertions only as its target, after a graph.")
-    snapshot = read_graph(graph)
+    snapshot = read_member(graph)
     goal = read_target(target, positive, rtol, max_cells, max_memory, nodes=snapshot)
     return pmap_check(read_candidate(snapshot, goal), goal)
 
 
 def read_candidate(graph: Any, target: Target) -> Graph:
-    return on_nodes_of(structure_of(target), read_graph(graph), ("the target", "the graph"))
+    return on_nodes_of(structure_of(target), read_member(graph), ("the target", "the graph"))
 
 
 def imap_check(graph: Graph, target: Target) -> Check:

@@ -17,13 +17,13 @@ from typing import Any
 from pgmkit.adapters.from_pgmpy import is_a
 from pgmkit.adapters.to_pgmpy import build_graph
 from pgmkit.core.graph import Graph, check_graph_size, check_joined_size, with_edges
-from pgmkit.core.labels import find_order
 from pgmkit.elimination.orders import cardinality_order, eliminate, positions_in
 from pgmkit.errors import InvalidDataError
 from pgmkit.imaps.checks import imap_check, perfect_orientation, pmap_check
 from pgmkit.imaps.numeric import MAX_CELLS, RTOL, Distribution
 from pgmkit.imaps.semigraphoid import Semigraphoid
 from pgmkit.imaps.targets import Target, are_assertions, read_target, structure_of
+from pgmkit.structure.clique_trees import read_order
 from pgmkit.structure.separation import connected_to
 
 _WORK = "A minimal I-map in this order"
@@ -96,7 +96,8 @@ def minimal_imap(
     """
     _check_variables(variables, target)
     if variables is None and isinstance(order, Iterable) and not isinstance(order, set | frozenset):
-        variables = order = list(order)
+        variables = list(order)
+        order = order if isinstance(order, str) else variables
     goal = read_target(target, positive, rtol, max_cells, max_memory, variables=variables)
     structure = structure_of(goal)
     if not directed:
@@ -106,7 +107,7 @@ def minimal_imap(
     if order is None and is_a(target, "DiscreteFactor"):
         order = target.variables
     if order is not None:
-        nodes = find_order(structure.index, order, "order")
+        nodes = read_order(structure.index, order, "order")
     elif structure.directed or isinstance(goal, Semigraphoid):
         nodes = list(structure.order)
     else:

@@ -19,6 +19,7 @@ from pgmkit.core.graph import Graph, with_edges
 from pgmkit.core.labels import suggestion
 from pgmkit.errors import InvalidDataError, InvalidModelError, TooLargeError
 from pgmkit.imaps.numeric import MAX_CELLS, RTOL, Distribution
+from pgmkit.structure.equivalence_classes import read_member
 from pgmkit.structure.separation import (
     Statement,
     as_assertion,
@@ -122,7 +123,8 @@ def independencies(
     elif is_a(graph, "DiscreteFactor"):
         raise InvalidModelError("A joint table has no graph. Ask for the kind 'distribution'.")
     else:
-        snapshot = read_graph(graph)
+        # The local and pairwise lists differ between the DAGs of one class.
+        snapshot = read_graph(graph) if kind in ("local", "pairwise") else read_member(graph)
     if kind == "blanket":  # which is a node's neighbours in the moral graph
         snapshot = with_edges(snapshot, snapshot.moral(), directed=False)
     largest = len(snapshot) if max_given is None else whole_number(max_given, "max_given")

@@ -8,12 +8,13 @@ from them. Assertions are pgmpy's, or a list of (x, y, given).
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
-from pgmkit.adapters.from_pgmpy import has_tables, is_a, read_graph
+from pgmkit.adapters.from_pgmpy import has_tables, is_a
 from pgmkit.core.graph import Graph, make_graph
 from pgmkit.core.labels import Label, find_disjoint_sets, is_collection, position
 from pgmkit.errors import InvalidDataError, InvalidModelError, UnknownVariableError
 from pgmkit.imaps.numeric import Distribution
 from pgmkit.imaps.semigraphoid import Semigraphoid
+from pgmkit.structure.equivalence_classes import read_member
 from pgmkit.structure.separation import Statement, find_trail
 
 Target = Graph | Distribution | Semigraphoid
@@ -39,7 +40,7 @@ def read_target(
         raise InvalidDataError("positive applies only where the target is a list of assertions.")
     if has_tables(target):
         return Distribution(target, rtol, max_cells, max_memory)
-    return read_graph(target)
+    return read_member(target)
 
 
 def structure_of(target: Target) -> Graph:
@@ -85,7 +86,7 @@ def read_sides(assertion: Any) -> Sides:
     if not (isinstance(assertion, tuple | list) and len(assertion) == 3):
         raise InvalidModelError(
             f"Each assertion in a list must be (x, y, given), not {assertion!r}. "
-            "Write () where nothing is given, and pass edges as a networkx graph."
+            "Write () where nothing is given. Pass edges as nx.DiGraph(edges) or nx.Graph(edges)."
         )
     if any(isinstance(side, Mapping) for side in assertion):
         raise InvalidDataError(

@@ -7,23 +7,25 @@ costs as much as the tables on those cliques, so the fill edges are chosen to ke
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pgmkit.adapters import to_pgmpy
-from pgmkit.adapters.from_pgmpy import has_tables, is_a, read_graph, read_model
-from pgmkit.core.arguments import number_below, whole_number
+from pgmkit.adapters.from_pgmpy import has_tables, is_a, read_model
+from pgmkit.core.arguments import is_number, number_below, whole_number
 from pgmkit.core.arrays import Floats
 from pgmkit.core.bulk import collector_paused
 from pgmkit.core.graph import Graph, with_edges
-from pgmkit.core.labels import Label, find_order, listing
+from pgmkit.core.labels import Label, find_nodes, find_order, listing
 from pgmkit.core.memory import check_memory, memory_limit
 from pgmkit.core.model import Model, spread
 from pgmkit.core.versioned import Versioned
 from pgmkit.elimination.orders import (
-    CliqueForest,
     Elimination,
     cardinality_order,
     clique_forest,
@@ -32,9 +34,13 @@ from pgmkit.elimination.orders import (
     find_chordless_cycle,
 )
 from pgmkit.elimination.search import search_order
-from pgmkit.errors import InvalidModelError
+from pgmkit.errors import InvalidDataError, InvalidModelError, UnknownVariableError
+from pgmkit.inference.evidence import Evidence, read_evidence
+from pgmkit.structure.calibration import Calibration, pass_messages
+from pgmkit.structure.equivalence_classes import read_member
 
 if TYPE_CHECKING:
+    import pandas as pd
     from pgmpy.models import JunctionTree
 
 # How many steps of search it is worth spending to save one table entry. A caller who asks for a
@@ -59,6 +65,38 @@ class Chordal:
     elimination: Elimination
     model: Model | None
 
+    def parents_from(self, root: Any) -> dict[int, int]:
+        """Each clique's parent, or -1, with the root first and each clique after its parent."""
+        forest = clique_forest(self.elimination)
+        if root is None:
+            return dict(enumerate(forest.parents))
+        cliques = forest.cliques()
+        if is_number(root):
+            holders = [at for at in range(len(cliques)) if at == root]
+        else:
+            nodes = set(find_nodes(self.moral.index, root))
+            holders = [at for at, clique in enumerate(cliques) if nodes.issubset(clique)]
+        if not holders:
+            raise InvalidDataError(
+                f"root must be a clique's position, below {len(cliques):,}, or a set of nodes "
+                f"that one of the tree's cliques holds, not {root!r}."
+            )
+        # Only the edges between the new root and the old one turn round.
+        turned, clique, above = {}, holders[0], -1
+        while clique >= 0:
+            turned[clique] = above
+            above, clique = clique, forest.parents[clique]
+        return turned | {at: up for at, up in enumerate(forest.parents) if at not in turned}
+
+    def first_cliques(self, root: Any) -> dict[int, int]:
+        """The first clique that holds each node, with the nodes in the order of those cliques."""
+        cliques = clique_forest(self.elimination).cliques()
+        first: dict[int, int] = {}
+        for clique in self.parents_from(root):
+            for node in cliques[clique]:
+                first.setdefault(node, clique)
+        return first
+
 
 @dataclass(frozen=True, repr=False)
 class CliqueTree(Versioned):
@@ -81,6 +119,117 @@ class CliqueTree(Versioned):
             f"CliqueTree({len(self.cliques):,} cliques, width={self.width}, "
             f"table_size={self.table_size:,})"
         )
+
+    def calibrate(
+        self, evidence: Any = None, *, root: Any = None, max_memory: float | None = None
+    ) -> Calibration:
+        """Pass sum-product messages to the root and back, and keep every step.
+
+        Each factor, and the evidence on each node, goes to one clique that holds its variables.
+        Nothing is normalised, so impossible evidence gives beliefs of zero.
+
+        Parameters
+        ----------
+        evidence : dict, optional
+            A state, or a set of states, for some nodes.
+        root : int or set of nodes, optional
+            A position in ``cliques``, or nodes, for the first clique that holds them all. By
+            default, clique 0. It changes the order of the messages, and none of the numbers.
+        max_memory : float, optional
+            In bytes; by default, half of what the process may use.
+
+        Returns
+        -------
+        Calibration
+            The ``potentials``, ``messages``, ``beliefs``, ``separator_beliefs`` and
+            ``log_partition``. It prints as a worked example, and ``plot_clique_tree`` draws it.
+
+        Raises
+        ------
+        InvalidModelError
+            If the tree's source had no tables, or a product does not fit in a float.
+        UnknownVariableError, UnknownStateError
+            If a node or a state is not the model's.
+        InvalidDataError
+            If ``root`` names no clique.
+        TooLargeError
+            If the tables would pass ``max_memory``.
+
+        Notes
+        -----
+        Cost: each clique's table, times the square of its number of neighbours. For answers alone,
+        use ``CliqueTreeInference``. Reference: Koller and Friedman (2009), section 10.2.
+
+        Examples
+        --------
+        >>> import pgmkit as pk
+        >>> table = [[3, 1], [1, 2]]
+        >>> model = pk.markov_network([(["A", "B"], table), (["B", "C"], table)])
+        >>> calibration = pk.clique_tree(model).calibrate({"C": 0})
+        >>> [(m.sender, m.receiver, m.factor.values.tolist()) for m in calibration.messages]
+        [(1, 0, [3.0, 1.0]), (0, 1, [4.0, 3.0])]
+        >>> calibration.beliefs[0].values.tolist()
+        [[9.0, 1.0], [3.0, 2.0]]
+        """
+        model = read_model(self)
+        findings, parents = read_evidence(model, evidence), self._chordal.parents_from(root)
+        # Two tables a clique and three an edge, each beside pgmpy's copy. A separator has at most
+        # half the entries of its clique.
+        check_memory(
+            56 * self.table_size,
+            memory_limit(max_memory),
+            "Keeping every table of this tree",
+            ", or ask CliqueTreeInference for the answers alone",
+        )
+        scopes, potentials = _potentials(self._chordal, model, self._labelled(), findings)
+        with _within_floats("A message or a belief"):
+            return pass_messages(model, scopes, potentials, parents, self.edges)
+
+    def ordering(self, root: Any = None) -> pd.DataFrame:
+        """The steps from this tree to a Bayesian network, as ``to_bayesian_network`` takes them.
+
+        The cliques are ordered from the root, parent before child, and the nodes by the first
+        clique that holds them. A node's parents are the earlier nodes of that clique.
+
+        Parameters
+        ----------
+        root : int or set of nodes, optional
+            As for ``calibrate``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each node, in order. ``clique`` is the position in ``cliques`` of the first
+            that holds it, and ``parents`` is a tuple of nodes.
+
+        Raises
+        ------
+        UnknownVariableError, InvalidDataError
+            If ``root`` names no clique.
+
+        Notes
+        -----
+        Cost: linear in the triangulated graph. Reference: Koller and Friedman (2009), section
+        4.5.3.
+
+        Examples
+        --------
+        >>> import networkx as nx
+        >>> import pgmkit as pk
+        >>> pk.clique_tree(nx.path_graph("ABC")).ordering(root={"C"})["parents"].to_dict()
+        {'B': (), 'C': ('B',), 'A': ('B',)}
+        """
+        import pandas as pd
+
+        from pgmkit.adapters.to_pandas import plain_index
+
+        first = self._chordal.first_cliques(root)
+        turn = {node: at for at, node in enumerate(self._chordal.moral.labels(first))}
+        rows = []
+        for node, clique in zip(turn, first.values(), strict=True):
+            members = sorted(self.cliques[clique], key=turn.__getitem__)
+            rows.append((clique, tuple(members[: members.index(node)])))
+        return pd.DataFrame(rows, plain_index(list(turn)).rename("node"), ["clique", "parents"])
 
     def to_pgmpy(self, *, max_memory: float | None = None) -> JunctionTree:
         """A pgmpy junction tree, with a table on each clique if the source had tables.
@@ -116,19 +265,21 @@ class CliqueTree(Versioned):
         >>> pk.clique_tree(model).to_pgmpy().check_model()
         True
         """
-        graph, model = self._chordal.moral, self._chordal.model
-        forest = clique_forest(self._chordal.elimination)
-        cliques = [tuple(graph.labels(sorted(clique))) for clique in forest.cliques()]
-        edges = list(self.edges)
-        for root, parent in enumerate(forest.parents):
+        model, cliques, edges = self._chordal.model, self._labelled(), list(self.edges)
+        for root, parent in self._chordal.parents_from(None).items():
             if root and parent < 0:
                 edges += [(0, len(cliques)), (len(cliques), root)]
                 cliques.append((cliques[0][0], cliques[root][0]))
         factors = []
         if model is not None:
             check_memory(16 * self.table_size, memory_limit(max_memory), "This junction tree")
-            factors = _clique_factors(self._chordal, model, forest, cliques)
+            scopes, tables = _potentials(self._chordal, model, cliques, Evidence({}, []))
+            factors = list(map(partial(to_pgmpy.build_factor, model), scopes, tables))
         return to_pgmpy.build_junction_tree(cliques, edges, factors)
+
+    def _labelled(self) -> list[tuple[Label, ...]]:
+        index = self._chordal.moral.index
+        return [tuple(sorted(clique, key=index.__getitem__)) for clique in self.cliques]
 
 
 def chordless_cycle(graph: Any) -> tuple[Label, ...] | None:
@@ -165,7 +316,7 @@ def chordless_cycle(graph: Any) -> tuple[Label, ...] | None:
     >>> sorted(pk.chordless_cycle(four_cycle))
     ['A', 'B', 'C', 'D']
     """
-    snapshot = read_graph(graph)
+    snapshot = read_member(graph)
     cycle = find_chordless_cycle(snapshot.moral())
     return None if cycle is None else tuple(snapshot.labels(cycle))
 
@@ -301,12 +452,12 @@ def clique_tree(
 
 def make_chordal(source: Any, order: Any = None, effort: float = 1, seed: int = 0) -> Chordal:
     effort, seed = number_below(effort, "effort"), whole_number(seed, "seed")
-    graph = read_graph(source)
+    graph = read_member(source)
     model = read_model(source) if has_tables(source) else None
     neighbors = graph.moral()
     moral = with_edges(graph, neighbors, directed=False)
     if order is not None:
-        given = find_order(graph.index, order, "elimination_order")
+        given = read_order(graph.index, order, "elimination_order")
         return Chordal(moral, eliminate(neighbors, given), model)
     if find_chordless_cycle(neighbors) is None:
         return Chordal(moral, eliminate(neighbors, cardinality_order(neighbors)), model)
@@ -314,25 +465,46 @@ def make_chordal(source: Any, order: Any = None, effort: float = 1, seed: int = 
     return Chordal(moral, drop_redundant_fill(neighbors, eliminate(neighbors, found)), model)
 
 
+def read_order(index: Mapping[Label, int], order: Any, argument: str) -> list[int]:
+    """Text is an order of one-letter nodes. Other libraries take a heuristic's name there."""
+    if isinstance(order, str) and not index.keys() >= set(order):
+        raise UnknownVariableError(
+            f"{argument} must list the nodes, and {order!r} does not. It takes no heuristic's "
+            f"name: leave {argument} out, and a good order is chosen for you."
+        )
+    return find_order(index, order, argument)
+
+
 def _cards(graph: Graph, model: Model | None) -> list[int] | None:
     return None if model is None else [model.cards[model.index[label]] for label in graph.nodes]
 
 
-def _clique_factors(
-    chordal: Chordal, model: Model, forest: CliqueForest, cliques: list[tuple[Label, ...]]
-) -> list[Any]:
+def _potentials(
+    chordal: Chordal, model: Model, cliques: Sequence[Sequence[Label]], evidence: Evidence
+) -> tuple[list[list[int]], list[Floats]]:
+    """Each clique's scope, and the product of the factors and findings that it is given."""
+    factors = [*zip(model.scopes, model.tables, strict=True)]
+    factors += [((node,), likelihood) for node, likelihood in evidence.likelihoods]
+    for node, code in evidence.observed.items():
+        factors.append(((node,), np.arange(model.cards[node]) == code))
     scopes = [[model.index[label] for label in clique] for clique in cliques]
     tables: list[Floats] = [np.ones([model.cards[node] for node in scope]) for scope in scopes]
-    turn = chordal.elimination.positions()
-    for scope, table in zip(model.scopes, model.tables, strict=True):
+    turn, homes = chordal.elimination.positions(), clique_forest(chordal.elimination).home
+    for scope, table in factors:
         nodes = [chordal.moral.index[label] for label in model.labels(scope)]
-        home = forest.home[min(nodes, key=turn.__getitem__)] if nodes else 0
-        try:
-            with np.errstate(over="raise", under="raise"):
-                tables[home] *= spread(table, scope, scopes[home])
-        except FloatingPointError:
-            raise InvalidModelError(
-                f"The product of the potentials on ({listing(cliques[home])}) does not fit in a "
-                "float. Rescale them, or query the model with CliqueTreeInference."
-            ) from None
-    return [to_pgmpy.build_factor(model, *pair) for pair in zip(scopes, tables, strict=True)]
+        home = homes[min(nodes, key=turn.__getitem__)] if nodes else 0
+        with _within_floats(f"The product of the potentials on ({listing(cliques[home])})"):
+            tables[home] *= spread(table, scope, scopes[home])
+    return scopes, tables
+
+
+@contextmanager
+def _within_floats(subject: str) -> Iterator[None]:
+    try:
+        with np.errstate(over="raise", under="raise"):
+            yield
+    except FloatingPointError:
+        raise InvalidModelError(
+            f"{subject} does not fit in a float. Rescale the potentials, or query the model with "
+            "CliqueTreeInference, which keeps its numbers in range."
+        ) from None

@@ -18,6 +18,7 @@ from pgmkit.core.graph import Graph, with_edges
 from pgmkit.core.labels import Label, in_canonical_order, listing
 from pgmkit.core.versioned import Versioned
 from pgmkit.errors import InvalidModelError, TooLargeError
+from pgmkit.structure.equivalence_classes import read_member
 from pgmkit.structure.separation import as_assertion, find_separator, find_trail
 
 if TYPE_CHECKING:
@@ -114,7 +115,7 @@ def immoralities(dag: Any) -> frozenset[Collider]:
     Parameters
     ----------
     dag : networkx.DiGraph
-        A pgmpy or networkx DAG.
+        A pgmpy or networkx DAG, or the ``cpdag`` of one.
 
     Returns
     -------
@@ -140,7 +141,7 @@ def immoralities(dag: Any) -> frozenset[Collider]:
     >>> pk.immoralities(student) == {(frozenset({"D", "I"}), "G")}
     True
     """
-    graph = read_dag(dag)
+    graph = read_dag(read_member(dag))
     return _labelled(graph, _colliders(graph, shielded=False))
 
 
@@ -151,7 +152,7 @@ def is_i_equivalent(a: Any, b: Any) -> bool:
     Parameters
     ----------
     a, b : networkx.DiGraph
-        Two DAGs on the same nodes.
+        Two DAGs on the same nodes. Either may be a ``cpdag``.
 
     Returns
     -------
@@ -188,7 +189,7 @@ def compare_structures(a: Any, b: Any) -> StructureComparison:
     Parameters
     ----------
     a, b : networkx.DiGraph
-        Two DAGs on the same nodes.
+        Two DAGs on the same nodes. Either may be a ``cpdag``.
 
     Returns
     -------
@@ -263,8 +264,8 @@ def on_nodes_of(graph: Graph, other: Graph, names: tuple[str, str]) -> Graph:
 
 
 def _read_pair(a: Any, b: Any) -> tuple[Graph, Graph]:
-    first = read_dag(a)
-    return first, on_nodes_of(first, read_dag(b), ("the first", "the second"))
+    first = read_dag(read_member(a))
+    return first, on_nodes_of(first, read_dag(read_member(b)), ("the first", "the second"))
 
 
 def _immoral_parents(parents: Sequence[int], skeleton: list[set[int]]) -> set[int]:

@@ -8,13 +8,15 @@ graph, and the members of the class are its orientations without a cycle or an i
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from pgmkit.adapters.from_pgmpy import read_dag
+from pgmkit.adapters.from_pgmpy import is_a, read_dag, read_graph, read_pdag
 from pgmkit.adapters.to_pgmpy import build_graph, build_pdag
 from pgmkit.core.bulk import collector_paused
-from pgmkit.core.graph import Graph, with_edges
-from pgmkit.elimination.orders import clique_forest, eliminate, positions_in
+from pgmkit.core.graph import Graph, join_scopes, with_edges
+from pgmkit.elimination.orders import cardinality_order, clique_forest, eliminate, positions_in
+from pgmkit.errors import InvalidModelError
 from pgmkit.structure.orientations import count_orientations
 
 if TYPE_CHECKING:
@@ -28,7 +30,7 @@ def cpdag(dag: Any) -> PDAG:
     Parameters
     ----------
     dag : networkx.DiGraph
-        A pgmpy or networkx DAG.
+        A pgmpy or networkx DAG, or the ``cpdag`` of one.
 
     Returns
     -------
@@ -53,7 +55,7 @@ def cpdag(dag: Any) -> PDAG:
     >>> pk.cpdag(student).undirected_edges
     {('I', 'S')}
     """
-    graph = read_dag(dag)
+    graph = read_dag(read_member(dag))
     compelled, reversible = _classify_edges(graph)
     return build_pdag(
         graph.nodes,
@@ -68,7 +70,7 @@ def count_equivalent_dags(dag: Any) -> int:
     Parameters
     ----------
     dag : networkx.DiGraph
-        A pgmpy or networkx DAG.
+        A pgmpy or networkx DAG, or the ``cpdag`` of one.
 
     Returns
     -------
@@ -94,7 +96,7 @@ def count_equivalent_dags(dag: Any) -> int:
     >>> pk.count_equivalent_dags(student)
     2
     """
-    graph = read_dag(dag)
+    graph = read_dag(read_member(dag))
     _, reversible = _classify_edges(graph)
     # These edges form no immorality, so taking children before parents adds no fill.
     elimination = eliminate(list(map(set, reversible)), graph.order[::-1])
@@ -107,7 +109,7 @@ def equivalent_dags(dag: Any) -> Iterator[DAG]:
     Parameters
     ----------
     dag : networkx.DiGraph
-        A pgmpy or networkx DAG.
+        A pgmpy or networkx DAG, or the ``cpdag`` of one.
 
     Returns
     -------
@@ -132,7 +134,7 @@ def equivalent_dags(dag: Any) -> Iterator[DAG]:
     >>> [member.has_edge("I", "S") for member in pk.equivalent_dags(student)]
     [True, False]
     """
-    graph = read_dag(dag)
+    graph = read_dag(read_member(dag))
     compelled, reversible = _classify_edges(graph)
 
     def member(order: list[int]) -> DAG:
@@ -144,6 +146,28 @@ def equivalent_dags(dag: Any) -> Iterator[DAG]:
         return build_graph(with_edges(graph, parents, directed=True))
 
     return map(member, _search_orders(reversible))
+
+
+def read_member(source: Any) -> Graph:
+    """Any graph, and for a CPDAG one DAG of its class. For questions on which all those agree."""
+    if not is_a(source, "PDAG"):
+        return read_graph(source)
+    arrows, links = read_pdag(source)
+    neighbors = join_scopes(len(arrows), links)
+    # In a CPDAG these edges form a chordal graph, and a perfect order gives them no immorality.
+    turn = positions_in(cardinality_order(neighbors))
+    parents = (
+        [*above, *(other for other in neighbors[node] if turn[other] > turn[node])]
+        for node, above in enumerate(arrows.parents)
+    )
+    with suppress(InvalidModelError):  # a cycle, which no CPDAG would give
+        member = with_edges(arrows, parents, directed=True)
+        if not links or _classify_edges(member)[0] == arrows.parents:
+            return member
+    raise InvalidModelError(
+        "This PDAG is not a CPDAG: its undirected edges are not just those that can turn within an "
+        "equivalence class. Pass one of the DAGs that it stands for, such as its to_dag()."
+    )
 
 
 def _classify_edges(graph: Graph) -> tuple[list[list[int]], list[list[int]]]:

@@ -10,10 +10,11 @@ from collections.abc import Container, Iterable, Iterator
 from itertools import combinations, count
 from typing import Any
 
-from pgmkit.adapters.from_pgmpy import read_graph, view_dag
+from pgmkit.adapters.from_pgmpy import view_dag
 from pgmkit.adapters.to_pgmpy import build_assertion
 from pgmkit.core.graph import Graph, closure
 from pgmkit.core.labels import Label, find_disjoint_sets, find_nodes
+from pgmkit.structure.equivalence_classes import read_member
 
 
 def is_separated(graph: Any, x: Any, y: Any, given: Any = ()) -> bool:
@@ -114,7 +115,7 @@ def active_trail(graph: Any, x: Any, y: Any, given: Any = ()) -> tuple[Label, ..
     >>> pk.active_trail(student, "D", "S", given="L")
     ('D', 'G', 'I', 'S')
     """
-    snapshot = read_graph(graph)
+    snapshot = read_member(graph)
     trail = find_trail(snapshot, *find_disjoint_sets(snapshot.index, x, y, given))
     return None if trail is None else tuple(snapshot.labels(trail))
 
@@ -158,7 +159,7 @@ def minimal_separator(graph: Any, x: Any, y: Any) -> frozenset[Label] | None:
     >>> pk.minimal_separator(student, "L", "S")
     frozenset({'G'})
     """
-    snapshot = read_graph(graph)
+    snapshot = read_member(graph)
     xs, ys, _ = find_disjoint_sets(snapshot.index, x, y, ())
     separator = find_separator(snapshot, xs, ys)
     return None if separator is None else frozenset(snapshot.labels(separator))
@@ -198,7 +199,7 @@ def markov_blanket(graph: Any, x: Any) -> frozenset[Label]:
     >>> sorted(pk.markov_blanket(student, "I"))
     ['D', 'G', 'S']
     """
-    snapshot = read_graph(graph)
+    snapshot = read_member(graph)
     xs = set(find_nodes(snapshot.index, x))
     children = {child for node in xs for child in snapshot.children[node]}
     families = xs | children if snapshot.directed else xs
