@@ -17,6 +17,8 @@ from pgmkit.core.states import state_names
 from pgmkit.display.diagrams.geometry import RADIUS
 from pgmkit.errors import InvalidDataError
 
+Appearance = Mapping[Label, Mapping[str, Any]]  # some nodes' "label" and "pos"
+
 FONT_SIZE = 10.0
 _LINE_LENGTH = 18
 # After a space or an underscore, and inside camelCase.
@@ -42,10 +44,13 @@ class Caption:
 
 
 def node_captions(
-    index: Mapping[Label, int], defaults: Iterable[str], labels: Any
+    index: Mapping[Label, int], defaults: Iterable[str], labels: Any, appearance: Appearance
 ) -> list[Caption]:
-    """The nodes' names as plain text, except where ``labels`` gives another."""
-    captions = [Caption(wrap_name(name)) for name in defaults]
+    """The nodes' display names or else their names, as plain text, unless ``labels`` has others."""
+    captions = [
+        Caption(wrap_name(str(appearance.get(node, {}).get("label") or "").strip() or name))
+        for node, name in zip(index, defaults, strict=True)
+    ]
     if labels is not None and not hasattr(labels, "items"):
         raise InvalidDataError(
             f"labels must be a dict from node to text, not this {type(labels).__name__}."
@@ -84,6 +89,8 @@ def _name(label: Label) -> str:
 
 
 def wrap_name(name: str) -> str:
+    # Fonts have no glyph for a tab or a carriage return.
+    name = "\n".join(name.expandtabs(1).splitlines())
     return name if "\n" in name else _wrap(_BREAKS.split(name))
 
 

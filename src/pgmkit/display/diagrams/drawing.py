@@ -59,6 +59,8 @@ class Fill:
 
 
 EDGE = Pen("edge")
+CLIQUE = Fill("clique", "#D5ECF9")  # a tint of the sky blue
+SEPARATOR = Fill("separator", radius=0)
 
 
 class _Lettering(NamedTuple):
@@ -98,11 +100,11 @@ class Picture:
 
         As part of the picture it shrinks with it, and covers nothing.
         """
-        used = {item[0] for item in (*self.boxes, *self.lines)}
+        used = {fill.name for fill, _ in self.boxes} | {pen.name for pen, _, _ in self.lines}
         low, high = self.bounds()
         rows: list[list[tuple[Pen | Fill, Caption, float]]] = []
         filled = np.inf
-        for mark in filter(used.__contains__, marks):
+        for mark in (mark for mark in marks if mark.name in used):
             caption = Caption(mark.name, font_size=_LEGEND_SIZE)
             width = caption.extent()[0] + 37
             if filled + width > max(high[0] - low[0], _LEAST_LEGEND_WIDTH):
@@ -188,7 +190,9 @@ def _draw_lines(picture: Picture) -> list[_Stroke]:
     strokes: list[_Stroke] = []
     for pen in dict.fromkeys(pen for pen, _, _ in picture.lines):
         drawn = [
-            _arrow(line) if head else (line, None) for p, line, head in picture.lines if p == pen
+            _arrow(line, pen.width) if head else (line, None)
+            for p, line, head in picture.lines
+            if p == pen
         ]
         lines = LineCollection(
             [shaft for shaft, _ in drawn],
@@ -203,13 +207,14 @@ def _draw_lines(picture: Picture) -> list[_Stroke]:
     return strokes
 
 
-def _arrow(line: Floats) -> tuple[Floats, Floats]:
+def _arrow(line: Floats, width: float) -> tuple[Floats, Floats]:
     """The line cut short, so that it does not blunt the tip, and the three corners of the head."""
     tip = line[-1]
-    is_shaft = np.hypot(*(line - tip).T) > _HEAD_LENGTH
+    length, across = np.maximum([_HEAD_LENGTH, _HEAD_WIDTH], 2.4 * width)
+    is_shaft = np.hypot(*(line - tip).T) > length
     shaft = line[is_shaft] if is_shaft.any() else line[:1]
     back = (shaft[-1] - tip) / np.hypot(*(shaft[-1] - tip))
-    base, side = tip + _HEAD_LENGTH * back, back[::-1] * [1, -1] * _HEAD_WIDTH / 2
+    base, side = tip + length * back, back[::-1] * [1, -1] * across / 2
     return np.vstack([shaft, base]), np.array([tip, base + side, base - side])
 
 

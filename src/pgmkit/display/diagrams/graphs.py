@@ -8,22 +8,37 @@ are arranged, and the edges routed between them. Then boxes, captions and lines 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import combinations, islice, pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pgmkit.adapters.from_pgmpy import is_a, read_graph
+from pgmkit.adapters.from_pgmpy import is_a, read_appearance, read_graph, read_pdag
 from pgmkit.core.graph import Graph, make_graph
 from pgmkit.core.labels import Label, find_node, find_nodes, in_canonical_order, is_collection
 from pgmkit.display.diagrams.captions import Caption, box_sizes, names, node_captions, wrap_members
-from pgmkit.display.diagrams.drawing import EDGE, INK, Fill, Pen, Picture, draw, edge_lines, room_in
+from pgmkit.display.diagrams.drawing import (
+    CLIQUE,
+    EDGE,
+    INK,
+    SEPARATOR,
+    Fill,
+    Pen,
+    Picture,
+    draw,
+    edge_lines,
+    room_in,
+)
+from pgmkit.display.diagrams.edge_marks import place_labels, read_labels, read_widths
 from pgmkit.display.diagrams.factors import read_factor_graph, through_factors
 from pgmkit.display.diagrams.geometry import Edge, Edges
 from pgmkit.display.diagrams.layout import lay_out
+from pgmkit.display.diagrams.messages import picture_of_messages
 from pgmkit.display.diagrams.positions import arrange
 from pgmkit.display.style import BLUE, GREEN, VERMILION
 from pgmkit.errors import InvalidDataError, InvalidModelError, TooLargeError
+from pgmkit.structure.calibration import Calibration
 from pgmkit.structure.clique_trees import CliqueTree, Triangulation
 
 if TYPE_CHECKING:
@@ -34,10 +49,9 @@ MAX_EDGES = 5_000
 
 _NODE = Fill("node")
 _OBSERVED = Fill("observed", "#C4C4C4")
-_CLIQUE = Fill("clique", "#D5ECF9")  # a tint of the sky blue
-_SEPARATOR = Fill("separator", radius=0)
 _FACTOR = Fill("factor", INK, radius=0)
 _LABELLED_FACTOR = Fill("factor", radius=0)
+_EDGE_LABEL = Fill("edge label", radius=3, border="none")
 _FACTOR_SIDE = 11.0
 # A band of the orange's tint under the edges, so that an edge can bear another mark as well.
 _TRAIL = Pen("trail", "#F3CF80", 7, zorder=0.5)
@@ -56,6 +70,8 @@ def plot_graph(
     fill_edges: Any = (),
     pos: Any = None,
     labels: Any = None,
+    edge_widths: Any = None,
+    edge_labels: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw a graph, with marks on its nodes and edges.
@@ -78,9 +94,16 @@ def plot_graph(
         Edges to mark, and to add where the graph lacks them.
     pos : dict, optional
         Each node's (x, y), in any unit and with y up, as ``node_positions`` or networkx gives
-        them. By default Graphviz places the nodes.
+        them. By default the nodes' "pos" attributes are followed, or else Graphviz places them.
     labels : dict, optional
         Text to show in place of some nodes' names. It may hold mathtext; names are plain text.
+        By default a node shows its "label" attribute, as plain text too, or else its name.
+    edge_widths : dict, optional
+        A number, such as a bootstrap count, for some pairs of nodes. Widths are in proportion.
+        An edge takes the entry of its pair, in its own order or else the other; pairs that are
+        not edges are passed over.
+    edge_labels : dict, optional
+        Plain text to write on some edges, by pairs in the same way.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure of the right size.
 
@@ -96,8 +119,8 @@ def plot_graph(
     UnknownVariableError
         If a mark or a label names a node that the graph lacks.
     InvalidDataError
-        If ``trail`` is not a path, ``pos`` misses a node or puts two in one place, or a label is
-        not valid mathtext.
+        If ``trail`` is not a path, ``pos`` misses a node or puts two in one place, a label is
+        not valid mathtext, or a width is negative or not a number.
     TooLargeError
         Past 2,500 nodes, 5,000 edges or 20,000 bends in the edges.
 
@@ -134,13 +157,17 @@ def plot_graph(
     check_size(len(snapshot), len(edges))
 
     defaults = ["" if node in factors else name for node, name in enumerate(names(snapshot.nodes))]
-    captions = node_captions(snapshot.index, defaults, labels)
+    appearance = read_appearance(graph)
+    captions = node_captions(snapshot.index, defaults, labels, appearance)
     sizes = box_sizes(captions)
     fills = [_OBSERVED if node in observed else _NODE for node in range(len(snapshot))]
     for node in factors:
         fills[node] = _LABELLED_FACTOR if captions[node].text else _FACTOR
         sizes[node] = captions[node].extent().max() + 7 if captions[node].text else _FACTOR_SIDE
-    layout = arrange(snapshot.nodes, sizes, edges, pos, room)
+    widths = read_widths(snapshot, edges, edge_widths)
+    notes = read_labels(snapshot, edges, edge_labels)
+    layout = arrange(snapshot.nodes, sizes, edges, pos, appearance, room)
+    layout, note_boxes = place_labels(layout, notes)
 
     picture = Picture()
     picture.name_nodes(snapshot.nodes, layout)
@@ -149,34 +176,39 @@ def plot_graph(
         if fill != _FACTOR:
             picture.add_caption(caption, box)
     for i, (edge, line) in enumerate(zip(edges, edge_lines(layout, edges, boxes), strict=True)):
-        picture.lines.append((pens.get(_pair(*edge), EDGE), line, i < len(arcs)))
+        pen = pens.get(_pair(*edge), EDGE)
+        picture.lines.append((replace(pen, width=widths.get(i, pen.width)), line, i < len(arcs)))
         if _pair(*edge) in on_trail:
             picture.lines.append((_TRAIL, line, False))
+    for caption, box in zip(notes.values(), note_boxes, strict=True):
+        picture.boxes.append((_EDGE_LABEL, box))
+        picture.add_caption(caption, box)
     picture.add_legend([_OBSERVED, _TRAIL, _IMMORALITY, _MORAL, _FILL])
     return draw(picture, ax)
 
 
 def plot_clique_tree(tree: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw a clique tree, with each separator on its edge.
+    """Draw a clique tree, with each separator on its edge, or a calibration's messages there.
 
     Parameters
     ----------
-    tree : CliqueTree or pgmpy JunctionTree
-        It may be a forest.
+    tree : CliqueTree, Calibration or pgmpy JunctionTree
+        It may be a forest. A calibration has two messages on each edge, numbered in the order
+        sent, each with the first eight entries of its table.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure of the right size.
 
     Returns
     -------
     matplotlib.axes.Axes
-        With cliques as rounded blue boxes, and separators as square ones.
+        With cliques as rounded blue boxes, and separators or messages as square ones.
 
     Raises
     ------
     InvalidModelError
         If ``tree`` is of another kind.
     TooLargeError
-        Past 2,500 cliques and separators.
+        Past 2,500 cliques, and separators or messages.
 
     Notes
     -----
@@ -193,6 +225,9 @@ def plot_clique_tree(tree: Any, *, ax: Axes | None = None) -> Axes:
     ['D, G, I', 'G', 'G, L', 'I', 'I, S']
     """
     room = room_in(ax)
+    if isinstance(tree, Calibration):
+        check_size(len(tree.beliefs) + len(tree.messages), 2 * len(tree.messages))
+        return draw(picture_of_messages(tree, room), ax)
     cliques, pairs = _read_tree(tree)
     check_size(len(cliques) + len(pairs), 2 * len(pairs))
     variables = in_canonical_order(frozenset().union(*cliques))
@@ -202,7 +237,7 @@ def plot_clique_tree(tree: Any, *, ax: Axes | None = None) -> Axes:
     halves = [(end, middle) for middle, pair in enumerate(pairs, len(cliques)) for end in pair]
     layout = lay_out(box_sizes(captions), Edges(links=halves), room)
     picture = Picture()
-    boxes = picture.add_nodes(layout, [_CLIQUE] * len(cliques) + [_SEPARATOR] * len(pairs))
+    boxes = picture.add_nodes(layout, [CLIQUE] * len(cliques) + [SEPARATOR] * len(pairs))
     for caption, box in zip(captions, boxes, strict=True):
         picture.add_caption(caption, box)
     picture.lines += [(EDGE, line, False) for line in edge_lines(layout, halves, boxes)]
@@ -224,25 +259,15 @@ def check_size(nodes: int, edges: int) -> None:
 
 def _read(source: Any) -> tuple[Graph, list[Edge], range]:
     """A snapshot that holds any arrows, the undirected edges, and the nodes that are factors."""
-    if isinstance(source, CliqueTree):
-        raise InvalidModelError("This is a CliqueTree. Draw it with pk.plot_clique_tree.")
+    if isinstance(source, CliqueTree | Calibration):
+        raise InvalidModelError("This is a clique tree. Draw it with pk.plot_clique_tree.")
     if is_a(source, "FactorGraph"):
         graph, factors = read_factor_graph(source)
         return graph, list(graph.edges()), factors
     if not is_a(source, "PDAG"):
         graph = read_graph(source)
         return graph, [] if graph.directed else list(graph.edges()), range(0)
-    if source.is_directed():
-        # pgmpy 1.1 holds an undirected edge as two arrows. Its add_edge skips directed_edges.
-        arrows = {(a, b) for a, b in source.edges() if a == b or a not in source[b]}
-    else:  # Later it is an undirected multigraph, with marks on the edges.
-        arrows = set(source.directed_edges)
-    graph = make_graph(
-        {a: [b for b in source[a] if (a, b) in arrows] for a in source}, directed=True
-    )
-    others = (edge for edge in source.edges() if arrows.isdisjoint([edge, edge[::-1]]))
-    links = sorted({_pair(graph.index[a], graph.index[b]) for a, b in others})
-    return graph, links, range(0)
+    return *read_pdag(source), range(0)
 
 
 def _read_trail(graph: Graph, factors: range, joined: set[Edge], trail: Any) -> set[Edge]:

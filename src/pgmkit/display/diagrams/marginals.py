@@ -64,9 +64,10 @@ def plot_marginals(
     evidence, virtual_evidence : optional
         As ``CliqueTreeInference.marginals`` takes them.
     pos : dict, optional
-        Each node's (x, y), as in ``plot_graph``. By default Graphviz places the nodes.
+        Each node's (x, y), as in ``plot_graph``, with the same default.
     labels : dict, optional
-        Text to show in place of some nodes' names. It may hold mathtext.
+        Text to show in place of some nodes' names. It may hold mathtext. By default a node shows
+        its "label" attribute, or else its name.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure of the right size.
 
@@ -115,7 +116,7 @@ def plot_marginals(
     if isinstance(virtual_evidence, Iterator):
         virtual_evidence = list(virtual_evidence)  # it is read twice
     marks = _evidence_marks(read_evidence(snapshot, evidence, virtual_evidence))
-    titles = node_captions(graph.index, names(graph.nodes), labels)
+    titles = node_captions(graph.index, names(graph.nodes), labels, snapshot.appearance)
     engine = model if is_engine else CliqueTreeInference(snapshot)
     marginals = engine.marginals(evidence, virtual_evidence)
 
@@ -126,7 +127,7 @@ def plot_marginals(
     ]
     sizes = np.reshape([chart.size() for chart in charts], (-1, 2))
     edges = Edges(arcs=pairs) if graph.directed else Edges(links=pairs)
-    layout = arrange(graph.nodes, sizes, edges, pos, room)
+    layout = arrange(graph.nodes, sizes, edges, pos, snapshot.appearance, room)
 
     picture = Picture()
     picture.name_nodes(graph.nodes, layout)

@@ -11,9 +11,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import Label, listing
+from pgmkit.display.diagrams.captions import Appearance
 from pgmkit.display.diagrams.drawing import positions_on
 from pgmkit.display.diagrams.geometry import Arrangement, Edges
 from pgmkit.display.diagrams.layout import lay_out, route
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
 
 _LEAST_GAP, _GOOD_GAP = 12.0, 24.0
 _MOST_EXTENT = 1e6  # points
+# In the usual distance from a node to its nearest. Both were chosen by eye.
+_LEAST_SPACING, _MOST_SPACINGS = 0.3, 500
 
 
 def node_positions(ax: Axes) -> dict[Label, tuple[float, float]]:
@@ -68,13 +72,60 @@ def node_positions(ax: Axes) -> dict[Label, tuple[float, float]]:
 
 
 def arrange(
-    nodes: Sequence[Label], sizes: Floats, edges: Edges, pos: Any, page: Floats
+    nodes: Sequence[Label],
+    sizes: Floats,
+    edges: Edges,
+    pos: Any,
+    appearance: Appearance,
+    page: Floats,
 ) -> Arrangement:
-    """A layout that follows ``pos``, or else the steps of a sequence, or else Graphviz."""
-    if pos is None:
+    """A layout that follows ``pos``, or the nodes' own positions, or the steps, or Graphviz."""
+    centers = (
+        _own_positions(nodes, edges, appearance) if pos is None else _read_positions(nodes, pos)
+    )
+    if centers is None:
         return lay_out_by_step(nodes, sizes, edges) or lay_out(sizes, edges, page)
-    centers = _read_positions(nodes, pos)
     return route(centers * _scale(nodes, centers, sizes), sizes, edges)
+
+
+def _own_positions(nodes: Sequence[Label], edges: Edges, appearance: Appearance) -> Floats | None:
+    """The "pos" attributes, in units of their usual spacing, or None if they make no layout.
+
+    Files leave nodes out and pile them up. Such a node moves down from its own place, or from the
+    middle of its neighbours, until it has room.
+    """
+    centers = np.array([_point(appearance.get(node, {}).get("pos")) for node in nodes])
+    placed = [node for node, center in enumerate(centers) if np.isfinite(center).all()]
+    distinct = np.unique(centers[placed], axis=0)
+    if len(distinct) < max(2, len(nodes) / 2):
+        return None
+    centers /= np.median(KDTree(distinct).query(distinct, 2)[0][:, 1])
+    if np.ptp(centers[placed], axis=0).max() > _MOST_SPACINGS:
+        return None
+    settled: list[int] = []
+
+    def clearance(node: int) -> float:
+        return np.hypot(*(centers[settled] - centers[node]).T).min(initial=np.inf)
+
+    for node in placed:
+        if clearance(node) > _LEAST_SPACING:
+            settled.append(node)
+    for node in sorted(set(range(len(nodes))).difference(settled)):
+        if node not in placed:
+            near = [end for edge in edges if node in edge for end in edge if end in settled]
+            centers[node] = centers[near or settled].mean(axis=0)
+        while clearance(node) < 0.9:
+            centers[node, 1] -= 0.25
+        settled.append(node)
+    return centers
+
+
+def _point(value: Any) -> Floats:
+    """NaN unless it is two numbers."""
+    try:
+        return np.asarray(value, np.float64).reshape(2)
+    except (TypeError, ValueError, OverflowError):
+        return np.full(2, np.nan)
 
 
 def _read_positions(nodes: Sequence[Label], pos: Any) -> Floats:
@@ -87,15 +138,11 @@ def _read_positions(nodes: Sequence[Label], pos: Any) -> Floats:
         raise InvalidDataError(f"pos must place every node, but misses {listing(missing)}.")
     centers = np.empty((len(nodes), 2))
     for i, node in enumerate(nodes):
-        try:
-            point = np.asarray(pos[node], np.float64)
-        except (TypeError, ValueError, OverflowError):
-            point = np.empty(0)
-        if point.shape != (2,) or not np.isfinite(point).all():
+        centers[i] = _point(pos[node])
+        if not np.isfinite(centers[i]).all():
             raise InvalidDataError(
                 f"The position of {node!r} must be two finite numbers, not {pos[node]!r}."
             )
-        centers[i] = point
     return centers
 
 
