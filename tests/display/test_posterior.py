@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from scipy import stats
+from verdicts.runs import as_result
 
 import pgmkit as pk
 
@@ -48,7 +49,7 @@ def test_labels_stay_text(ax):
     pk.plot_posterior(COIN, np.linspace(0.4, 0.6, 50), label=r"$\bad{$", ax=ax)
     ax.figure.draw_without_rendering()
     texts = [text.get_text().strip() for text in ax.get_legend().texts]
-    assert texts[:3] == ["_prior", r"\$\bad{\$", r"\$\bad{\$: draws"]
+    assert texts == ["_prior", r"\$\bad{\$"]
 
 
 def test_a_narrow_peak_is_not_clipped(ax):
@@ -116,3 +117,58 @@ def test_bad_input_is_named_and_opens_no_figure(arguments, error, message):
     with pytest.raises(error, match=message):
         pk.plot_posterior(**{"posterior": COIN} | arguments)
     assert plt.get_fignums() == before
+
+
+def entries(ax):
+    return [text.get_text() for text in ax.get_legend().texts]
+
+
+def assert_legend_covers_no_curve(ax):
+    ax.figure.draw_without_rendering()
+    box = ax.get_legend().get_window_extent()
+    for line in ax.lines:
+        if not line.get_label().startswith("truth"):
+            assert not box.count_contains(ax.transData.transform(line.get_xydata()))
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, lambda p: {"p": p}, lambda p: as_result({"p": p})])
+@pytest.mark.parametrize("at_once", [True, False])
+def test_several_samplers_share_one_exact_curve(ax, wrap, at_once):
+    rng = np.random.default_rng(0)
+    runs = {"NUTS": wrap(rng.beta(53, 49, (4, 1000))), "HMC": wrap(rng.beta(45, 55, (4, 1000)))}
+    if at_once:
+        pk.plot_posterior(COIN, runs, truth=0.5, ax=ax)
+    else:
+        for name, run in runs.items():
+            pk.plot_posterior(COIN, run, truth=0.5, label=name, ax=ax)
+    assert sorted(entries(ax)) == ["HMC", "NUTS", "exact", "truth, 0.5"]
+    assert len({line.get_color() for line in ax.lines}) == len(ax.lines) == 4
+    assert (ax.get_title(), ax.get_xlabel()) == ("Beta(53, 49)", "p")
+    lines = {line.get_label(): line.get_data() for line in ax.lines}
+    for name, mean in (("exact", 53 / 102), ("NUTS", 53 / 102), ("HMC", 0.45)):
+        assert np.average(lines[name][0], weights=lines[name][1]) == pytest.approx(mean, abs=0.004)
+    assert_legend_covers_no_curve(ax)
+
+
+@pytest.mark.parametrize("exact", [COIN.to_scipy(), stats.beta(11, 1), COIN.predictive(10)])
+def test_each_sampler_has_one_entry_however_it_is_drawn(exact):
+    names = [f"a sampler with a long name, number {number}" for number in range(3)]
+    runs = {name: exact.rvs((2, 300), random_state=at) for at, name in enumerate(names)}
+    ax = pk.plot_posterior(exact, runs)
+    assert entries(ax) == ["exact", *names]
+    assert_legend_covers_no_curve(ax)
+
+
+def test_draws_of_another_distribution_bring_its_curve(ax):
+    draws = np.random.default_rng(0).normal(size=(2, 300))
+    pk.plot_posterior(stats.norm(), draws, label="a", ax=ax)
+    pk.plot_posterior(stats.norm(0, 2), 2 * draws, label="b", ax=ax)
+    pk.plot_posterior(stats.norm(), -draws, ax=ax)
+    assert entries(ax) == ["exact", "a", "exact 2", "b", "further draws"]
+
+
+def test_a_dict_that_singles_out_a_variable_is_one_run():
+    draws = {"p": np.linspace(0.4, 0.6, 50), "mu": np.linspace(0.1, 0.9, 50)}
+    for var_name, name in ((None, "p"), ("mu", "mu")):
+        ax = pk.plot_posterior(COIN, draws, var_name=var_name)
+        assert (entries(ax)[1], ax.get_xlabel()) == ("draws", name)

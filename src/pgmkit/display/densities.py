@@ -26,18 +26,27 @@ _MOST_NAMED_STATES = 20
 
 @dataclass(frozen=True)
 class Look:
-    """The labels and colours of the exact distribution, the draws and their smoothed density."""
+    """The labels and colours of the exact distribution, the draws and their smoothed density.
 
-    exact: str = "exact"
+    With no label, the exact distribution is not drawn. A sampler that is one of several gets one
+    line and one entry in the legend, and its bars are faint.
+    """
+
+    exact: str | None = "exact"
     draws: str = "draws"
     exact_color: str = BLUE
     draws_color: str = ORANGE
     smooth_color: str = VERMILION
-    draws_alpha: float = 0.55
+    is_faint: bool = False
 
     @property
     def bars(self) -> dict[str, Any]:
-        return {"label": self.draws, "color": self.draws_color, "alpha": self.draws_alpha}
+        return {
+            "label": self.draws,
+            "facecolor": (self.draws_color, 0.12 if self.is_faint else 0.55),
+            "edgecolor": self.draws_color,
+            "linewidth": 1.5 * self.is_faint,
+        }
 
 
 def draw_distribution(ax: Axes, exact: Any, values: np.ndarray | None, look: Look) -> None:
@@ -65,8 +74,9 @@ def _draw_densities(ax: Axes, exact: Any, values: np.ndarray | None, look: Look)
     elif exact is not None:
         # The mean over each small step, which is finite even where the density is not.
         density = np.diff(exact.cdf(edges)) / step
-        ax.plot(x, density, color=look.exact_color, linewidth=2, label=look.exact, zorder=3)
-        ax.fill_between(x, density, color=look.exact_color, alpha=0.12, linewidth=0)
+        if look.exact is not None:
+            ax.plot(x, density, color=look.exact_color, linewidth=2, label=look.exact, zorder=3)
+            ax.fill_between(x, density, color=look.exact_color, alpha=0.12, linewidth=0)
         # Only a density that has no bound, at an edge, may leave the top of the plot.
         at_edge = density.argmax() in (0, len(x) - 1)
         cap = 1.5 * density.reshape(40, -1).mean(axis=1).max() if at_edge else np.inf
@@ -74,13 +84,15 @@ def _draw_densities(ax: Axes, exact: Any, values: np.ndarray | None, look: Look)
         ends_are_low = max(density[[0, -1]]) < 0.1 * density.max()
     if values is not None:
         heights = histogram(values)
-        ax.stairs(heights, edges[::10], fill=True, **look.bars)
+        bars = ax.stairs(heights, edges[::10], fill=True, **look.bars)
         tops.append(heights.max())
         # Smoothing would spill the mass at an edge of the support over that edge.
         steps = (values.astype(np.float64).ravel()[:: 1 + values.size // 20_000] - low) / step
         if ends_are_low and 1 < np.clip(steps, -1e6, 1e6).std() < 400:
             smooth = stats.gaussian_kde(steps)((x - low) / step) / step
-            label = f"{look.draws}, smoothed"
+            label = look.draws if look.is_faint else f"{look.draws}, smoothed"
+            if look.is_faint:
+                bars.set(label="_bars", linewidth=0)
             ax.plot(x, smooth, color=look.smooth_color, linewidth=1.2, label=label, zorder=4)
             tops.append(smooth.max())
     ax.set_ylabel("density")
@@ -109,7 +121,7 @@ def _draw_masses(ax: Axes, exact: Any, values: np.ndarray | None, look: Look) ->
             masses = np.diff(exact.cdf(edges - 0.5))
         ax.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
     tops = []
-    if exact is not None:
+    if exact is not None and look.exact is not None:
         ax.plot(x, masses / width, "o", color=look.exact_color, label=look.exact, zorder=3, ms=5)
         ax.vlines(x, 0, masses / width, color=look.exact_color, linewidth=1, zorder=3)
         tops.append(masses.max() / width)
