@@ -12,7 +12,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 from PIL import Image
 from scipy import stats
-from verdicts.runs import SURE, chains, correlated
+from verdicts.runs import SURE, as_result, chains, correlated
 
 import pgmkit as pk
 from pgmkit.adapters.arviz_results import read_run
@@ -113,7 +113,7 @@ def test_degenerate_runs_are_drawn(values, exact):
 
 def test_it_draws_each_chains_trace_and_ranks(draws):
     finding = finding_of(draws, NORMAL)
-    _, _, trace, ranks = draw_finding(finding, None, 0.001).axes
+    _, _, trace, ranks, _ = draw_finding(finding, None, 0.001).axes
     assert np.array_equal([line.get_ydata() for line in trace.lines], draws)
     pooled = stats.rankdata(draws).reshape(draws.shape) / draws.size
     for line, chain in zip(ranks.lines[1:], pooled, strict=True):
@@ -247,3 +247,27 @@ def test_a_failed_family_shows_its_joint_states():
     (ax,) = draw_joint(page._joint_pictures[0]).axes
     assert ax.lines[0].get_xdata() == pytest.approx([0.45, 0.05, 0.05, 0.45])
     assert ax.patches[1].get_width() == np.mean((draws["a"] == "$no") & (draws["b"] == "v"))
+
+
+@pytest.mark.parametrize("name", ["acceptance_rate", "mean_tree_accept", "accepted"])
+def test_the_acceptance_rate_is_reported_where_it_was_recorded(draws, name):
+    accepted = np.tile([True, True, True, False], (4, 250))
+    page = pk.report(as_result({"x": draws}, **{name: accepted}), max_plots=0)
+    assert "acceptance rate: 0.75" in str(page).splitlines()
+    assert "acceptance rate" in Page(page._repr_html_()).texts
+    assert pk.report(draws).settings["acceptance rate"] == "not recorded"
+
+
+@pytest.mark.parametrize("rho", [0.8, -0.6])
+@pytest.mark.parametrize("exact", [NORMAL, None])
+def test_the_autocorrelation_of_an_autoregression(rho, exact):
+    values = chains(np.random.default_rng(0), rho, (4, 5000))
+    assert pk.report(values, exact).table["autocorrelation"].item() == pytest.approx(rho, abs=0.02)
+    lines = draw_finding(finding_of(values, exact), None, 0.01).axes[-1].lines[:4]
+    for line, chain in zip(lines, values - values.mean(axis=1, keepdims=True), strict=True):
+        sums = np.correlate(chain, chain, "full")[len(chain) - 1 :]
+        assert line.get_ydata() == pytest.approx(sums[:26] / sums[0])
+
+
+def test_a_chain_that_never_moved_has_no_autocorrelation():
+    assert pk.report(np.full((4, 50), 0.1)).table["autocorrelation"].isna().all()

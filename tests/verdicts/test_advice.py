@@ -3,8 +3,10 @@
 import arviz as az
 import numpy as np
 import pytest
+from pgmpy.factors.discrete import State
+from pgmpy.sampling import BayesianModelSampling
 from scipy import stats
-from verdicts.runs import as_result, chains, correlated, judged
+from verdicts.runs import SURE, as_result, assert_agrees_but_for_chance, chains, correlated, judged
 
 import pgmkit as pk
 
@@ -58,3 +60,33 @@ def test_a_variable_of_another_group_is_pointed_to(rng, exact, var_name):
     assert judged(result["posterior_predictive"], {"y": NORMAL}).verdict == "agree"
     with pytest.raises(pk.UnknownVariableError, match="Unknown variable 'n'"):
         pk.compare(result, {"n": NORMAL})
+
+
+@pytest.mark.slow
+def test_fixed_step_hmc_that_diverges_is_told_of_its_step_size():
+    coin = pk.beta_posterior(heads=5000, tails=5000)
+
+    def run(step_size):
+        draws = pk.sample(coin, method="hmc", step_size=step_size, n_steps=10, tune=100, seed=1)
+        return pk.report(draws, coin, alpha=SURE)
+
+    coarse, fine = run(0.05), run(0.02)
+    assert "diverged. Lower the step size" in " ".join(coarse.reasons)
+    assert "target_accept" not in " ".join(coarse.reasons)
+    assert_agrees_but_for_chance(fine)
+    rates = [float(page.settings["acceptance rate"]) for page in (coarse, fine)]
+    assert rates[0] < 0.3 and rates[1] > 0.8
+
+
+def test_weighted_draws_are_refused_and_rejection_sampling_agrees(student):
+    options = {"evidence": [State("L", 1)], "size": 2000, "seed": 0, "show_progress": False}
+    sampler = BayesianModelSampling(student)
+    exact = pk.CliqueTreeInference(student).query(list("DIGS"), {"L": 1})
+    weighted = sampler.likelihood_weighted_sample(**options)
+    in_chains = weighted.assign(chain=0, draw=range(2000))
+    for arguments in [(own, exact) for own in (weighted, in_chains, dict(weighted))] + [
+        (weighted[list("DI")], weighted)
+    ]:
+        with pytest.raises(pk.InvalidDataError, match=r"'_weight'.* rejection_sample"):
+            pk.compare(*arguments)
+    assert judged(sampler.rejection_sample(**options), exact).verdict == "agree"

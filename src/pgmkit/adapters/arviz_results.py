@@ -21,6 +21,8 @@ _BOOKKEEPING = {"creation_library", "creation_library_language", "sample_dims"}
 # PyMC and nutpie flag each transition that reached the limit. Stan and NumPyro record the limit.
 _DEPTH_FLAGS = ("reached_max_treedepth", "maxdepth_reached")
 _DEPTH_LIMITS = ("max_depth", "max_treedepth", "max_tree_depth")
+# NUTS records a probability for each transition. PyMC's HMC and Metropolis record the outcome.
+_ACCEPTANCE = ("acceptance_rate", "mean_tree_accept", "accepted")
 
 
 class Variables(dict):
@@ -47,6 +49,7 @@ class SamplerRun:
     energy: np.ndarray | None = None  # (chain, draw, ...), as is the next
     at_depth_limit: np.ndarray | None = None
     method: str | None = None  # "nuts", "hmc" or "gibbs", where the result shows which
+    acceptance_rate: float | None = None
 
 
 @functools.cache
@@ -91,8 +94,9 @@ def read_run(source: Any) -> SamplerRun:
     settings = {name: value for name, value in source.attrs.items() if name not in _BOOKKEEPING}
     diverging, energy = (_statistic(statistics, name) for name in ("diverging", "energy"))
     at_limit = _at_depth_limit(statistics, settings | getattr(statistics, "attrs", {}))
+    rate = next((float(statistics[key].mean()) for key in _ACCEPTANCE if key in statistics), None)
     return SamplerRun(
-        variables, diverging, settings, energy, at_limit, _method(statistics, settings)
+        variables, diverging, settings, energy, at_limit, _method(statistics, settings), rate
     )
 
 
@@ -108,8 +112,6 @@ def _method(statistics: Any, settings: Mapping[str, Any]) -> str | None:
 def _read_arrays(source: Any) -> Mapping[Any, Any]:
     if is_a(source, "DataArray"):
         return {source.name: source}
-    if isinstance(source, Mapping):
-        return source
     frame = source
     if isinstance(source, pd.DataFrame | pd.Series):
         if {"chain", "draw"} <= set(source.index.names):
@@ -117,6 +119,14 @@ def _read_arrays(source: Any) -> Mapping[Any, Any]:
             frame = frame.loc[:, ~frame.columns.duplicated()]
     elif nw.dependencies.is_into_dataframe(source):
         frame = pd.DataFrame({c.name: c.to_numpy() for c in nw.from_native(source).iter_columns()})
+    if isinstance(frame, pd.DataFrame | Mapping) and "_weight" in frame:
+        raise InvalidDataError(
+            "The column '_weight' says that these draws are weighted, and the tests count each "
+            "draw once. Pass unweighted draws, such as those of pgmpy's rejection_sample. If the "
+            "weights are all equal, drop the column."
+        )
+    if isinstance(source, Mapping):
+        return source
     if isinstance(frame, pd.DataFrame) and {"chain", "draw"} <= set(frame):
         return _by_chain_and_draw(frame)
     return {None: source}

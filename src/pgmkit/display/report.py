@@ -29,6 +29,7 @@ from pgmkit.verdicts.comparison import Verdict, judge
 from pgmkit.verdicts.examination import examine
 from pgmkit.verdicts.joint_tests import Pair, Shares
 from pgmkit.verdicts.marginal_tests import Finding, is_node
+from pgmkit.verdicts.mixing import autocorrelations
 from pgmkit.verdicts.reasons import alarms, joint_faults, name_first
 from pgmkit.verdicts.summaries import (
     as_html,
@@ -91,9 +92,9 @@ class Report(Versioned):
     verdict : {"agree", "disagree", "inconclusive"} or None
         None where there was nothing to compare with.
     reasons, table, joint
-        As in a ``Comparison``.
+        As in a ``Comparison``. The table also has the ``autocorrelation`` of successive draws.
     settings : mapping
-        Those of the sampler, and the versions of the libraries, as text.
+        Those of the sampler, its acceptance rate and divergences, and versions, as text.
     """
 
     verdict: Verdict | None
@@ -172,7 +173,8 @@ class Report(Versioned):
 
     def __repr__(self) -> str:
         text = as_text(self._heading, self.reasons, self.table)
-        return f"{text}\ndivergences: {self.settings['divergences']}"
+        shown = [name for name in ("acceptance rate", "divergences") if name in self.settings]
+        return "\n".join([text, *(f"{name}: {self.settings[name]}" for name in shown)])
 
     def _repr_html_(self) -> str:
         return self._html
@@ -268,6 +270,7 @@ def report(
     examined = examine(run, exact, var_name, alpha)
     findings = examined.findings
     table, joint = tabulate(findings), tabulate_joint(examined.joint)
+    table["autocorrelation"] = [autocorrelations(f.parameter.values, 1)[1].mean() for f in findings]
     if exact is None:
         doubts = alarms([run], findings)
         verdict, passed = None, not doubts
@@ -283,6 +286,7 @@ def report(
         **run.settings,
         "chains": chains,
         "draws": length,
+        "acceptance rate": "not recorded" if run.acceptance_rate is None else run.acceptance_rate,
         "divergences": "not recorded" if diverging is None else np.count_nonzero(diverging),
         **({} if exact is None else {"alpha": alpha}),
         "Python": platform.python_version(),

@@ -31,24 +31,24 @@ from pgmkit.verdicts.distributions import Reference
 from pgmkit.verdicts.examination import level_of_shape_tests
 from pgmkit.verdicts.joint_tests import Pair, Shares
 from pgmkit.verdicts.marginal_tests import Finding
-from pgmkit.verdicts.mixing import LEVELS
+from pgmkit.verdicts.mixing import LEVELS, autocorrelations
 from pgmkit.verdicts.significance import share_p_value, shares_below
 from pgmkit.verdicts.transforms import fixed_generator, sort
 
 _CHAIN_COLORS = (BLUE, ORANGE, GREEN, PURPLE, SKY_BLUE, VERMILION, BLACK, GREY)
+_MOST_LAGS = 25
 _GRID = np.arange(1, 200) / 200
 
 
 def draw_finding(finding: Finding, diverging: np.ndarray | None, alpha: float) -> Figure:
-    """The draws and their ECDF, over their trace and ranks. ``alpha`` is that of its tests."""
+    """The draws and their ECDF, over the chains' three plots. ``alpha`` is that of its tests."""
     parameter, most = finding.parameter, len(_CHAIN_COLORS)
     against = "reference" if isinstance(parameter.exact, Reference) else "exact"
+    figure = Figure((11, 5.6), layout="constrained")
     if finding.scores is None:
-        figure = Figure((11, 2.9), layout="constrained")
-        density, trace, ranks = figure.subplots(1, 3)
+        density, trace, ranks, lags = figure.subplots(2, 2).flat
     else:
-        figure = Figure((11, 5.6), layout="constrained")
-        density, ecdf, trace, ranks = figure.subplots(2, 2).flat
+        density, ecdf, trace, ranks, lags = figure.subplot_mosaic("dddeee;ttrrll").values()
         draw_ecdf_difference(ecdf, finding, level_of_shape_tests(alpha, finding))
         ecdf.set_title(f"ECDF minus {against} CDF")
         ecdf.set_xlabel(f"{against} CDF; the dots should lie in the band")
@@ -66,6 +66,11 @@ def draw_finding(finding: Finding, diverging: np.ndarray | None, alpha: float) -
     ranks.set_title(
         "Ranks by chain" + note if len(shown) > 1 else "Ranks in each half of the chain"
     )
+    correlations = autocorrelations(shown, min(_MOST_LAGS, shown.shape[1] - 1))
+    lags.set_prop_cycle(color=_CHAIN_COLORS)
+    lags.plot(correlations, ".-", linewidth=1)
+    lags.axhline(0, color=BLACK, linewidth=0.6)
+    lags.set(title="Autocorrelation" + note, xlabel="lag, in draws", ylim=(-1.05, 1.05))
     # ArviZ's two versions choose their own type sizes.
     size = density.yaxis.label.get_fontsize()
     trace.set_title("Trace" + note, fontsize=density.title.get_fontsize())

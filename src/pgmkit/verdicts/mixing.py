@@ -86,3 +86,14 @@ def _r_hat(series: Floats) -> float:
     with np.errstate(all="ignore"):
         ratios = means.var(axis=-1, ddof=1) / np.where(within > 1e-20, within, 0)
     return float(np.sqrt(np.fmax.reduce(ratios) + (length - 1) / length))
+
+
+def autocorrelations(values: np.ndarray, most: int) -> Floats:
+    """As (lag, chain), for the lags from 0 to ``most``. NaN for a chain that never moved."""
+    # Less the first draw, so that a constant's mean is exactly zero, and not nearly.
+    moves = values.astype(np.float64) - values[:, :1]
+    moves -= moves.mean(axis=1, keepdims=True)
+    length = moves.shape[1]
+    with np.errstate(all="ignore"):
+        sums = [np.vecdot(moves[:, lag:], moves[:, : length - lag]) for lag in range(most + 1)]
+        return np.array(sums) / sums[0]

@@ -55,7 +55,7 @@ class _Advice(NamedTuple):
     dependence: str
     frozen_chain: str
     path_length: str = ""
-    divergences: str = "Raise target_accept or lower the step size"
+    divergences: str = "Lower the step size, or use NUTS"
 
 
 _PATH_LENGTH = " With fixed-step HMC, try another path length."

@@ -54,6 +54,7 @@ def _formatted(table: pd.DataFrame) -> pd.DataFrame:
         digits = np.ceil(np.log10(table["mean"].abs() / table["sd"])) + 3
     digits = np.clip(np.nan_to_num(digits, posinf=4), 4, 15).astype(int)
     fixed = {"error_in_mcse": "+.1f", "r_hat": ".3f", "p_value": ".2g", "mcse": ".2g"}
+    fixed["autocorrelation"] = "+.2f"
     text = {}
     for name, column in table.items():
         spec = ",.0f" if name.startswith("ess") else "#.3g" if "sd" in name else fixed.get(name)
