@@ -2,7 +2,7 @@
 
     python coin_flip.py [folder]
 
-Writes an animation, and a plot and a report for each sampler, to the folder (./pgmkit-output).
+Writes an animation, a plot of both samplers and a report on each, to the folder (./pgmkit-output).
 Exits with 1 if a sampler disagrees with the closed form.
 """
 
@@ -33,18 +33,18 @@ def main(folder: str | Path = "pgmkit-output") -> int:
     print(f"P(5 heads in the next 10): {coin.predictive(10).pmf(5):.4f}")
     pk.animate_updates(flips, truth=TRUTH).save(folder / "coin_updates.gif")
 
-    verdicts = []
+    runs, verdicts = {}, []
     for method, options in SAMPLERS.items():
-        draws = pk.sample(coin, method=method, seed=SEED, **options)
+        runs[method.upper()] = draws = pk.sample(coin, method=method, seed=SEED, **options)
         report = pk.report(draws, coin, alpha=ALPHA)
         verdicts.append(report.verdict)
         print(f"\n{method.upper()} against the closed form\n{report}")
         report.save(folder / f"coin_{method}.html")
-        figure = Figure((6.4, 3.6), layout="constrained")
-        pk.plot_posterior(coin, draws, truth=TRUTH, ax=figure.subplots())
-        figure.savefig(folder / f"coin_{method}.png")
+    figure = Figure((6.4, 3.6), layout="constrained")
+    pk.plot_posterior(coin, runs, truth=TRUTH, ax=figure.subplots())
+    figure.savefig(folder / "coin_samplers.png")
 
-    print(f"\nThe animation, plots and reports are in {folder.resolve()}")
+    print(f"\nThe animation, the plot and the reports are in {folder.resolve()}")
     return int("disagree" in verdicts)
 
 

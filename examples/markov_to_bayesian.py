@@ -1,4 +1,4 @@
-"""A Markov network becomes a Bayesian network with the same distribution.
+"""A Markov network's clique tree is calibrated, and becomes a Bayesian network.
 
     python markov_to_bayesian.py [folder]
 
@@ -33,11 +33,15 @@ def main(folder="pgmkit-output"):
     print("A cycle without a chord:", *pk.chordless_cycle(markov))
 
     triangulation = pk.triangulate(markov, elimination_order=order[::-1])
-    tree = pk.clique_tree(triangulation.graph)
+    tree = pk.clique_tree(triangulation)
     print("Fill edges:", *triangulation.fill_edges)
     print("Cliques:", *map(sorted, tree.cliques), "with separator", *map(sorted, tree.separators))
 
-    bayesian = pk.to_bayesian_network(markov, order=order)
+    calibration = tree.calibrate(root={"A"})
+    print(f"\n{calibration}\n")
+
+    print(f"The nodes by the first clique that holds them:\n{tree.ordering(root={'A'})}")
+    bayesian = pk.to_bayesian_network(tree, root={"A"})
     for cpd in bayesian.get_cpds():
         node, *parents = cpd.variables
         print(f"P({node}=0 given {parents}) = {cpd.get_values()[0].round(6)}")
@@ -47,6 +51,7 @@ def main(folder="pgmkit-output"):
     Path(folder).mkdir(parents=True, exist_ok=True)
     pk.plot_graph(triangulation).figure.savefig(Path(folder) / "triangulated.png")
     pk.plot_clique_tree(tree).figure.savefig(Path(folder) / "clique_tree.png")
+    pk.plot_clique_tree(calibration).figure.savefig(Path(folder) / "messages.png")
     pk.plot_graph(bayesian).figure.savefig(Path(folder) / "converted.png")
 
 

@@ -1,4 +1,4 @@
-"""Both studies, end to end: a coin and its samplers, then graphs and independence.
+"""Both studies, end to end: a coin and its samplers, then from d-separation to clique trees.
 
     python quickstart.py [folder]
 
@@ -21,9 +21,10 @@ def main(folder="pgmkit-output"):
     status = coin_flip.main(folder)
     print("\n== The student network ==")
     student_network.main(folder)
-    print("\n== From a Markov network to a Bayesian one ==")
+    print("\n== From a Markov network, through its clique tree, to a Bayesian one ==")
     markov_to_bayesian.main(folder)
     print(f"\nAll reports and pictures are in {Path(folder).resolve()}")
+    print("docs/course.md explains each step. For your own data, start at docs/tutorial.md.")
     return status
 
 
