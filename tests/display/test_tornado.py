@@ -33,7 +33,7 @@ def test_bars_run_from_the_answer_to_each_end(table):
     ax = pk.plot_sensitivity(table)
     assert names_from_the_top(ax) == list(table.index)
     bars = {container.get_label(): container for container in ax.containers}
-    for label, column in (("lowered by 10%", "low"), ("raised by 10%", "high")):
+    for label, column in (("odds ÷ 1.1", "low"), ("odds × 1.1", "high")):
         assert spans(bars[label]) == pytest.approx(np.array([(0.24, x) for x in table[column]]))
         assert [bar.get_center()[1] for bar in bars[label]] == pytest.approx(ax.get_yticks())
     assert ax.get_xlabel() == "P(b=1) = 0.24"
@@ -86,12 +86,6 @@ def test_bad_input_leaves_no_figure(table):
         with pytest.raises(error, match=message):
             pk.plot_sensitivity(wrong, **options)
     assert not plt.get_fignums()
-
-
-def test_an_entry_with_one_impossible_end_keeps_its_other_bar(table):
-    ax = pk.plot_sensitivity(table.assign(low=np.nan))
-    assert len(ax.get_yticklabels()) == len(table)
-    assert {bar.get_width() for bar in ax.containers[0]} == {0}
 
 
 def test_a_long_question_is_cut_short(table):

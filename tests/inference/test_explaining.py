@@ -89,6 +89,10 @@ def masses_after_moving(model, joint, line, value, question, known):
     return totals
 
 
+def with_odds_times(p, ratio):
+    return p * ratio / (p * ratio + 1 - p)
+
+
 @given(bayesian_networks(most=4, zeros=(0, 0.4), cards=(2, 2, 3)), randoms)
 def test_sensitivity(model, rng):
     joint, change = Joint(model), float(rng.choice([0.1, 0.5, 3]))
@@ -104,7 +108,7 @@ def test_sensitivity(model, rng):
     assert table.attrs["answer"] == pytest.approx(
         float(joint.marginal([node], *known)[question[1:]])
     )
-    assert (np.diff((table["high"] - table["low"]).abs().dropna()) <= 1e-12).all()
+    assert (np.diff((table["high"] - table["low"]).abs()) <= 1e-12).all()
     for line in shuffled(rng, table.itertuples())[:6]:
         (n0, d0), (n1, d1) = (
             masses_after_moving(model, joint, line, Fraction(v), question, known) for v in (0, 1)
@@ -117,9 +121,9 @@ def test_sensitivity(model, rng):
         assert line.derivative == pytest.approx(
             float(((n1 - n0) * d - n * (d1 - d0)) / d**2), abs=1e-9
         )
-        for found, sign in ((line.low, -1), (line.high, 1)):
-            n, d = masses(min(max(line.value * (1 + sign * change), 0), 1))
-            assert found == pytest.approx(float(n / d) if d else math.nan, abs=1e-9, nan_ok=True)
+        for found, ratio in ((line.low, 1 / (1 + change)), (line.high, 1 + change)):
+            n, d = masses(with_odds_times(Fraction(line.value), Fraction(ratio)))
+            assert found == pytest.approx(float(n / d), abs=1e-9)
 
 
 def test_a_node_with_one_state_cannot_move():
@@ -156,10 +160,31 @@ def sensors(prior, count):
     return pk.CliqueTreeInference(model), dict.fromkeys(range(count), 1)
 
 
-def test_a_move_that_makes_the_evidence_very_unlikely_has_an_answer():
+def test_a_fault_tree_is_led_by_its_basic_events():
+    chances = {"valve": 0.0001, "A": 0.01, "B": 0.02}
+    tables = {node: [1 - p, p] for node, p in chances.items()}
+    tables["top"] = lambda valve, a, b: valve or (a and b)
+    tree = pk.bayesian_network(tables, parents={"top": list(chances)}, states={"top": [0, 1]})
+    table = pk.CliqueTreeInference(tree).sensitivity("top", 1)
+    assert table["variable"][:6].tolist() == ["A", "A", "B", "B", "valve", "valve"]
+    both = with_odds_times(0.01, 1.1) * 0.02
+    assert table.loc["P(A=1)", "high"] == pytest.approx(1 - (1 - both) * 0.9999, rel=1e-9)
+    assert table.loc["P(A=0)", "low"] == pytest.approx(table.loc["P(A=1)", "high"], rel=1e-12)
+    assert (table[["low", "high"]][6:] == table.attrs["answer"]).all(axis=None)
+
+
+@pytest.mark.parametrize("rare", [1e-9, 1e-20])
+def test_an_entry_that_is_all_but_one_mirrors_its_rare_neighbour(rare):
+    engine = pk.CliqueTreeInference(pk.bayesian_network({"a": [1 - rare, rare]}))
+    ends = engine.sensitivity("a", 1, change=1).loc["P(a=0)", ["low", "high"]].tolist()
+    expected = [with_odds_times(rare, ratio) for ratio in (2, 0.5)]
+    assert ends == pytest.approx(expected, rel=1e-12, abs=0)
+
+
+def test_no_move_rules_out_what_the_evidence_has_all_but_proved():
     engine, evidence = sensors([0.95, 0.05], 30)
     table = engine.sensitivity("cause", 1, evidence)
-    assert (table.index[0], table["high"].iloc[0]) == ("P(cause=0)", 0)
+    assert table[["low", "high"]].to_numpy() == pytest.approx(1)
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")

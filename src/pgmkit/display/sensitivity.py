@@ -1,7 +1,7 @@
 """Draw the tornado chart of a sensitivity table.
 
-Each CPD entry has a bar from the answer with that entry lowered to the answer with it raised. The
-longest bars go on top.
+Each CPD entry has a bar from the answer with that entry's odds lowered to the answer with them
+raised. The longest bars go on top.
 """
 
 from __future__ import annotations
@@ -76,8 +76,8 @@ def plot_sensitivity(table: Any, *, top: int = 10, ax: Axes | None = None) -> Ax
     ax = axes_or_new(ax, (0, 0))
 
     rows = np.arange(len(names))
-    amount = "" if change is None else f" by {100 * change:g}%"
-    sides = (low, f"lowered{amount}", ORANGE, "o"), (high, f"raised{amount}", BLUE, "D")
+    down, up = (f"odds {sign} {1 + change:g}" for sign in "÷×") if change else ("lowered", "raised")
+    sides = (low, down, ORANGE, "o"), (high, up, BLUE, "D")
     if answer is None:
         ax.barh(rows, high - low, 0.62, low, color="#CCCCCC")
         for ends, label, color, marker in sides:
@@ -110,11 +110,6 @@ def _largest_swings(table: Any, top: int) -> tuple[list[Any], Floats, Floats]:
         low, high = np.asarray(table[["low", "high"]], np.float64).T
     except (TypeError, ValueError):
         raise InvalidDataError(f"{expected}, but 'low' and 'high' are not numbers.") from None
-    # An end is NaN where the move makes the evidence impossible. The other end still has its bar.
-    unmoved = table.attrs.get("answer", np.nan)
-    low, high = (
-        np.where(np.isnan(a) & ~np.isnan(b), unmoved, a) for a, b in ((low, high), (high, low))
-    )
     swings = np.abs(high - low)
     rows = [row for row in np.argsort(-swings, kind="stable") if np.isfinite(swings[row])][:top]
     if not rows:

@@ -29,10 +29,12 @@ class _Line(NamedTuple):
     at_zero: Floats
     at_one: Floats
 
-    def at(self, entries: Floats) -> Floats:
-        """Both terms are positive, so nothing cancels. A share of 0 cancels even an overflow."""
-        below = np.where(entries < 1, self.at_zero, 0)
-        return (1 - entries) * below + entries * np.where(entries > 0, self.at_one, 0)
+    def at(self, entries: Floats, rests: Floats) -> Floats:
+        """With each entry and the rest of its row in that ratio, and times their sum.
+
+        Both terms are positive, so nothing cancels, even beside an entry that is nearly 1.
+        """
+        return rests * self.at_zero + entries * self.at_one
 
 
 def explanations(solver: Solver, k: int, targets: Scope, evidence: Evidence) -> pd.DataFrame:
@@ -100,12 +102,13 @@ def sensitivity(
     lines = sum(table.size for table in model.tables)
     check_memory(bytes_of_entry_table(model), solver.budget.memory, f"A table of {lines:,} entries")
     values, change = solver.tables.join(model.tables), float(change)
+    rests = solver.tables.join([*map(sum_of_others, model.tables)])
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         answer, n, d = _masses(solver, target, code, evidence)
         derivative, moved = (n.at_one - n.at_zero) - answer * (d.at_one - d.at_zero), {}
-        for name, sign in (("low", -1), ("high", 1)):
-            new = np.clip(values * (1 + sign * change), 0, 1)
-            moved[name] = np.where(new == values, answer, np.clip(n.at(new) / d.at(new), 0, 1))
+        for name, odds_ratio in (("low", 1 / (1 + change)), ("high", 1 + change)):
+            ratios = n.at(values * odds_ratio, rests) / d.at(values * odds_ratio, rests)
+            moved[name] = np.where((values > 0) & (rests > 0), np.clip(ratios, 0, 1), answer)
     table = entry_labels(model).assign(value=values, derivative=derivative, **moved)
     swings = np.ptp(np.nan_to_num([moved["low"], moved["high"]], nan=answer), axis=0)
     # Rounded, so that ties keep the model's order.
