@@ -82,14 +82,14 @@ def test_a_table_without_labels_goes_by_position(table):
     assert engine_on(1, 2).marginals(None, {"x": table})["x"] == pytest.approx([0.1, 0.9])
 
 
-@pytest.mark.parametrize(
-    ("states", "how", "first"), [([1, 0], "name", 0.9), (["1", "0"], "position", 0.1)]
-)
-def test_default_labels_that_could_be_names_warn(states, how, first):
-    with pytest.warns(pk.PgmkitWarning, match=f"matched by {how}"):
-        assert engine_on(*states).marginals(None, {"x": pd.Series([0.1, 0.9])})["x"][
-            0
-        ] == pytest.approx(first)
+@pytest.mark.parametrize("states", [[1, 0], ["1", "0"], [True, False]])
+def test_default_labels_that_could_be_names_are_refused(states):
+    def first(table):
+        return engine_on(*states).marginals(None, {"x": table})["x"][0]
+
+    with pytest.raises(pk.InvalidModelError, match=r"by name, pass a dict; .* a plain array"):
+        first(pd.Series([0.1, 0.9]))
+    assert [first({0: 0.1, 1: 0.9}), first(np.array([0.1, 0.9]))] == pytest.approx([0.9, 0.1])
 
 
 def test_keys_that_can_only_be_positions_are_read_so_with_a_warning():
@@ -206,7 +206,7 @@ def test_labels_count_wherever_they_are():
         assert cpd_of_b(table) == [[0.7, 0.3], [0.1, 0.9]]
     with pytest.raises(pk.InvalidModelError, match="one part labelled"):
         cpd_of_b([x, {"u": 0.1, "w": 0.9}])
-    with pytest.warns(pk.PgmkitWarning, match="by position"):
+    with pytest.raises(pk.InvalidModelError, match="label them all"):
         cpd_of_b([[0.7, 0.3], pd.Series(y)])
 
 
@@ -225,10 +225,15 @@ def test_labels_keep_their_kind():
     )
 
 
-def test_a_stranger_among_the_axes_is_not_a_reason_to_transpose():
-    with pytest.warns(pk.PgmkitWarning, match="named 'c'"):
-        model = pk.markov_network([(["a", "b"], xr.DataArray([[1, 2], [3, 4]], dims=["c", "a"]))])
-    assert model.factors[0].values.tolist() == [[1, 2], [3, 4]]
+def test_a_stranger_among_axes_that_are_out_of_order_is_refused():
+    def values(table):
+        return pk.markov_network([(["a", "b"], table)]).factors[0].values.tolist()
+
+    table = xr.DataArray([[1, 2], [3, 4]], dims=["c", "a"])
+    with pytest.raises(pk.InvalidModelError, match=r"named 'c'.*rename it.*plain array"):
+        values(table)
+    assert values(table.rename(c="b")) == [[1, 3], [2, 4]]
+    assert values(table.to_numpy()) == [[1, 2], [3, 4]]
 
 
 def test_evidence_as_numpy_has_it():

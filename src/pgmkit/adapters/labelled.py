@@ -17,7 +17,7 @@ from pgmkit.core.labels import Label, are_numbers_from_zero, listing
 from pgmkit.core.memory import check_memory, memory_limit
 from pgmkit.core.model import as_table, table_name
 from pgmkit.core.states import StateIndex
-from pgmkit.errors import InvalidModelError, warn
+from pgmkit.errors import InvalidModelError
 
 
 class Axis(NamedTuple):
@@ -45,16 +45,13 @@ class LabelledTable(NamedTuple):
             if axis.labels is None or axis.labels == list(index.states):
                 continue
             if axis.is_default:
-                by_name = set(axis.labels) == set(index.states)
                 if index.order_of(axis.labels) not in (None, axis.labels):
-                    warn(
+                    raise InvalidModelError(
                         f"A table has the default labels 0, 1, ..., and the states of "
-                        f"{index.node!r} are {listing(index.states)}. They were matched by "
-                        f"{'name' if by_name else 'position'}. To be sure, pass a dict, or a plain "
-                        "array in the states' order."
+                        f"{index.node!r} are {listing(index.states)}. To go by name, pass a dict; "
+                        "to go by position, a plain array."
                     )
-                if not by_name:
-                    continue
+                continue
             values = index.align(values, at, axis.labels)
         return values
 
@@ -74,10 +71,10 @@ def read_table(source: Any, scope: Sequence[Label], *, directed: bool) -> Labell
     order = [named[node] if node in named else next(others) for node in scope]
     strangers = [axis.name for axis in axes if not (axis.name is None or axis.name in scope)]
     if strangers and order != sorted(order):
-        order.sort()
-        warn(
+        raise InvalidModelError(
             f"{table_name(scope, directed)} has an axis named {strangers[0]!r}, which is not one "
-            f"of {listing(scope)}, so its axes were taken in that order. Rename them to be sure."
+            f"of {listing(scope)}, and the others are not in that order. To go by name, rename it; "
+            "to go by position, pass a plain array."
         )
     return LabelledTable(scope, values.transpose(order), [axes[at] for at in order])
 
@@ -122,9 +119,9 @@ def _stack(
     named = [[None if a.is_default else a.labels for a in part_axes] for part_axes in axes]
     if not all(map(any, named)):
         if any(map(any, named)):
-            warn(
-                f"{table_name(scope, directed)} has parts with labels and parts without, so all "
-                "were read by position. Label them all to be sure."
+            raise InvalidModelError(
+                f"{table_name(scope, directed)} has parts with labels and parts without. To go by "
+                "name, label them all; to go by position, none."
             )
         return tables, [axis]
     aligned = []
