@@ -55,6 +55,12 @@ class Model(WithoutCaches):
         """Meaningful in a directed model only."""
         return [scope[:-1] for scope in self.scopes]
 
+    @cached
+    def is_two_slice(self) -> bool:
+        """Whether every node is (name, 0) or (name, 1), and some node is the former."""
+        slices = {node[1:] if isinstance(node, tuple) else None for node in self.nodes}
+        return (0,) in slices and slices <= {(0,), (1,)}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Pickles of pgmkit 0.1 also hold what was cached, in the forms of that release.
         vars(self).update({field.name: state.get(field.name, {}) for field in fields(self)})
