@@ -27,7 +27,7 @@ VERSION_0_2 = """\
 <BIF><NETWORK><NAME>n</NAME>
 <VARIABLE><NAME>a</NAME><TYPE>discrete</TYPE><VALUE>lo</VALUE><VALUE>hi</VALUE></VARIABLE>
 <VARIABLE><NAME>b</NAME><VALUE>x</VALUE><VALUE>y</VALUE><VALUE>z</VALUE></VARIABLE>
-<VARIABLE><NAME>c</NAME><VALUE>no</VALUE><VALUE>yes</VALUE><PROPERTY>p</PROPERTY></VARIABLE>
+<VARIABLE><NAME>c</NAME><VALUE>no</VALUE><VALUE>yes</VALUE><PROPERTY/></VARIABLE>
 <PROBABILITY><FOR>a</FOR><TABLE>0.3 0.7</TABLE></PROBABILITY>
 <PROBABILITY><FOR>b</FOR><TABLE>0.2 0.3 0.5</TABLE></PROBABILITY>
 <PROBABILITY><FOR>c</FOR><GIVEN>a</GIVEN><GIVEN>b</GIVEN>
@@ -77,7 +77,10 @@ def test_rounding_below_zero_in_a_noisy_max(file):
         '<noisymax id="c"><state id="y"/><state id="n"/><parents>a</parents>'
         "<parameters>0.75 0.25 -1e-16 1 0 1</parameters></noisymax>"
     )
-    with pytest.warns(pk.PgmkitWarning, match="'c' are below zero"):
+    with (
+        pytest.warns(pk.PgmkitWarning, match="noisy-MAX"),
+        pytest.warns(pk.PgmkitWarning, match="'c' are below zero"),
+    ):
         network = pk.load(file("m.xdsl", re.sub(r'(?s)<cpt id="c">.*</cpt>', node, XDSL)))
     assert described(network)["c"][2] == [[0.75, 0.25], [0, 1]]
 

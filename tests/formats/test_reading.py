@@ -41,8 +41,8 @@ CASES = Path(__file__).parent / "cases"
     ids=lambda case: case["file"],
 )
 def test_files_that_other_readers_get_wrong(case):
-    mended = case["file"] == "rounding-residue.net"
-    with pytest.warns(PgmkitWarning) if mended else contextlib.nullcontext():
+    warns = case["file"] in ("rounding-residue.net", "free-text-property.bifxml")
+    with pytest.warns(PgmkitWarning) if warns else contextlib.nullcontext():
         network = pk.load(CASES / case["file"])
     axis = {str(node): at for at, node in enumerate(network)}
     operands = []
@@ -82,11 +82,7 @@ DTD = """?>
     ("format", "old", "new"),
     [
         ("bif", "network n {\n}", ""),
-        ("bif", "network n {", 'network "a { net" { property author = Ö; property "x; }";'),
-        ("bif", "{ type", '{ property url = http://x.y/{z} ; property size = 5";\n type'),
         ("bif", "}; }", "}; property position = (1, 2) ; }"),
-        ("bif", ROWS, f"property a = b;\n{ROWS} property table 1, 0;"),
-        ("bif", ROWS, f'property "(lo, x) 1, 0;" ;\n{ROWS} property x = {{1}};'),
         ("bif", "\n", " // it's \"odd; }\n"),
         ("bif", " ", " /* ; } \n variable */ "),
         ("bif", ", ", ","),
@@ -99,12 +95,10 @@ DTD = """?>
         ("bif", "(lo, y)", "default"),
         ("bif", ROWS, "table 0.1 0.2 0.3 0.4 0.45 1 0.9 0.8 0.7 0.6 0.55 0;"),
         ("bif", ROWS, "".join(reversed(ROWS.splitlines()))),
-        ("net", "net { }", 'net { HR_Desc = "50% \\"node\\" {x};\n"; size = (1 2); }'),
         ("net", "\n", " % it's \"odd; }\n"),
         ("net", "node a {", 'discrete node a { label = "states = (\\"p\\")";'),
         ("net", '"', ""),
         ("net", "(a)", "(a |)"),
-        ("net", "(0.3 0.7);", "(0.3 0.7); experience = (9);"),
         ("net", "(0.1 0.9) (0.2 0.8) (0.3 0.7)", "0.1 0.9 0.2 0.8 0.3 0.7"),
         ("net", NET, NET.replace("net { }", "class n { inputs = ();") + "} % class n"),
         ("uai", "\n", " # 1 2\n"),
@@ -120,14 +114,62 @@ DTD = """?>
         ("xmlbif", "<BIF ", '<BIF xmlns="urn:bif" '),
         ("xmlbif", "<NAME>a</NAME>", '<b:NAME xmlns:b="urn:bif">\n a\n</b:NAME>'),
         ("xmlbif", "0.3 0.7", "0.3 <!-- 1 --> <![CDATA[0.7]]>"),
-        ("xmlbif", "</VARIABLE>", "<PROPERTY>any text</PROPERTY><PROPERTY/></VARIABLE>"),
         ("xmlbif", "DEFINITION", "PROBABILITY"),
         ("xdsl", "</nodes>", '</nodes><extensions><node id="z"><name>q</name></node></extensions>'),
-        ("xdsl", "</cpt>", '<property id="note">text</property></cpt>'),
     ],
 )
 def test_what_the_tools_write(file, format, old, new):
     assert described(pk.load(file(f"m.{format}", edited(format, old, new)))) == expected(format)
+
+
+@pytest.mark.parametrize(
+    ("format", "old", "new", "dropped"),
+    [
+        (
+            "bif",
+            "network n {",
+            'network "a { net" { property author = Ö; property "x; }";',
+            "author, free text",
+        ),
+        (
+            "bif",
+            "{ type",
+            '{ property url = http://x.y/{z} ; property size = 5";\n type',
+            "size, url",
+        ),
+        ("bif", ROWS, f"property a = b;\n{ROWS} property table 1, 0;", "a, free text"),
+        ("bif", ROWS, f'property "(lo, x) 1, 0;" ;\n{ROWS} property x = {{1}};', "free text, x"),
+        (
+            "net",
+            "net { }",
+            'net { HR_Desc = "50% \\"node\\" {x};\n"; size = (1 2); }',
+            "hr_desc, size",
+        ),
+        ("net", "(0.3 0.7);", "(0.3 0.7); experience = (9);", "experience"),
+        (
+            "xmlbif",
+            "</VARIABLE>",
+            "<PROPERTY>any text</PROPERTY><PROPERTY/></VARIABLE>",
+            "free text",
+        ),
+        ("xdsl", "</cpt>", '<property id="note">text</property></cpt>', "note"),
+        (
+            "net",
+            '"hi");',
+            '"hi"); subtype = number; state_values = (1 2);',
+            "state_values, subtype",
+        ),
+        ("net", "(0.3 0.7);", "(0.3 0.7); model_nodes = (); model_data = (b);", "model_data"),
+        ("net", "node a {", "node a { position = (left);", "position"),
+        ("xmlbif", "<FOR>a</FOR>", "<FOR>a</FOR><PROPERTY>source = a poll</PROPERTY>", "source"),
+        ("xdsl", 'id="a"', 'id="a" diagtype="target"', "diagtype="),
+        ("xdsl", "</nodes>", "</nodes><cases><case/></cases>", "<case>, <cases>"),
+    ],
+)
+def test_other_content_is_passed_over_and_named(file, format, old, new, dropped):
+    with pytest.warns(PgmkitWarning, match=f"lack the file's {dropped}.$") as caught:
+        assert described(pk.load(file(f"m.{format}", edited(format, old, new)))) == NETWORK
+    assert len(caught) == 1
 
 
 def test_bif_variables_may_follow_their_tables(file):
@@ -244,7 +286,9 @@ def test_xdsl_noisy_max_against_enumeration(file, order_a, order_b, width, seed)
     table = np.zeros((2, 3, width))
     for a, b, i, j, k in itertools.product(range(2), range(3), *[range(width)] * 3):
         table[a, b, min(i, j, k)] += from_a[a, i] * from_b[b, j] * leak[k]
-    assert described(pk.load(file("m.xdsl", text)))["c"][2] == pytest.approx(table, abs=1e-14)
+    with pytest.warns(PgmkitWarning, match="lack the file's noisy-MAX parameters.$"):
+        network = pk.load(file("m.xdsl", text))
+    assert described(network)["c"][2] == pytest.approx(table, abs=1e-14)
 
 
 @pytest.mark.parametrize(
@@ -311,8 +355,8 @@ def test_every_public_network_loads(data):
     for path in paths:
         text = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         declared = re.findall(rb'(?m)^(?:variable |node |\s*<cpt id=")(\w+)', text)
-        holds_weights = path.name == "hugin_test1.net"
-        with pytest.warns(PgmkitWarning) if holds_weights else contextlib.nullcontext():
+        warns = path.name in ("hugin_test1.net", "hugin_bn_with_xp.net")
+        with pytest.warns(PgmkitWarning) if warns else contextlib.nullcontext():
             assert load_snapshot(path).nodes == tuple(map(bytes.decode, declared)), path.name
 
 

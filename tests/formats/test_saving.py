@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from formats.samples import BIF, NAMED_FORMATS, NETWORK, SAMPLES, described, potentials
+from formats.samples import BIF, NAMED_FORMATS, NETWORK, NUMBERED, SAMPLES, described, potentials
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -203,23 +203,66 @@ def test_pyagrum_reads_our_files(folder, suffix):
         np.testing.assert_allclose(values, table, rtol=1e-6)
 
 
-@pytest.mark.parametrize("suffix", ["bif", "bifxml", "net"])
+@pytest.mark.parametrize(
+    "name",
+    ["0.0", "-1", "1e3", "1st", "5-12", "<5", "a+b", "State 1", "(0, 5]", "é", "default", "", "7"],
+)
+def test_pyagrum_opens_our_bif_whatever_the_names(folder, name):
+    gum = pytest.importorskip("pyagrum")
+    description = {
+        name: ([], [name, "1.0"], [0.25, 0.75]),
+        "child": ([name], ["1.0", name], [[0.5, 0.5], [0.125, 0.875]]),
+    }
+    assert described(reloaded(built(description), folder / "m.bif")) == description
+    theirs = gum.loadBN(str(folder / "m.bif"))
+    assert theirs.cpt("child").toarray().tolist() == description["child"][2]
+
+
+def test_bif_leaves_plain_words_and_whole_numbers_as_they_are(folder):
+    states = ["low", "-1", "10", "1st", "a.b", "semi-skilled", "Table"]
+    pk.save(built({"a": ([], states, [1, 0, 0, 0, 0, 0, 0])}), folder / "m.bif")
+    assert ", ".join(states) in (folder / "m.bif").read_text()
+
+
+@pytest.mark.parametrize("suffix", ["bif", "bifxml", "net", "xdsl"])
 def test_we_read_pyagrums_files(folder, suffix):
     gum = pytest.importorskip("pyagrum")
     gum.initRandom(1)
-    theirs = gum.fastBN("a{x|y}->c{u|v}<-b[3]")
+    theirs = gum.fastBN("a{x|y}->c{u|v}<-b[3];d[4]->c")
     gum.saveBN(theirs, str(folder / f"m.{suffix}"))
     parents, states, table = described(pk.load(folder / f"m.{suffix}"))["c"]
-    assert states == ["u", "v"]
+    assert (parents, states) == (["a", "b", "d"], ["u", "v"])
     values = theirs.cpt("c").reorganize(["c", *reversed(parents)]).toarray()
     np.testing.assert_allclose(table, values, atol=1e-6)
 
 
-def test_pyagrums_xdsl_comes_with_a_warning(folder):
-    gum = pytest.importorskip("pyagrum")
-    gum.saveBN(gum.fastBN("a->c<-b"), str(folder / "m.xdsl"))
-    with pytest.warns(PgmkitWarning, match="aGrUM wrote this file"):
-        pk.load(folder / "m.xdsl")
+def test_pyagrums_uai_is_refused_where_the_order_matters(folder):
+    gum, path = pytest.importorskip("pyagrum"), str(folder / "m.uai")
+    gum.saveBN(gum.fastBN("a->c<-b"), path)
+    with pytest.raises(pk.FormatError, match=r"line 10: .*save a network as BIF"):
+        pk.load(path)
+    gum.saveMRF(gum.fastMRF("a--b[3]"), path)
+    with pytest.raises(pk.FormatError, match=r"pk\.markov_network"):
+        pk.load(path)
+    gum.saveBN(chain := gum.fastBN("a[3]->b"), path)
+    np.testing.assert_allclose(described(pk.load(path))[1][2], chain.cpt("b").toarray(), atol=1e-6)
+
+
+def test_a_uai_file_that_only_looks_like_pyagrums_loads_without_its_comments(file):
+    commented = re.sub(r"(?m)^(1 0|1 1|3 0 1 2)$", r"\1 # a scope", SAMPLES["uai"])
+    with pytest.raises(pk.FormatError, match="delete the comments"):
+        pk.load(file("m.uai", commented))
+    assert described(pk.load(file("m.uai", re.sub("#.*", "", commented)))) == NUMBERED
+
+
+def test_pgmpys_uai_is_not_taken_for_a_markov_network(file, folder):
+    from pgmpy.readwrite import UAIWriter
+
+    text = str(UAIWriter(built(NUMBERED)))
+    with pytest.raises(pk.FormatError, match=r"as pgmpy writes.*pk\.save.*BAYES to MARKOV"):
+        pk.load(file("m.uai", text))
+    assert described(reloaded(built(NUMBERED), folder / "m.uai")) == NUMBERED
+    assert len(pk.load(file("m.uai", text.replace("BAYES", "MARKOV"))).factors) == 3
 
 
 @pytest.mark.parametrize("format", ["BIF", "XMLBIF", "XDSL"])

@@ -2,7 +2,8 @@
 
 The specification wants names to be single words, but bnlearn and pgmpy write any name bare. So a
 name here is whatever stands between two pieces of punctuation, and a list is split in the way that
-gives the declared count or the declared names.
+gives the declared count or the declared names. Only single words are written, since pyAgrum reads
+nothing else, even in quotes.
 """
 
 import math
@@ -17,7 +18,8 @@ from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import listing, unknown_state
 from pgmkit.core.model import Model
 from pgmkit.formats.draft import Draft, Shape, rows_as_text
-from pgmkit.formats.names import NOT_IN_QUOTES, spell
+from pgmkit.formats.names import spell
+from pgmkit.formats.properties import DOWNWARDS, NOT_IN_PROPERTY, split_property, written_properties
 from pgmkit.formats.source import Scanner, Source, blank_comments, excerpt, parse_numbers
 
 _STRING = r'"[^"\n]*+"'
@@ -39,16 +41,17 @@ _COUNT = re.compile(r"[0-9]{1,18}")
 _STATES = re.compile(_up_to("{}"))
 _STATEMENT = re.compile(_up_to(";}"))
 _CHILD_AND_PARENTS = re.compile(rf'\(((?:[^|"]++|{_STRING}|")*+)\|(.*)\)', re.DOTALL)
-_TABLE_OR_DEFAULT = re.compile(r"(?i)\s*(table|default|property)\b")
+_TABLE_OR_DEFAULT = re.compile(r"(?i)\s*(table|default)\b")
 # Ways to split a list: at commas outside brackets, as in (0,5]; at every comma; at white space.
 _LIST_ITEMS = [
     re.compile(rf"{_STRING}|(?=[^\s,])(?:[(\[][^()\[\]]*+[)\]]|[^,])++"),
     re.compile(rf"{_STRING}|[^\s,][^,]*+"),
     re.compile(rf"{_STRING}|\S++"),
 ]
-_BARE_NAME = re.compile(
-    r"(?!(?:network|variable|probability|property|type|discrete|default|table)\Z)[\w.+<>=-]+"
-)
+_RESERVED = "network|variable|probability|property|type|discrete|default|table"
+# A word may start with digits if a letter follows, other than the e of an exponent.
+_NOT_IN_WORD = rf"[^A-Za-z0-9_.-]|\A(?![A-Za-z_]|[0-9]+[A-DF-Za-df-z_]).|\A(?=(?:{_RESERVED})\Z)."
+_NOT_IN_STATE = rf"(?!\A[+-]?[0-9]+\Z)(?:{_NOT_IN_WORD})"
 
 
 class _Block(NamedTuple):
@@ -71,9 +74,9 @@ def read(source: Source) -> Model:
         if keyword == "variable":
             _read_variable(scanner, draft, heading, offset)
         elif keyword == "probability":
-            blocks.append(_Block(heading, offset, _statements(scanner)))
+            blocks.append(_Block(heading, offset, _statements(scanner, draft)))
         else:
-            _skip_properties(scanner)
+            _read_properties(scanner, draft)
             scanner.expect("}")
         scanner.accept(";")
     for block in blocks:
@@ -82,14 +85,19 @@ def read(source: Source) -> Model:
 
 
 def write(model: Model) -> Iterator[str]:
-    names = spell(model, NOT_IN_QUOTES, NOT_IN_QUOTES)
-    nodes = [*map(_quote, names.nodes)]
-    states = [[*map(_quote, listed)] for listed in names.states]
+    names = spell(model, _NOT_IN_WORD, _NOT_IN_STATE, NOT_IN_PROPERTY)
+    nodes, states, properties = (
+        names.nodes,
+        names.states,
+        written_properties(model, names, DOWNWARDS),
+    )
     yield from (f"// {notice}" for notice in names.notices)
     yield "network unknown {\n}"
-    for node, listed in zip(nodes, states, strict=True):
+    for node, listed, own in zip(nodes, states, properties, strict=True):
         yield f"variable {node} {{"
-        yield f"  type discrete [ {len(listed)} ] {{ {', '.join(listed)} }};\n}}"
+        yield f"  type discrete [ {len(listed)} ] {{ {', '.join(listed)} }};"
+        yield from (f"  property {key} = {text};" for key, text in own.items())
+        yield "}"
     for node, parents, table in zip(nodes, model.parents, model.tables, strict=True):
         given = " | " + ", ".join(nodes[parent] for parent in parents) if parents else ""
         yield f"probability ( {node}{given} ) {{"
@@ -97,10 +105,6 @@ def write(model: Model) -> Iterator[str]:
         for label, row in zip(labels, rows_as_text(table, ", "), strict=True):
             yield f"  ({', '.join(label)}) {row};" if parents else f"  table {row};"
         yield "}"
-
-
-def _quote(name: str) -> str:
-    return name if _BARE_NAME.fullmatch(name) else f'"{name}"'
 
 
 def _unquote(name: str) -> str:
@@ -123,18 +127,19 @@ def _take(scanner: Scanner, pattern: re.Pattern[str]) -> str:
     return blank_comments(text, _STRING_OR_COMMENT) if "/" in text else text
 
 
-def _skip_properties(scanner: Scanner) -> None:
+def _read_properties(scanner: Scanner, draft: Draft, node: str | None = None) -> None:
     while _PROPERTY.match(scanner.text, scanner.offset):
-        scanner.take(_FREE_TEXT, "a property that ends in ';'")
+        statement = scanner.take(_FREE_TEXT, "a property that ends in ';'")
+        draft.properties.append((node, *split_property(statement[len("property") : -1])))
 
 
 def _read_variable(scanner: Scanner, draft: Draft, heading: str, offset: int) -> None:
     if not heading or "\n" in heading:
         raise scanner.source.error(offset, "Expected the variable's name and then '{'.")
     node = _unquote(heading)
-    _skip_properties(scanner)
+    _read_properties(scanner, draft, node)
     states = _read_type(scanner, draft, node)
-    _skip_properties(scanner)
+    _read_properties(scanner, draft, node)
     scanner.expect("}")
     draft.declare(node, states, offset)
 
@@ -159,12 +164,12 @@ def _read_type(scanner: Scanner, draft: Draft, node: str) -> list[str]:
     return states
 
 
-def _statements(scanner: Scanner) -> list[tuple[str, int]]:
+def _statements(scanner: Scanner, draft: Draft) -> list[tuple[str, int]]:
     """The statements up to the closing brace, without comments, each with its offset."""
     start = scanner.offset
     end = scanner.text.find("}", start)
     body = scanner.text[start:end]
-    if end >= 0 and not any(mark in body for mark in '"/{'):
+    if end >= 0 and not any(mark in body for mark in '"/{') and "property" not in body.lower():
         # Nothing here can hide a semicolon, so the body can be split. Scanning it instead makes
         # the reading of alarm, pathfinder and munin1 take 1.7 times as long.
         scanner.move_to(end + 1)
@@ -172,13 +177,13 @@ def _statements(scanner: Scanner) -> list[tuple[str, int]]:
         offsets = accumulate([len(text) + 1 for text in texts], initial=start)
         return list(zip(texts, offsets, strict=False))
     statements = []
-    _skip_properties(scanner)
+    _read_properties(scanner, draft)
     while not scanner.accept("}"):
         offset = scanner.offset
         statements.append((_take(scanner, _STATEMENT), offset))
         if not scanner.text.startswith("}", scanner.offset) and not scanner.accept(";"):
             raise scanner.unexpected("';' or '}'")
-        _skip_properties(scanner)
+        _read_properties(scanner, draft)
     return statements
 
 
@@ -218,11 +223,7 @@ def _read_table(draft: Draft, block: _Block) -> None:
             keyword = match[1].lower()
             if keyword in whole:
                 raise source.error(offset, f"{scope[-1]!r} has more than one {keyword}.")
-            if keyword != "property":
-                whole[keyword] = (
-                    source.numbers(row[match.end() :].replace(",", " "), offset),
-                    offset,
-                )
+            whole[keyword] = source.numbers(row[match.end() :].replace(",", " "), offset), offset
         elif row:
             raise source.error(
                 offset,

@@ -17,6 +17,7 @@ from pgmkit.core.labels import listing, suggestion
 from pgmkit.core.model import ROW_TOLERANCE, Model, checked_states, make_model, table_name
 from pgmkit.errors import FormatError, InvalidModelError
 from pgmkit.formats.names import find_notices, restore
+from pgmkit.formats.properties import DOWNWARDS, with_properties
 from pgmkit.formats.source import Source
 
 Shape = tuple[int, ...]
@@ -40,10 +41,12 @@ class Draft:
 
     def __init__(self, source: Source, comments: str = "", *, directed: bool = True) -> None:
         self.source = source
-        self._notices = find_notices(comments)
+        self.notices = find_notices(comments)
         self.directed = directed
         self.states: dict[Any, Sequence[Any]] = {}
         self.tables: list[Table] = []
+        # Each is a node, or None for anything else, then a key and its text.
+        self.properties: list[tuple[Any, str, str]] = []
         self._declared_at: dict[Any, int] = {}
         self._with_residue: list[Any] = []
 
@@ -110,7 +113,7 @@ class Draft:
         if nodes:
             self.source.warnings.append(message.format(listing([*map(self._node, nodes)])))
 
-    def finish(self) -> Model:
+    def finish(self, y_direction: int = DOWNWARDS) -> Model:
         if not self.states:
             raise self.source.error_on_line(1, "Expected a model, but the file has no variables.")
         if self.directed:
@@ -121,9 +124,9 @@ class Draft:
             "Some entries for {} are below zero by no more than rounding. They were read as 0.",
         )
         states, tables = self.states, self.tables
-        if self._notices:
+        if self.notices:
             states = {
-                self._node(node): [restore(state, self._notices) for state in written]
+                self._node(node): [restore(state, self.notices) for state in written]
                 for node, written in states.items()
             }
             tables = [table._replace(scope=[*map(self._node, table.scope)]) for table in tables]
@@ -139,13 +142,14 @@ class Draft:
 
         try:
             with np.errstate(over="ignore"):
-                return make_model(states, factors(), directed=self.directed, rescale=False)
+                model = make_model(states, factors(), directed=self.directed, rescale=False)
         except InvalidModelError as error:
             at = self._end_of_cycle() if offset is None else offset
             raise self.source.error(at, str(error)) from None
+        return with_properties(model, self, y_direction)
 
     def _node(self, written: Any) -> Any:
-        return restore(written, self._notices, is_node=True)
+        return restore(written, self.notices, is_node=True)
 
     def _fill_empty_rows(self) -> None:
         """Learning leaves a row of zeros where the data never had those states of the parents."""

@@ -77,7 +77,9 @@ def load(
     -------
     DiscreteBayesianNetwork or DiscreteMarkovNetwork
         A plain pgmpy model. Only UAI files give the latter. A two-slice model that ``save`` wrote
-        is a Bayesian network on the nodes ``(name, 0)`` and ``(name, 1)``.
+        is a Bayesian network on the nodes ``(name, 0)`` and ``(name, 1)``. A node's display name
+        and position are ``bn.nodes[node]["label"]`` and ``["pos"]``. Any other content, such as an
+        experience table, is dropped, and named in a ``PgmkitWarning``.
 
     Raises
     ------
@@ -170,8 +172,9 @@ def save(model: Any, path: FilePath, *, format: str | None = None) -> None:
     """Write a model so that ``load`` gives it back, every number to the last bit.
 
     The suffix picks the format, unless ``format`` names one, and a final ``.gz`` compresses the
-    file. Only UAI holds Markov networks. What a format cannot carry is named in a
-    ``PgmkitWarning``. If saving fails, an existing file is left as it was.
+    file. Only UAI holds Markov networks. The others keep each node's ``"label"`` and ``"pos"``, and
+    which zeros a fit estimated. What a format cannot carry is named in a ``PgmkitWarning``. If
+    saving fails, an existing file is left as it was.
 
     Parameters
     ----------

@@ -8,6 +8,7 @@ Saved files depend on the rules and on the words of the notices, which must neve
 1. The nodes ``(name, 0)`` and ``(name, 1)`` of a two-slice model become ``name_0`` and ``name_1``.
 2. A character that the format cannot hold becomes ``_xHHHH_``, its code point in hexadecimal, and
    the empty name becomes ``_x_``. The result is a plain identifier, which other programs can read.
+   Labels are escaped in the same way.
 3. Where a name must start with a letter, one that does not is given the prefix ``id_``.
 """
 
@@ -41,28 +42,36 @@ class Spelling:
 
     nodes: list[str]
     states: list[list[str]]
+    labels: list[str]  # empty for a node that has none
     notices: list[str]  # one for each rule that was used
 
 
-def spell(model: Model, bad_in_node: str, bad_in_state: str) -> Spelling:
-    """The two patterns match the characters that need an escape."""
-    is_two_slice = _is_two_slice(model.nodes)
-    notices = [SLICE_NOTICE] if is_two_slice else []
+def spell(
+    model: Model, bad_in_node: str, bad_in_state: str, bad_in_label: str, *, label_all: bool = False
+) -> Spelling:
+    """The patterns match the characters that need an escape. ``label_all`` falls back on names."""
+    notices = [SLICE_NOTICE] if model.is_two_slice else []
     nodes = _as_text(
-        model.nodes, "The nodes", "{0[0]!s}_{0[1]:.0f}".format if is_two_slice else str
+        model.nodes, "The nodes", "{0[0]!s}_{0[1]:.0f}".format if model.is_two_slice else str
     )
     states = [
         _as_text(names_of_states, f"In {node!r}, the states")
         for node, names_of_states in zip(model.nodes, model.states, strict=True)
     ]
+    labels = [
+        str(model.appearance.get(node, {}).get("label") or (name if label_all else ""))
+        for node, name in zip(model.nodes, nodes, strict=True)
+    ]
     groups = [
         (bad_in_node, nodes),
+        (bad_in_label, [*filter(None, labels)]),
         *((bad_in_state, names_of_states) for names_of_states in states),
     ]
     if all(name and not re.search(bad, name) for bad, names in groups for name in names):
-        return Spelling(nodes, states, notices)
-    nodes, *states = ([_escape(name, bad) for name in names] for bad, names in groups)
-    return Spelling(nodes, states, [*notices, ESCAPE_NOTICE])
+        return Spelling(nodes, states, labels, notices)
+    nodes, _, *states = ([_escape(name, bad) for name in names] for bad, names in groups)
+    labels = [label and _escape(label, bad_in_label) for label in labels]
+    return Spelling(nodes, states, labels, [*notices, ESCAPE_NOTICE])
 
 
 def starting_with_letters(names: Spelling) -> Spelling:
@@ -77,7 +86,7 @@ def starting_with_letters(names: Spelling) -> Spelling:
         ]
         for group in groups
     )
-    return Spelling(nodes, states, [*names.notices, PREFIX_NOTICE])
+    return Spelling(nodes, states, names.labels, [*names.notices, PREFIX_NOTICE])
 
 
 def find_notices(comments: str) -> list[str]:
@@ -92,25 +101,26 @@ def find_notices(comments: str) -> list[str]:
 def restore(written: Any, notices: Sequence[str], *, is_node: bool = False) -> Label:
     """Undo the rules that a file announces, the last one first."""
     name = written.removeprefix(PREFIX) if PREFIX_NOTICE in notices else written
-    if ESCAPE_NOTICE in notices:
-        name = _unescape(name)
+    name = unescape(name, notices)
     if is_node and SLICE_NOTICE in notices and name.endswith(("_0", "_1")):
         return name[:-2], int(name[-1])
     return name
 
 
-def _unescape(name: str) -> str:
+def unescape(name: str, notices: Sequence[str]) -> str:
     def character(match: re.Match[str]) -> str:
         code = int(match[1], 16)
         return chr(code) if code <= sys.maxunicode else match[0]
 
+    if ESCAPE_NOTICE not in notices:
+        return name
     return "" if name == _EMPTY else _ESCAPE.sub(character, name)
 
 
 def text_losses(model: Model) -> list[str]:
     """A warning if some names will come back as other values."""
     nodes: Sequence[Any] = model.nodes
-    if _is_two_slice(nodes):
+    if model.is_two_slice:
         nodes = [name for name, _ in nodes]
     labels = (label for names in (nodes, *model.states) for label in names)
     others = dict.fromkeys(label for label in labels if not isinstance(label, str))
@@ -120,11 +130,6 @@ def text_losses(model: Model) -> list[str]:
         f"This format holds names as text, so {listing(others, 3)} will load as strings. Numbers "
         "and intervals in a frame or in evidence still match their states."
     ]
-
-
-def _is_two_slice(nodes: Sequence[Label]) -> bool:
-    slices = {node[1:] if isinstance(node, tuple) else None for node in nodes}
-    return (0,) in slices and slices <= {(0,), (1,)}
 
 
 def _escape(name: str, bad: str) -> str:

@@ -2,7 +2,7 @@
 
 A file is a list of blocks of ``name = value;`` attributes. A ``node`` block gives a variable's
 states, and a ``potential`` block its table, in nested brackets in which the child changes fastest.
-All other attributes are skipped.
+The other attributes are properties.
 """
 
 import re
@@ -15,6 +15,7 @@ from pgmkit.core.arrays import Floats
 from pgmkit.core.model import Model
 from pgmkit.formats.draft import Draft, rows_as_text, rows_sum_to_one
 from pgmkit.formats.names import NOT_IN_IDENTIFIER, NOT_IN_QUOTES, spell
+from pgmkit.formats.properties import UPWARDS, written_properties
 from pgmkit.formats.source import Scanner, Source, blank_comments
 
 _STRING = r'"(?:[^"\\]++|\\(?s:.))*+"'
@@ -42,14 +43,15 @@ def read(source: Source) -> Model:
         _name(scanner)
         scanner.expect("{")
     potentials = []
+    of_network: Attributes = {}
     while not (scanner.accept("}") if in_class else scanner.at_end()):
         offset = scanner.offset
         if in_class and _ATTRIBUTE.match(scanner.text, offset):
-            _attribute(scanner, {})
+            _attribute(scanner, of_network)
             continue
         keyword = scanner.take(_KEYWORD, "'net', 'node' or 'potential'").lower()
         if keyword == "net":
-            _attributes(scanner)
+            of_network |= _attributes(scanner)
         elif keyword == "potential":
             potentials.append((_scope(scanner), _attributes(scanner), offset))
         else:
@@ -58,17 +60,24 @@ def read(source: Source) -> Model:
         raise scanner.unexpected("the file to end after one class")
     for scope, attributes, offset in potentials:
         draft.add(scope, _entries(draft, scope, attributes, offset), offset)
+        _add_properties(draft, None, attributes)
+    _add_properties(draft, None, of_network)
     _normalize_weights(draft)
-    return draft.finish()
+    return draft.finish(UPWARDS)
 
 
 def write(model: Model) -> Iterator[str]:
-    names = spell(model, NOT_IN_IDENTIFIER, NOT_IN_QUOTES)
+    names = spell(model, NOT_IN_IDENTIFIER, NOT_IN_QUOTES, NOT_IN_QUOTES)
+    properties = written_properties(model, names, UPWARDS)
     yield from (f"% {notice}" for notice in names.notices)
-    yield "net\n{\n}"
-    for node, states in zip(names.nodes, names.states, strict=True):
+    yield "net\n{\n  node_size = (80 40);\n}"
+    for node, states, own in zip(names.nodes, names.states, properties, strict=True):
         quoted = " ".join(f'"{state}"' for state in states)
-        yield f"node {node}\n{{\n  states = ({quoted});\n}}"
+        yield f"node {node}\n{{\n  states = ({quoted});"
+        for key, text in own.items():
+            value = text.replace(",", "") if key == "position" else f'"{text}"'
+            yield f"  {key} = {value};"
+        yield "}"
     for node, parents, table in zip(names.nodes, model.parents, model.tables, strict=True):
         given = " | " + " ".join(names.nodes[parent] for parent in parents) if parents else ""
         groups = [f"({row})" for row in rows_as_text(table)]
@@ -106,6 +115,12 @@ def _attribute(scanner: Scanner, attributes: Attributes) -> None:
     attributes[name] = blank_comments(value, _STRING_OR_COMMENT) if "%" in value else value, offset
 
 
+def _add_properties(draft: Draft, node: str | None, attributes: Attributes) -> None:
+    """The attributes that are left once the states or the table have been taken out."""
+    for key, (text, _) in attributes.items():
+        draft.properties.append((node, key, _unquote(text.strip())))
+
+
 def _list(source: Source, text: str, offset: int) -> list[str]:
     if not _LIST.fullmatch(text):
         raise source.error(offset, "Expected a list in brackets, and then ';'.")
@@ -121,20 +136,22 @@ def _read_node(scanner: Scanner, draft: Draft, kind: str, offset: int) -> None:
     attributes = _attributes(scanner)
     if "states" not in attributes:
         raise draft.source.error(offset, f"Expected the states of {node!r}, but there are none.")
-    states = _list(draft.source, *attributes["states"])
+    states = _list(draft.source, *attributes.pop("states"))
     if states and not any(states):
         states = _unlabelled_states(draft.source, attributes, len(states))
     draft.declare(node, states, offset)
+    _add_properties(draft, node, attributes)
 
 
 def _unlabelled_states(source: Source, attributes: Attributes, count: int) -> list[str]:
     """Hugin may leave the labels empty; a numeric node is then known by its values."""
-    values = _list(source, *attributes["state_values"]) if "state_values" in attributes else []
+    values = _list(source, *attributes.pop("state_values", ("()", 0)))
+    subtype, _ = attributes.pop("subtype", ("", 0))
     if len(values) == count:
         return values
     if len(values) == count + 1:
         return [f"{low} - {high}" for low, high in pairwise(values)]
-    if count == 2 and attributes.get("subtype", ("", 0))[0].strip() == "boolean":
+    if count == 2 and subtype.strip() == "boolean":
         return ["false", "true"]
     return [*map(str, range(count))]
 
@@ -158,7 +175,7 @@ def _entries(draft: Draft, scope: list[str], attributes: Attributes, offset: int
     if "data" not in attributes:
         hint = " Expressions are not evaluated." if "model_data" in attributes else ""
         raise source.error(offset, f"Expected 'data' for {child!r}, but there is none.{hint}")
-    text, offset = attributes["data"]
+    text, offset = attributes.pop("data")
     if text.count("(") != text.count(")"):
         raise source.error(offset, f"Expected the brackets in the data of {child!r} to pair up.")
     text = text.replace("(", " ").replace(",", " ")

@@ -28,7 +28,7 @@ MAX_SIZE = 256 * 2**20
 _BEST_GZIP_RATIO = 1032  # the deflate format spends at least two bits on a run of 258 bytes
 # Text is split a megabyte at a time, as a list of all its words would be thirty times its size.
 _WHOLE_WORDS = re.compile(r".{1,1000000}\S*", re.DOTALL)
-_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
+UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
 
 class Source:
@@ -89,7 +89,7 @@ class Source:
 
     def hint_of_encoding(self) -> str:
         """Half of a misread character can pass for a quote or a bracket, and cause any fault."""
-        if self._has_named_encoding or not _UNDECODED_BYTE.search(self._decoded):
+        if self._has_named_encoding or not UNDECODED_BYTE.search(self._decoded):
             return ""
         return f" Perhaps the file {self.misencoded()}"
 
@@ -103,7 +103,7 @@ class Source:
         return FormatError(f"{self.path}, line {line}: {message}")
 
     def check_name(self, name: str, offset: int) -> None:
-        if _UNDECODED_BYTE.search(name):
+        if UNDECODED_BYTE.search(name):
             raise self.error(offset, f"The name {excerpt(name)} {self.misencoded()}")
 
     def numbers(self, text: str, offset: int) -> Floats:

@@ -19,6 +19,8 @@ from pgmkit.formats.source import Scanner, Source
 # The specification has no comments, but solvers write these.
 _COMMENT = r"#[^\n]*+|//[^\n]*+|c(?<!\Sc)(?!\S)[^\n]*+"
 _KIND = re.compile(r"(?i)(?:MARKOV|BAYES)\b")
+# pyAgrum's first comment follows the first scope of a network, or the node count of a field.
+_AS_PYAGRUM_WRITES = re.compile(r"BAYES(?:\s++\d[\d \t]*+){4}#|MARKOV\s++\d++\s*+#\s*+nbr\s++Nodes")
 # A few digits can declare any number of states, and each becomes an object in several containers.
 _BYTES_PER_STATE = 256
 
@@ -86,6 +88,15 @@ def read(source: Source) -> Model:
         size = numbers.whole("the size of a scope")
         scopes.append([numbers.whole("a variable of a scope") for _ in range(size)])
         draft.reserve(scopes[-1], offset)
+    # A comment is no proof of the writer, and pyAgrum's fields do not give their axes' order.
+    has_order = any(len(scope) > (2 if draft.directed else 1) for scope in scopes)
+    if has_order and _AS_PYAGRUM_WRITES.match(source.text, start):
+        raise source.error(
+            numbers.offset,
+            "The comments above are like pyAgrum's, whose tables do not run in UAI's order. From "
+            "pyAgrum, save a network as BIF, or pass a field's factors to pk.markov_network. If "
+            "the last variable of each scope does change fastest here, delete the comments.",
+        )
     for scope in scopes:
         offset = numbers.offset
         count = numbers.whole("the size of a table")
@@ -100,6 +111,14 @@ def _fall_back_to_markov(draft: Draft) -> None:
     """Files in which evidence has been multiplied into the tables still say BAYES."""
     for table in draft.tables:
         if not rows_sum_to_one(table.values):
+            turned = (values.reshape(*values.shape[-1:], -1).T for _, values, _ in draft.tables)
+            if all(map(rows_sum_to_one, turned)):
+                raise draft.source.error(
+                    table.offset,
+                    "These tables are distributions only if the child changes slowest, as pgmpy "
+                    "writes them; in UAI it changes fastest. Save the network with pk.save. To "
+                    "read the tables as potentials, change BAYES to MARKOV.",
+                )
             draft.directed = False
             draft.source.warnings.append(
                 f"The file says BAYES, but the rows of the table on line "
@@ -159,10 +178,17 @@ def write(model: Model) -> Iterator[str]:
 
 
 def losses(model: Model) -> list[str]:
-    """A warning if some names will come back as other values."""
-    if all(map(are_numbers_from_zero, (model.nodes, *model.states))):
-        return []
-    return ["UAI holds no names, so nodes and states were numbered from 0 in the model's order."]
+    """A warning for each thing that will not come back."""
+    are_numbered = all(map(are_numbers_from_zero, (model.nodes, *model.states)))
+    is_lost = {
+        "UAI holds no names, so nodes and states were numbered from 0 in the model's order.": (
+            not are_numbered
+        ),
+        "UAI holds no labels or positions.": model.appearance,
+        "UAI cannot mark the zeros that a fit estimated. To free them in a fit of the loaded "
+        "model, pass keep_zeros=False.": model.estimated_zeros,
+    }
+    return [*filter(is_lost.get, is_lost)]
 
 
 def _file_order(labels: Sequence[Label]) -> Sequence[int]:

@@ -1,8 +1,11 @@
 """XDSL, the format of GeNIe and SMILE. Tables run as in XMLBIF, the child changing fastest."""
 
+import html
 import math
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, filterfalse, pairwise
 
 import numpy as np
 
@@ -10,14 +13,23 @@ from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import unknown_state
 from pgmkit.core.model import Model
 from pgmkit.formats.draft import Draft, Shape, rows_as_text, rows_sum_to_one
-from pgmkit.formats.names import (
-    spell,
-    starting_with_letters,
-)
+from pgmkit.formats.names import UNPRINTABLE, spell, starting_with_letters
+from pgmkit.formats.properties import DOWNWARDS, ESTIMATED_ZEROS, pixels, written_properties
 from pgmkit.formats.source import Source
 from pgmkit.formats.xml_tree import DECLARATION, Element, parse
 
 _NOT_IN_ID = r"[^A-Za-z0-9_]"
+_NOT_IN_LABEL = rf"(?!\n){UNPRINTABLE}|\A\s|\s\Z"
+# The tags and attributes that are read, or that are only GeNIe's settings.
+_ACCOUNTED_FOR = re.compile(
+    "smile|version|id|numsamples|discsamples|nodes|cpt|state|parents|probabilities|property|"
+    "deterministic|resultingstates|noisymax|strengths|parameters|extensions|genie|app|name|node|"
+    "position|faultnameformat|interior|outline|font|color|size|bold|italic|barchart|active|width|"
+    "height|window"
+)
+_HALF_WIDTH, _HALF_HEIGHT, _COLUMN, _ROW = 40, 20, 130, 100  # pixels
+_STYLE = """<interior color="e5f6f7"/><outline color="000080"/>
+  <font color="000000" name="Arial" size="8"/>"""
 
 
 def read(source: Source) -> Model:
@@ -34,6 +46,7 @@ def read(source: Source) -> Model:
     for element in root.all("dynamic"):
         for temporal in element.children:
             raise draft.unsupported(temporal.attribute("id"), "dynamic", temporal.line)
+    by_agrum = _read_properties(draft, root).startswith("aGrUM")
     for element in elements:
         parents = element.one("parents").text.split() if element.all("parents") else []
         scope = [*parents, element.attribute("id")]
@@ -47,18 +60,19 @@ def read(source: Source) -> Model:
         else:
             content = element.one("parameters")
             values = _noisy_max(draft, element, content, shape)
+            draft.properties.append((None, "noisy-MAX parameters", content.text))
+        if by_agrum and values.size == math.prod(shape):  # there the first parent changes fastest
+            values = np.moveaxis(values.reshape(shape[-1], *shape[:-1], order="F"), 0, -1)
         draft.add(scope, values, content.line)
-    if _written_by_agrum(root) and any(len(table.scope) > 2 for table in draft.tables):
-        source.warnings.append(
-            "aGrUM wrote this file, and its version 3.3.1 orders the rows of a table with several "
-            "parents differently from GeNIe. They were read in GeNIe's order, so they may be "
-            "mixed up. Save the network from aGrUM as BIF instead."
-        )
     return draft.finish()
 
 
 def write(model: Model) -> Iterator[str]:
-    names = starting_with_letters(spell(model, _NOT_IN_ID, _NOT_IN_ID))
+    names = starting_with_letters(
+        spell(model, _NOT_IN_ID, _NOT_IN_ID, _NOT_IN_LABEL, label_all=True)
+    )
+    properties = written_properties(model, names, DOWNWARDS)
+    centres = _with_layout(model, pixels(model, DOWNWARDS, _HALF_WIDTH))
     yield DECLARATION
     yield from (f"<!-- {notice} -->" for notice in names.notices)
     yield '<smile version="1.0" id="unknown">\n<nodes>'
@@ -68,13 +82,44 @@ def write(model: Model) -> Iterator[str]:
         if parents := model.parents[node]:
             yield f"  <parents>{' '.join(names.nodes[parent] for parent in parents)}</parents>"
         yield f"  <probabilities>{' '.join(rows_as_text(model.tables[node]))}</probabilities>"
+        if zeros := properties[node].get(ESTIMATED_ZEROS):
+            yield f'  <property id="{ESTIMATED_ZEROS}">{zeros}</property>'
         yield "</cpt>"
-    yield "</nodes>\n</smile>"
+    yield '</nodes>\n<extensions>\n<genie version="1.0" app="pgmkit" name="unknown">'
+    for node, (x, y) in sorted(centres.items()):
+        box = f"{x - _HALF_WIDTH} {y - _HALF_HEIGHT} {x + _HALF_WIDTH} {y + _HALF_HEIGHT}"
+        yield f'<node id="{names.nodes[node]}">'
+        yield f"  <name>{html.escape(names.labels[node], quote=False)}</name>"
+        yield f"  {_STYLE}\n  <position>{box}</position>\n</node>"
+    yield "</genie>\n</extensions>\n</smile>"
 
 
-def _written_by_agrum(root: Element) -> bool:
-    editors = (genie for extensions in root.all("extensions") for genie in extensions.all("genie"))
-    return any(genie.attributes.get("app", "").startswith("aGrUM") for genie in editors)
+def _read_properties(draft: Draft, root: Element) -> str:
+    """Gather what the file holds beside its tables, and return the name of its writer."""
+    writer, queue = "", [(root, root)]
+    for parent, element in queue:
+        # A submodel has a window of its own, so a position in it says nothing of the whole.
+        is_nested = parent.tag == "submodel"
+        queue += [(element, c) for c in element.children if not (is_nested and c.tag == "position")]
+        writer, owner = element.attributes.get("app", writer), parent.attributes.get("id")
+        for key in filterfalse(_ACCOUNTED_FOR.fullmatch, (element.tag, *element.attributes)):
+            draft.properties.append((None, f"<{key}>" if key == element.tag else f"{key}=", key))
+        if element.tag in ("name", "position", "property"):
+            key = "label" if element.tag == "name" else element.attributes.get("id", element.tag)
+            draft.properties.append((owner, key, element.text.strip()))
+    return writer
+
+
+def _with_layout(model: Model, centres: dict[int, list[int]]) -> dict[int, list[int]]:
+    """GeNIe needs every position. Nodes without one go in rows below the rest, parents first."""
+    bottom = max((y for _, y in centres.values()), default=0)
+    rows, filled = dict[int, int](), Counter[int]()
+    for node in filterfalse(centres.__contains__, model.parents_first()):
+        row = rows[node] = 1 + max((rows.get(p, 0) for p in model.parents[node]), default=0)
+        filled[row] += 1
+        # Rows are staggered, so that an arrow that skips one does not run through its boxes.
+        centres[node] = [_COLUMN * filled[row] - _COLUMN // 2 * (row % 2), bottom + _ROW * row]
+    return centres
 
 
 def _parents_first(model: Model) -> Sequence[int]:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pgmkit.core.model import Model
 from pgmkit.formats.draft import Draft, rows_as_text
 from pgmkit.formats.names import UNPRINTABLE, spell
+from pgmkit.formats.properties import DOWNWARDS, NOT_IN_PROPERTY, split_property, written_properties
 from pgmkit.formats.source import Source
 from pgmkit.formats.xml_tree import DECLARATION, Element, parse
 
@@ -32,7 +33,10 @@ def read(source: Source) -> Model:
             raise draft.unsupported(node, kind, variable.line)
         states = variable.all("VALUE" if early else "OUTCOME")
         draft.declare(node, [*map(_name, states)], variable.line)
+        _read_properties(draft, variable, node)
+    _read_properties(draft, network)
     for definition in network.all("DEFINITION") + network.all("PROBABILITY"):
+        _read_properties(draft, definition)
         scope = [*map(_name, definition.all("GIVEN")), _name(definition.one("FOR"))]
         shape = draft.reserve(scope, definition.line)
         for entry in definition.all("ENTRY") + definition.all("DEFAULT"):
@@ -48,14 +52,16 @@ def read(source: Source) -> Model:
 
 
 def write(model: Model) -> Iterator[str]:
-    names = spell(model, _NOT_IN_TEXT, _NOT_IN_TEXT)
+    names = spell(model, _NOT_IN_TEXT, _NOT_IN_TEXT, NOT_IN_PROPERTY)
+    properties = written_properties(model, names, DOWNWARDS)
     yield DECLARATION
     yield from (f"<!-- {notice} -->" for notice in names.notices)
     yield '<BIF VERSION="0.3">\n<NETWORK>\n<NAME>unknown</NAME>'
-    for node, states in zip(names.nodes, names.states, strict=True):
+    for node, states, own in zip(names.nodes, names.states, properties, strict=True):
         yield '<VARIABLE TYPE="nature">'
         yield _element("NAME", node)
         yield from (_element("OUTCOME", state) for state in states)
+        yield from (_element("PROPERTY", f"{key} = {text}") for key, text in own.items())
         yield "</VARIABLE>"
     for node, parents, table in zip(names.nodes, model.parents, model.tables, strict=True):
         yield "<DEFINITION>"
@@ -64,6 +70,10 @@ def write(model: Model) -> Iterator[str]:
         yield _element("TABLE", "\n    ".join(rows_as_text(table)))
         yield "</DEFINITION>"
     yield "</NETWORK>\n</BIF>"
+
+
+def _read_properties(draft: Draft, owner: Element, node: str | None = None) -> None:
+    draft.properties += [(node, *split_property(line.text)) for line in owner.all("PROPERTY")]
 
 
 def _is_version_0_2(root: Element, network: Element) -> bool:
