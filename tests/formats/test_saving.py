@@ -205,23 +205,38 @@ def test_pyagrum_reads_our_files(folder, suffix):
 
 @pytest.mark.parametrize(
     "name",
-    ["0.0", "-1", "1e3", "1st", "5-12", "<5", "a+b", "State 1", "(0, 5]", "é", "default", "", "7"],
+    [
+        "0.0",
+        "-1",
+        "1e3",
+        "1st",
+        "5-12",
+        "<5",
+        "State 1",
+        "(0, 5]",
+        "a+b",
+        "default",
+        "data",
+        "",
+        "7",
+    ],
 )
-def test_pyagrum_opens_our_bif_whatever_the_names(folder, name):
+@pytest.mark.parametrize("suffix", ["bif", "net"])
+def test_pyagrum_opens_our_files_whatever_the_names(folder, suffix, name):
     gum = pytest.importorskip("pyagrum")
     description = {
         name: ([], [name, "1.0"], [0.25, 0.75]),
         "child": ([name], ["1.0", name], [[0.5, 0.5], [0.125, 0.875]]),
     }
-    assert described(reloaded(built(description), folder / "m.bif")) == description
-    theirs = gum.loadBN(str(folder / "m.bif"))
+    assert described(reloaded(built(description), folder / f"m.{suffix}")) == description
+    theirs = gum.loadBN(str(folder / f"m.{suffix}"))
     assert theirs.cpt("child").toarray().tolist() == description["child"][2]
 
 
 def test_bif_leaves_plain_words_and_whole_numbers_as_they_are(folder):
-    states = ["low", "-1", "10", "1st", "a.b", "semi-skilled", "Table"]
+    states = ["low", "-1", "10", "1st", "a.b", "semi-skilled", "été"]
     pk.save(built({"a": ([], states, [1, 0, 0, 0, 0, 0, 0])}), folder / "m.bif")
-    assert ", ".join(states) in (folder / "m.bif").read_text()
+    assert ", ".join(states) in (folder / "m.bif").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("suffix", ["bif", "bifxml", "net", "xdsl"])

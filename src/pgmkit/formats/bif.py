@@ -49,8 +49,9 @@ _LIST_ITEMS = [
     re.compile(rf"{_STRING}|\S++"),
 ]
 _RESERVED = "network|variable|probability|property|type|discrete|default|table"
-# A word may start with digits if a letter follows, other than the e of an exponent.
-_NOT_IN_WORD = rf"[^A-Za-z0-9_.-]|\A(?![A-Za-z_]|[0-9]+[A-DF-Za-df-z_]).|\A(?=(?:{_RESERVED})\Z)."
+# A word may start with digits if a letter follows, other than the e of an exponent. Letters beyond
+# ASCII stay, though pyAgrum refuses them: a model in another script would be nothing but escapes.
+_NOT_IN_WORD = rf"[^\w.-]|\A(?![^\W0-9]|[0-9]+[A-DF-Za-df-z_]).|\A(?=(?:{_RESERVED})\Z)."
 _NOT_IN_STATE = rf"(?!\A[+-]?[0-9]+\Z)(?:{_NOT_IN_WORD})"
 
 

@@ -29,6 +29,8 @@ _KEYWORD = re.compile(
 )
 _CLASS = re.compile(r"(?i)class\b")
 _ATTRIBUTE = re.compile(r"\w++(?=\s*+=)")
+# pyAgrum reserves four words.
+_NOT_IN_NODE = rf"{NOT_IN_IDENTIFIER}|\A(?=(?:net|node|potential|data)\Z)."
 
 # The text of each value, with its offset.
 Attributes = dict[str, tuple[str, int]]
@@ -67,7 +69,7 @@ def read(source: Source) -> Model:
 
 
 def write(model: Model) -> Iterator[str]:
-    names = spell(model, NOT_IN_IDENTIFIER, NOT_IN_QUOTES, NOT_IN_QUOTES)
+    names = spell(model, _NOT_IN_NODE, NOT_IN_QUOTES, NOT_IN_QUOTES)
     properties = written_properties(model, names, UPWARDS)
     yield from (f"% {notice}" for notice in names.notices)
     yield "net\n{\n  node_size = (80 40);\n}"
