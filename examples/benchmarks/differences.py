@@ -135,14 +135,15 @@ def elsewhere():
     with tempfile.TemporaryDirectory() as folder:
         bif, xdsl, uai = (str(Path(folder, f"m.{suffix}")) for suffix in ("bif", "xdsl", "uai"))
         pk.save(network, bif)
+        peer = pyagrum.loadBN(bif)
         for path in (xdsl, uai):
-            pyagrum.saveBN(pyagrum.loadBN(bif), path)
-            print(f"- its {Path(path).suffix} file holds", pk.load(path).cpds[-1].get_values()[0])
+            pyagrum.saveBN(peer, path)
+        print("- its XDSL file is read as", pk.load(xdsl).cpds[-1].get_values()[0])
+        print("- its UAI file holds", *Path(uai).read_text().split()[-8::2])
         pk.save(network, xdsl)
-        try:
-            print("- it opens pgmkit's XDSL as", pyagrum.loadBN(xdsl))
-        except pyagrum.GumException as error:
-            print("- it refuses pgmkit's XDSL:", error)
+        peer = pyagrum.loadBN(xdsl)
+        row = peer.cpt("c")[{"a": 0, "b": 1}]
+        print("- it reads P(c=no | a=no, b=yes) in pgmkit's XDSL as", row[0])
         UAIWriter(network).write(uai)
         print("pgmpy's UAI file holds", Path(uai).read_text().splitlines()[-1])
 

@@ -44,6 +44,7 @@ from .inference.marginals import Marginals as Marginals
 from .learning.learn import learn_structure as learn_structure
 from .models import bayesian_network as bayesian_network
 from .models import count_parameters as count_parameters
+from .models import intervene as intervene
 from .models import markov_network as markov_network
 from .problem.unrolling import unroll as unroll
 from .sampling.likelihood import network_likelihood as network_likelihood

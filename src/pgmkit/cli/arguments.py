@@ -105,7 +105,7 @@ def _declare_arguments(add: Callable[..., None]) -> None:
     add("query explain", "--evidence FILE", "a UAI evidence file", type=path)
     add("query", "--plot FILE", "draw the marginals on the network", type=path, dest="out")
     add("explain", "--top N", "the lines to print (default: 10)", type=count, default=10)
-    add("explain", "--change", "of each entry (default: 0.1)", type=float, default=0.1)
+    add("explain", "--change", "in each entry's odds (default: 0.1)", type=float, default=0.1)
 
     add(tables, "--data-encoding NAME", "of DATA.csv alone")
     add(tables, "--sep", "such as ';' or tab (default: as it seems)", type=separator)
@@ -123,7 +123,7 @@ def _declare_arguments(add: Callable[..., None]) -> None:
     add("fit score", "--time COLUMN", "numbers the steps of a sequence")
     add("fit score", "--sequence COLUMN", "tells sequences apart")
     add("fit score", "--hidden X", "unobserved nodes; X=N gives X that many states", **_SEVERAL)
-    add("fit learn", "--prior N", "a pseudo-count (default: 0 to fit, 1 to learn)", type=float)
+    add("fit learn", "--prior N", "a pseudo-count (default: 0)", type=float)
     add("fit learn", "--equivalent-sample-size N", "or a prior of so many rows", type=float)
     add("fit learn coin", "--seed", "default: 0", type=int, default=0)
     add("fit", "--restarts N", "default: 1, or more with --hidden", type=count)

@@ -95,7 +95,7 @@ def explain(arguments: Namespace) -> Outcome:
         table = table[["value", "derivative", "low", "high"]].head(arguments.top)
         entries = for_json(table.reset_index(names="entry")).to_dict("records")
         text += (
-            f"The entries that matter most, under a change of {100 * arguments.change:g}%\n"
+            f"The entries that matter most, with their odds moved by {100 * arguments.change:g}%\n"
             f"{table.to_string(float_format='{:.4g}'.format)}\n\n"
         )
     nats = engine.mutual_information(node, observed).head(arguments.top)

@@ -82,7 +82,14 @@ class CliqueTreeInference:
     def __getstate__(self) -> dict[str, Any]:
         # Plans are left behind, and the default limits follow the machine that unpickles.
         model = self._model
-        parts = model.nodes, model.states, model.scopes, model.tables, model.directed
+        parts = (
+            model.nodes,
+            model.states,
+            model.scopes,
+            model.tables,
+            model.directed,
+            model.appearance,
+        )
         return {"version": VERSION, "model": parts, "latents": self._latents, **self._limits}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -554,8 +561,9 @@ class CliqueTreeInference:
     ) -> pd.DataFrame:
         """How P(variable = state | evidence) depends on each entry of each CPD.
 
-        As an entry moves, the rest of its row is scaled in proportion. Beside an entry of 1 the
-        rest are all zero, and take equal shares. An entry of 0 has a derivative, but no swing.
+        An entry's odds are divided and multiplied by 1 + ``change``, and the rest of its row is
+        scaled in proportion. An entry of 0 or 1 has no swing. It has a derivative, for which the
+        zeros beside a 1 take equal shares.
 
         Parameters
         ----------
@@ -563,14 +571,14 @@ class CliqueTreeInference:
         state : one of its states
         evidence, virtual_evidence : optional
         change : float
-            The share of its value by which an entry moves down and up, kept within 0 and 1.
+            The odds move by a factor of 1 + ``change``, so a rare event moves by about this share.
 
         Returns
         -------
         DataFrame
             A line for each entry, largest swing first: variable, state, given, value, derivative,
-            and the exact answers ``low`` and ``high`` with the entry lowered and raised. Those are
-            NaN where the move makes the evidence impossible. ``attrs["answer"]`` is the answer.
+            and the exact answers ``low`` and ``high`` with the entry's odds lowered and raised.
+            ``attrs["answer"]`` is the answer.
 
         Raises
         ------
@@ -588,7 +596,7 @@ class CliqueTreeInference:
         >>> engine = pk.CliqueTreeInference(pk.bayesian_network(tables, parents={"wet": ["rain"]}))
         >>> table = engine.sensitivity("rain", 1, {"wet": 1})
         >>> table.loc["P(rain=1)", ["derivative", "low", "high"]].astype(float).round(3).tolist()
-        [1.389, 0.637, 0.693]
+        [1.389, 0.645, 0.688]
 
         Cost: two gradients, each of two passes. Reference: Kjaerulff and van der Gaag, "Making
         sensitivity analysis computationally efficient" (2000).
