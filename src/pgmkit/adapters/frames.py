@@ -106,6 +106,7 @@ class Frame:
         source = unwrapped(source)
         if not isinstance(source, pd.DataFrame):
             source = _eager(source)
+        self._source = source
         if isinstance(source, pd.DataFrame):
             if source.columns.has_duplicates:
                 repeated = source.columns[source.columns.duplicated()][0]
@@ -135,6 +136,11 @@ class Frame:
             for name, series in self._columns.items()
         }
         return block
+
+    def to_pandas(self) -> pd.DataFrame:
+        """A copy of the whole frame."""
+        is_pandas = isinstance(self._source, pd.DataFrame)
+        return self._source.copy() if is_pandas else self._source.to_pandas()
 
     def column(self, name: Label) -> Column:
         series = self._columns[name]

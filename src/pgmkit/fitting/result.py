@@ -9,14 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pgmkit.adapters.frames import Frame
 from pgmkit.adapters.to_pandas import bytes_of_entry_table
-from pgmkit.core.arguments import probability
+from pgmkit.core.arguments import probability, random_generator
 from pgmkit.core.arrays import Floats
 from pgmkit.core.cached import cached
 from pgmkit.core.memory import Budget, check_memory
 from pgmkit.core.versioned import Versioned, migrations
 from pgmkit.errors import InvalidDataError
+from pgmkit.fitting import simulation
 from pgmkit.fitting.precision import Peak
+from pgmkit.inference.scoring import Predictor
+from pgmkit.inference.solver import Solver
 from pgmkit.problem.specification import Specification
 
 _MOST_ENTRIES_SHOWN = 10_000
@@ -130,6 +134,135 @@ class NetworkFit(Versioned):
         )
         check_memory(needed, self._budget.memory, "The summary")
         return self._model.by_line(self._solved.intervals(prob))
+
+    def predict_proba(
+        self, frame: Any, variables: Any, *, filtered: bool = False, errors: str = "raise"
+    ) -> pd.DataFrame:
+        """Each variable's distribution, given its row or its whole sequence.
+
+        Parameters
+        ----------
+        frame : DataFrame of pandas, polars or Arrow
+            Laid out as the fit's was. An empty cell is unobserved, and a row at a later time that
+            observes nothing is a forecast.
+        variables : name or names
+        filtered : bool
+            In time: use only what came up to each row.
+        errors : {"raise", "coerce"}
+            "coerce" gives NaN for a row that is impossible or holds an unknown state.
+
+        Returns
+        -------
+        DataFrame
+            On the frame's index, with the columns (variable, state).
+
+        Examples
+        --------
+        >>> import networkx as nx, pandas as pd, pgmkit as pk
+        >>> frame = pd.DataFrame({"rain": [0, 0, 1, 1], "wet": [0, 1, 1, 1]})
+        >>> fit = pk.fit_network(nx.DiGraph([("rain", "wet")]), frame)
+        >>> fit.predict_proba(pd.DataFrame({"wet": [1]}), "rain").round(2).values.tolist()
+        [[0.33, 0.67]]
+
+        Cost: two passes for each distinct row. Reference: Koller and Friedman (2009), chapter 10.
+        """
+        return self._predictor.predict(frame, variables, errors, filtered)
+
+    def score_samples(self, frame: Any) -> pd.Series:
+        """The log-likelihood of each row or sequence, given its covariates and given nodes.
+
+        Parameters
+        ----------
+        frame : DataFrame of pandas, polars or Arrow
+
+        Returns
+        -------
+        Series
+            On the frame's index, or by sequence; -inf for one that is impossible. On the fit's own
+            data, their weighted sum is ``log_likelihood``.
+
+        Examples
+        --------
+        >>> import networkx as nx, pandas as pd, pgmkit as pk
+        >>> frame = pd.DataFrame({"x": [0, 0, 1, 1], "y": [0, 1, 0, 1]})
+        >>> fit = pk.fit_network(nx.DiGraph([("x", "y")]), frame, given="x")
+        >>> print(fit.score_samples(frame).sum().round(3))
+        -2.773
+
+        Cost: one pass for each distinct row. Reference: that of ``predict_proba``.
+        """
+        return self._predictor.log_likelihoods(frame)
+
+    def impute(self, frame: Any) -> pd.DataFrame:
+        """Each row's likeliest completion; in time, the Viterbi path through every step.
+
+        Parameters
+        ----------
+        frame : DataFrame of pandas, polars or Arrow
+
+        Returns
+        -------
+        DataFrame
+            On the frame's index, with a column for every node, hidden ones too.
+
+        Examples
+        --------
+        >>> import networkx as nx, pandas as pd, pgmkit as pk
+        >>> frame = pd.DataFrame({"rain": [0, 0, 1, 1, None], "wet": [0, 0, 1, 1, 1]})
+        >>> pk.fit_network(nx.DiGraph([("rain", "wet")]), frame).impute(frame)["rain"].tolist()
+        [0, 0, 1, 1, 1]
+
+        Cost: one pass for each row. Reference: Dawid (1992).
+        """
+        return self._predictor.impute(frame, None)
+
+    def simulate(self, frame: Any, *, seed: Any = None) -> pd.DataFrame:
+        """New data from the fitted model, with the frame's own design.
+
+        Parameters
+        ----------
+        frame : DataFrame of pandas, polars or Arrow
+            Each filled cell of a node that is not given is drawn anew. The index, the empty cells,
+            the times, the covariates and all other columns stay.
+        seed : int or Generator, optional
+
+        Returns
+        -------
+        DataFrame
+
+        Raises
+        ------
+        InvalidDataError
+            If a row counts for several cases.
+
+        Examples
+        --------
+        >>> import networkx as nx, pandas as pd, pgmkit as pk
+        >>> frame = pd.DataFrame({"rain": [0, 0, 1, None], "wet": [0, 1, 1, 0]})
+        >>> fit = pk.fit_network(nx.DiGraph([("rain", "wet")]), frame)
+        >>> fit.simulate(frame, seed=0).isna().sum().tolist()
+        [1, 0]
+
+        Cost: at most one pass for each row. Reference: Efron and Tibshirani (1993), section 6.5,
+        on the parametric bootstrap.
+        """
+        return simulation.simulate(self._predictor, Frame(frame), random_generator(seed))
+
+    @cached
+    def _predictor(self) -> Predictor:
+        model, budget = self._model, self._budget
+        if model.is_in_time and model.time is None:
+            raise InvalidDataError(
+                "This fit was saved by an earlier pgmkit, which did not keep the names of its "
+                "columns. Pass them to the methods of CliqueTreeInference(fit.network)."
+            )
+        is_plain = not (model.is_in_time or model.given)
+        solver = Solver(model.model(self._entries), budget) if is_plain else None
+        return Predictor(model, model.tables.split(self._entries), budget, solver)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A network that the user has had may have been edited, so it is kept."""
+        return super().__getstate__() | {k: v for k, v in vars(self).items() if k == "network"}
 
     def __bool__(self) -> bool:
         return self.converged

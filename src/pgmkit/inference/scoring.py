@@ -100,7 +100,9 @@ class Predictor:
     def impute(self, source: Any, rng: np.random.Generator | None) -> pd.DataFrame:
         """Each case completed by an exact draw, or without ``rng`` in the likeliest way."""
         model, frame = self.model, Frame(source)
-        codes = self.complete(frame, rng)
+        part = self.read_whole(frame)
+        check_given(model, part, in_every_case=True)
+        codes = self.complete(part, rng)
         order = dict.fromkeys(
             [*(name for name in frame.names if name in model.states), *model.names]
         )
@@ -109,12 +111,15 @@ class Predictor:
             {name: (columns[name], model.states[name]) for name in order}, frame.index
         )
 
-    def complete(self, frame: Frame, rng: np.random.Generator | None) -> Codes:
-        problem, limit = self.problem, self.budget.memory
-        held = len(frame) * (4 * blank_codes(1, problem.tables.cards).nbytes + _BYTES_PER_ROW)
-        check_memory(held, limit, f"Imputing {len(frame):,} rows", " or impute fewer at a time")
-        part = read_evidence(self.model, frame, (), limit)
-        check_given(self.model, part, in_every_case=True)
+    def read_whole(self, frame: Frame) -> Part:
+        held = len(frame) * (4 * blank_codes(1, self.model.tables.cards).nbytes + _BYTES_PER_ROW)
+        work, limit = f"Imputing {len(frame):,} rows", self.budget.memory
+        check_memory(held, limit, work, " or impute fewer at a time")
+        return read_evidence(self.model, frame, (), limit)
+
+    def complete(self, part: Part, rng: np.random.Generator | None) -> Codes:
+        """By row of the frame."""
+        problem = self.problem
         completed, spans = part.cases.codes.copy(order="F"), self._spans(part.cases, 0)
         with progress_bar("Imputing", len(spans)) as advance:
             for span in spans:
