@@ -143,7 +143,6 @@ def test_float32_cells_are_the_states_that_they_print_as():
         ({"a": ["How old are you?", *"121212"]}, "second line"),
         ({"a": [f"{n / 7:.2f}" for n in range(71)] * 3}, r"pd\.cut"),
         ({"a": np.linspace(0, 1, 500)}, r"pd\.cut"),
-        ({"a": [0, 1], "_weight": [1, 5]}, "weights='_weight'"),
     ],
 )
 def test_data_that_are_probably_not_what_was_meant(call, columns, message):
@@ -163,10 +162,18 @@ def test_dropping_rows_says_which_values_vanish(data):
     assert len(posterior.states[label]) == 15
 
 
+def test_pgmpys_column_of_weights_must_be_used_or_dropped():
+    frame, graph = pd.DataFrame({"a": [0, 1], "_weight": [1, 5]}), nx.empty_graph("a", nx.DiGraph)
+    with pytest.raises(pk.InvalidDataError, match="weights='_weight'"):
+        pk.network_posterior(graph, frame)
+    assert pk.network_posterior(graph, frame, weights="_weight").rows == 6
+    assert pk.network_posterior(graph, frame.drop(columns="_weight")).rows == 2
+
+
 def test_later_slices_of_a_dynamic_network_are_pointed_out():
     network = DynamicBayesianNetwork([(("x", 0), ("x", 1))])
     frame = pd.DataFrame([[0, 1, 1]], columns=[("x", 0), ("x", 1), ("x", 2)])
-    with pytest.warns(pk.PgmkitWarning, match=r"\('x', 2\) are ignored"):
+    with pytest.raises(pk.InvalidDataError, match=r"\('x', 2\) would be lost"):
         pk.network_posterior(network, frame)
 
 

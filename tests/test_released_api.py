@@ -19,7 +19,11 @@ LINES = sorted(
     }
 )
 # The changelog has the upgrade step for each of these.
-CHANGED = {"independencies": ["graph", "target"]}
+CHANGED = {
+    "independencies": ["graph", "target"],
+    "fit_network": ["keep_zeros"],
+    "query": ["new_case"],
+}
 
 
 def assert_still_accepts(now, then, changed):

@@ -3,17 +3,23 @@
 Importing this module imports pgmpy, so ``import pgmkit`` leaves it out.
 """
 
+import math
 import warnings
+from collections.abc import Mapping
 from functools import cache, partial
-from inspect import signature
 from typing import Any, Self
 
 import networkx as nx
 import numpy as np
+import xarray
 from pgmpy.structure_score import BaseStructureScore
 
-from pgmkit.core.labels import find_node
+from pgmkit.adapters.frames import Frame, is_dask
+from pgmkit.adapters.from_pgmpy import has_tables
+from pgmkit.core.arguments import is_number, one_of
+from pgmkit.core.labels import find_node, in_canonical_order
 from pgmkit.core.memory import read_budget
+from pgmkit.core.states import in_natural_order
 from pgmkit.errors import InvalidDataError, InvalidModelError
 from pgmkit.fitting.fit import fit_network
 from pgmkit.inference.engine import CliqueTreeInference
@@ -27,7 +33,9 @@ with warnings.catch_warnings(action="ignore", category=FutureWarning):
     from pgmpy import inference
     from pgmpy.parameter_estimator.base import DiscreteParameterEstimator
 
-_DEFAULTS: Any = fit_network.__kwdefaults__
+_PGMPYS = dict.fromkeys(["prior_type", "pseudo_counts", "state_names"])
+_DEFAULTS: Any = {**(fit_network.__kwdefaults__ or {}), **_PGMPYS, "keep_zeros": False}
+_SAMPLE_SIZE = 5  # of pgmpy's BDeu estimator
 
 
 class Estimator(DiscreteParameterEstimator):
@@ -36,7 +44,11 @@ class Estimator(DiscreteParameterEstimator):
     Parameters
     ----------
     The keywords of ``fit_network``, which also has the cost and the references. ``weights`` may
-    name a column; the ``sample_weight`` of ``fit`` takes its place, and goes by position.
+    name a column; the ``sample_weight`` of ``fit`` takes its place, and goes by position. As in
+    pgmpy, a model's zeros do not bind, and undeclared states are the values seen, sorted.
+    prior_type, pseudo_counts, state_names : optional
+        As for pgmpy's Bayesian estimator. An array of ``pseudo_counts`` has a line for each state,
+        and a column for each joint state of the sorted parents.
 
     Attributes
     ----------
@@ -59,9 +71,10 @@ class Estimator(DiscreteParameterEstimator):
     _tags = {"supports_latent_variables": True, "supports_weighted_data": True}  # noqa: RUF012
 
     def __init__(self, **options: Any) -> None:
-        signature(fit_network).bind_partial(**options)  # refuses other keywords
-        self.__dict__.update(_DEFAULTS, **options)
+        for name in options.keys() - _DEFAULTS:
+            raise TypeError(f"Estimator got an unexpected keyword argument {name!r}.")
         super().__init__()
+        self.__dict__.update(_DEFAULTS, **options)
 
     @classmethod
     def get_param_names(cls, sort: bool = True) -> list[str]:
@@ -73,12 +86,67 @@ class Estimator(DiscreteParameterEstimator):
         if not isinstance(model, nx.DiGraph):
             raise InvalidModelError("An estimator takes a DAG. For other models, call fit_network.")
         options = self.get_params(deep=False)
+        declared = {**(options.pop("state_names") or {}), **(options["states"] or {})}
+        options["states"], cards = _states_in_pgmpys_order(model, data, declared, options["prior"])
+        options |= _prior_of_pgmpy(model, cards, options)
         if sample_weight is not None:
             options["weights"] = np.ravel(sample_weight)
         self.fit_ = fit_network(model, data, **options)
         self._model, self._is_fitted, network = model, True, self.fit_.network
         self.parameters_, self.state_names_ = self._sort_parameters(network.cpds), network.states
         return self
+
+
+def _states_in_pgmpys_order(model: Any, data: Any, declared: dict, prior: Any) -> tuple[dict, dict]:
+    """Those to declare, since a fit would find others; and each node's number of states."""
+    known = {**read_structure(model).states, **declared}
+    frame = Frame(data.head(0) if is_dask(data) else data)
+    for node in filter(frame.has, set(model) - known.keys()):
+        column = frame.column(node)
+        known[node] = held = in_canonical_order(column.held())
+        if held and not has_tables(prior) and (column.is_declared or set(map(type, held)) == {str}):
+            natural = column.values if column.is_declared else in_natural_order(held)
+            declared |= {} if held == list(natural) else {node: held}
+    return declared, {n: own if is_number(own) else len(own) for n, own in known.items()}
+
+
+def _prior_of_pgmpy(model: Any, cards: dict, options: dict[str, Any]) -> dict[str, Any]:
+    """pgmpy's keywords for a prior, which are taken out of the options, as those of a fit."""
+    kind, counts, prior = options.pop("prior_type"), options.pop("pseudo_counts"), options["prior"]
+    for node, table in prior.items() if isinstance(prior, Mapping) else ():
+        is_square = isinstance(table, list | tuple | np.ndarray) and np.ndim(table) == 2
+        if (
+            is_square
+            and len(table) == len(table[0])
+            and not np.array_equal(table, np.transpose(table))
+        ):
+            raise InvalidModelError(
+                f"The prior of {node!r} could have a line for each of its own states, as in pgmpy, "
+                "or for each of its parent's. Pass it as pseudo_counts= for the first, or as a "
+                "dict by the parent's states for the second."
+            )
+    if kind is None and counts is None:
+        return {}
+    kind = one_of(str(kind or "dirichlet").lower(), "prior_type", "bdeu", "k2", "dirichlet")
+    if not (is_number(prior) and prior == 0) or (counts is not None and kind != "dirichlet"):
+        raise InvalidModelError(
+            "Pass one prior: prior, prior_type, or a Dirichlet's pseudo_counts."
+        )
+    if kind == "bdeu":
+        return {"equivalent_sample_size": options["equivalent_sample_size"] or _SAMPLE_SIZE}
+    if isinstance(counts, Mapping):
+        counts = {node: _on_named_axes(model, cards, node, own) for node, own in counts.items()}
+    return {"prior": 1 if kind == "k2" else counts or 0, "equivalent_sample_size": None}
+
+
+def _on_named_axes(model: Any, cards: dict, node: Any, counts: Any) -> Any:
+    if is_number(counts):
+        return counts
+    family = [find_node({n: n for n in model}, node), *in_canonical_order(model.predecessors(node))]
+    shape = [cards.get(member, 2) for member in family]
+    if np.shape(counts) != (wanted := (shape[0], math.prod(shape[1:]))):
+        raise InvalidModelError(f"The pseudo_counts of {node!r} must have the shape {wanted}.")
+    return xarray.DataArray(np.reshape(counts, shape), dims=family)
 
 
 class Inference(CliqueTreeInference, inference.Inference):
@@ -112,8 +180,10 @@ class Score(BaseStructureScore):
     Parameters
     ----------
     data : DataFrame of pandas, polars or Arrow
-        Complete rows. For rows with gaps, there is ``learn_structure``.
+        Complete rows. For rows with gaps, there is ``learn_structure``. A search never shows a
+        score its own frame, so make a new score for each resample.
     kind : "bic", "aic", "bdeu" or "k2"
+        pgmpy's "bic-d" and "aic-d" are the first two.
     weights : column name or array, optional
         How many times each row counts. Leave such a column out of the frame given to the search.
     state_names : dict, optional
@@ -158,7 +228,9 @@ class Score(BaseStructureScore):
                 )
             if node not in (state_names or ()):  # a categorical may have states that no row holds
                 states[node], column[:] = np.unique(column, return_inverse=True)
-        criterion = Criterion(kind, rows.weights.sum(), equivalent_sample_size)
+        criterion = Criterion(
+            str(kind).lower().removesuffix("-d"), rows.weights.sum(), equivalent_sample_size
+        )
         score = family_scores(rows, [len(states[node]) for node in nodes], criterion)
         number = partial(find_node, {node: at for at, node in enumerate(nodes)})
         self.local_score = cache(

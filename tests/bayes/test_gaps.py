@@ -178,7 +178,7 @@ def test_a_new_case_informs_the_tables():
     answers = 0.9 * p / weights
     assert found["mean"] == pytest.approx(np.average(answers, weights=weights), abs=0.005)
     assert weights[answers < found["lower"]].sum() / weights.sum() == pytest.approx(0.03, abs=0.005)
-    supposed = posterior.query("a", {"b": 1}, seed=0, draws=40_000).loc[1, "mean"]
+    supposed = posterior.query("a", {"b": 1}, new_case=False, seed=0, draws=40_000).loc[1, "mean"]
     assert supposed == pytest.approx(answers.mean(), abs=0.01)
 
 

@@ -80,15 +80,18 @@ def test_an_uneven_prior_weighs_the_labellings(data):
 
 
 @pytest.mark.parametrize("prior", [1e-5, 0.1])
-def test_tiny_pseudo_counts_are_right_or_warn(prior):
+def test_tiny_pseudo_counts_are_right_or_refused(prior):
     rows = [{"a": 0, "b": 0}] * 2 + [{"b": 1}] * 2
     options = {"prior": prior, "states": {"a": [0, 1]}, "marginalize": True}
     posterior = pk.network_posterior(nx.DiGraph(["ab"]), as_frame(rows, ["a", "b"]), **options)
-    summary, warned = with_warnings(posterior.summary)
     priors = {"a": np.full(2, prior), "b": np.full((2, 2), prior)}
     means = exact_means({"a": "a", "b": "ab"}, {"a": 2, "b": 2}, rows, priors)
     assert means["a"][1] == pytest.approx(1 / 6, abs=2 * prior)
-    assert "pseudo-count of only" in warned if prior < 0.1 else largest_error(summary, means) < 5
+    if prior < 0.1:
+        with pytest.raises(pk.InvalidModelError, match=r"pseudo-count of only.* 0\.1 or more"):
+            posterior.summary()
+    else:
+        assert largest_error(posterior.summary(), means) < 5
 
 
 def test_peaks_that_tell_different_stories_are_reported():

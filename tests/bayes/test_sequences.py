@@ -50,7 +50,8 @@ def test_hidden_and_skipped_steps_match_the_unrolled_network():
     assert posterior.query(H1, {X0: 1}, new_case=True, seed=0)["mean"].sum() == pytest.approx(1)
     assert pk.sample(posterior, method="gibbs", draws=5, tune=0).posterior.sizes["draw"] == 5
     by_nuts = pk.sample(posterior, chains=2, draws=1500, seed=0).posterior
-    found = np.concatenate([by_nuts[name].mean(["chain", "draw"]) for name in by_nuts], axis=None)
+    listed = [name for name in by_nuts if name != "p_('x', 1)"]  # the summary has that table once
+    found = np.concatenate([by_nuts[name].mean(["chain", "draw"]) for name in listed], axis=None)
     assert found == pytest.approx(posterior.summary()["mean"].to_numpy(), abs=0.05)
     with pytest.raises(pk.InvalidModelError, match="network_likelihood"):
         posterior.to_pymc()

@@ -79,7 +79,9 @@ def test_nuts_matches_it_too_and_serves_the_pymc_model():
 
 def test_a_query_draws_the_shared_table_once():
     """P(c=1 | a=1) is (1 − p) q + p², where p is Beta(5, 2) and q is Beta(2, 3)."""
-    answer = pk.network_posterior(CHAIN, FRAME, tied=TIED).query("c", {"a": 1}, seed=0, draws=10**5)
+    answer = pk.network_posterior(CHAIN, FRAME, tied=TIED).query(
+        "c", {"a": 1}, new_case=False, seed=0, draws=10**5
+    )
     assert answer.loc[1, "mean"] == pytest.approx(2 / 7 * 2 / 5 + 5 * 6 / (7 * 8), abs=0.003)
 
 

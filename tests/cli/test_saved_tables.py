@@ -19,7 +19,7 @@ import pgmkit as pk
 from pgmkit.cli import main
 
 pytestmark = pytest.mark.filterwarnings("always::pgmkit.errors.PgmkitWarning")
-FIT = "fit m.bif d.csv out.bif --json"
+FIT = "fit m.bif d.csv out.bif --json --no-keep-zeros"
 
 
 def save_model(states):

@@ -36,7 +36,9 @@ def test_one_step_equals_brute_force(model, rng):
     ]
     frame = frame_of(rows, joint.nodes)
     with warnings.catch_warnings(action="ignore"):
-        fit = pk.fit_network(model, frame, weights=weights, prior=prior, max_iterations=1)
+        fit = pk.fit_network(
+            model, frame, weights=weights, prior=prior, max_iterations=1, keep_zeros=False
+        )
     for cpd in fit.network.cpds:
         posteriors = [joint.marginal(cpd.variables, row) for row in rows]
         counts = {
@@ -45,10 +47,9 @@ def test_one_step_equals_brute_force(model, rng):
         }
         for at, count in counts.items():
             total = sum(n for other, n in counts.items() if other[1:] == at[1:])
-            expected = count / total if total else 1 / cpd.variable_card
-            assert entry(cpd, dict(zip(cpd.variables, at, strict=True))) == pytest.approx(
-                float(expected)
-            )
+            named = dict(zip(cpd.variables, at, strict=True))
+            expected = count / total if total else entry(model.get_cpds(cpd.variable), named)
+            assert entry(cpd, named) == pytest.approx(float(expected))
     fitted = Joint(fit.network)
     assert fit.log_likelihood == pytest.approx(
         [log(fitted.mass(row)) for row in rows] @ weights, abs=1e-9
@@ -106,16 +107,16 @@ def test_fixed_tables_stay_and_give_the_hidden_states_their_meaning():
     assert (fit.parameters, len(fit.starts), fit.network.latents) == (1, 50, {"a"})
 
 
-def test_zeros_bind_in_a_prior_or_a_fixed_table_but_not_in_a_start():
+def test_zeros_bind_in_a_prior_a_fixed_table_or_the_model_unless_they_are_let_go():
     model = pk.bayesian_network({"a": [0.5, 0.5], "b": [[1, 0], [0.5, 0.5]]}, parents={"b": ["a"]})
     frame = pd.DataFrame({"a": [0, None, 1, 0], "b": [0, 1, 0, 1]}, list("wxyz"))
     informed = {"prior": model, "equivalent_sample_size": 2}
     assert pk.fit_network(EDGE, frame[:3], **informed).network.get_cpds("b").values[1, 0] == 0
-    for options in (informed, {"fixed": ["b"]}):
+    for options in (informed | {"keep_zeros": False}, {"fixed": ["b"], "keep_zeros": False}, {}):
         for rows in (frame, frame.dropna()):
             with pytest.raises(pk.ImpossibleEvidenceError, match=r"Row 'z'.*'a'=0, 'b'=1"):
                 pk.fit_network(model, rows, **options)
-    assert pk.fit_network(model, frame).log_likelihood == pytest.approx(
+    assert pk.fit_network(model, frame, keep_zeros=False).log_likelihood == pytest.approx(
         pk.fit_network(EDGE, frame).log_likelihood
     )
 
@@ -123,7 +124,7 @@ def test_zeros_bind_in_a_prior_or_a_fixed_table_but_not_in_a_start():
 def test_an_entry_that_starts_at_zero_can_rise():
     model = pk.bayesian_network({"a": [0.5, 0.5], "b": [[1, 0], [0.5, 0.5]]}, parents={"b": ["a"]})
     frame = pd.DataFrame({"a": [0, 1, None], "b": [None, 0, 1]})
-    fit = pk.fit_network(model, frame, weights=[50, 10, 40])
+    fit = pk.fit_network(model, frame, weights=[50, 10, 40], keep_zeros=False)
     assert fit.network.get_cpds("b").values[1, 0] == pytest.approx(1, abs=1e-4)
 
 

@@ -93,7 +93,7 @@ def test_a_hidden_node_reaches_the_latent_class_fit(data):
 def test_published_log_linear_models(data):
     agresti = pd.read_csv(data / "tables" / "agresti_acm.csv")
     fit = pk.fit_network(
-        list(itertools.combinations(agresti.columns[:3], 2)), agresti, weights="Freq"
+        list(map(set, itertools.combinations(agresti.columns[:3], 2))), agresti, weights="Freq"
     )
     assert (fit.deviance, 7 - fit.parameters) == (pytest.approx(0.373986, abs=1e-6), 1)
     cycle = nx.cycle_graph(["smoke", "mental", "phys", "systol"])

@@ -136,7 +136,9 @@ def test_an_entry_that_starts_at_zero_leaves_it():
     shares = np.array(right)[:, frame.to_numpy()].prod(axis=2).mean(axis=0)
     tables = {"z": [0.5, 0.5], "a": [[1, 0], [0.3, 0.7]], "b": right, "c": right}
     start = pk.bayesian_network(tables, parents=parents)
-    fit = pk.fit_network(start, frame, hidden=["z"], weights=(2000 * shares).round(), restarts=1)
+    fit = pk.fit_network(
+        start, frame, hidden=["z"], weights=(2000 * shares).round(), restarts=1, keep_zeros=False
+    )
     np.testing.assert_allclose(fit.network.get_cpds("a").values.T, right, atol=1e-3)
 
 
@@ -217,10 +219,11 @@ def test_a_zero_pseudo_count_does_not_forbid():
 
 def test_pairs_that_may_have_been_meant_as_arrows():
     frame, pairs = pd.DataFrame(np.eye(3), columns=list("abc")), [("a", "c"), ("b", "c")]
-    with pytest.warns(pk.PgmkitWarning, match=r"nx.DiGraph\(pairs\).*nx.Graph\(pairs\)"):
-        assert not pk.fit_network(pairs, frame).network.is_directed()
-    for plain in (nx.Graph(pairs), list(map(list, pairs)), [("a", "c"), ("c", "b")]):
-        pk.fit_network(plain, frame)
+    for ambiguous in (pairs, list(map(list, pairs))):
+        with pytest.raises(pk.InvalidModelError, match=r"nx.DiGraph\(pairs\).*set\(pair\)"):
+            pk.fit_network(ambiguous, frame)
+    for plain in (nx.Graph(pairs), list(map(set, pairs)), [("a", "c"), ("c", "b")]):
+        assert not pk.fit_network(plain, frame).network.is_directed()
 
 
 @pytest.mark.parametrize("structure", [EDGE, [("a", "b")]])

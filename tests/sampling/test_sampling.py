@@ -268,6 +268,7 @@ def test_small_pseudo_counts_are_sampled_well():
     assert_right(pk.sample(fit, seed=0, target_accept=0.99, draws=3000), fit)
 
 
+@pytest.mark.slow
 def test_states_that_the_prior_rules_out_stay_at_zero():
     tables = {"a": [0.5, 0, 0.25, 0.25, 0], "b": [0, 1], "one": [1]}
     prior = pk.bayesian_network(tables)
@@ -279,8 +280,11 @@ def test_states_that_the_prior_rules_out_stay_at_zero():
     assert (values(result, "p_b") == [0, 1]).all()
     assert_right(values(result, "p_a")[..., [0, 2, 3]], stats.beta([5, 3, 3], [6, 8, 8]))
     assert pk.compare(result, fit).table.index.tolist() == ["P(a=0)", "P(a=2)", "P(a=3)"]
-    with pytest.raises(pk.InvalidModelError, match=r"P\(a=1\) at 0"):
-        fit.to_pymc()
+    by_pymc = pm.sample(
+        1000, tune=500, chains=2, cores=1, model=fit.to_pymc(), random_seed=0, progressbar=False
+    )
+    assert not values(by_pymc, "p_a")[..., [1, 4]].any()
+    assert_right(values(by_pymc, "p_a")[..., [0, 2, 3]], stats.beta([5, 3, 3], [6, 8, 8]))
 
 
 def test_awkward_names_each_get_a_dimension_of_their_own():

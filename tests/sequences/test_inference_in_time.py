@@ -266,8 +266,9 @@ def test_bad_frames(columns, options, message):
 
 
 def test_times_in_the_wrong_unit_get_a_warning():
-    with pytest.warns(pk.PgmkitWarning, match="multiple of 12"):
-        pk.CliqueTreeInference(STICKY).log_likelihood(pd.DataFrame({"t": [5, 17, 41]}), time="t")
+    frame = pd.DataFrame({"t": [5, 7, 11], "y": [0, 1, 1]})
+    with pytest.warns(pk.PgmkitWarning, match="multiple of 2"):
+        pk.network_posterior(STICKY, frame, hidden=["z"], time="t")
 
 
 @pytest.mark.parametrize(

@@ -153,7 +153,10 @@ class Frame:
         """How many times each row counts, from None, a column's name or an array."""
         if weights is None:
             if self.has("_weight"):
-                warn("The column '_weight' is ignored. Pass weights='_weight' to count rows by it.")
+                raise InvalidDataError(
+                    "The data have pgmpy's column '_weight'. Pass weights='_weight' to count rows "
+                    "by it, or drop it to count each once."
+                )
             return np.ones(len(self))
         if self.has(weights):
             given = self._columns[weights]

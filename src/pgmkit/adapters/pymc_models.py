@@ -64,13 +64,19 @@ def network_model(
     with quietly():
         import pymc as pm
 
+        from pgmkit.adapters.pymc_zeros import dirichlet_with_zeros
+
         with pm.Model(coords=coords, model=None) as model:
             for (name, dims, prior, counts), *others in groups:
-                p = pm.Dirichlet(name, prior.copy(), dims=dims)
+                p = (pm.Dirichlet if prior.all() else dirichlet_with_zeros)(
+                    name, prior.copy(), dims=dims
+                )
                 for other_name, other_dims, *_ in others:
                     pm.Deterministic(other_name, p, dims=other_dims)
                 if counts.dtype.kind == "f":
-                    pm.Potential(counts_name(dims[-1]), (counts * pm.math.log(p)).sum())
+                    pm.Potential(
+                        counts_name(dims[-1]), (counts[prior > 0] * pm.math.log(p[prior > 0])).sum()
+                    )
                 else:
                     seen = counts.astype(np.int64)
                     pm.Multinomial(counts_name(dims[-1]), seen.sum(-1), p, observed=seen, dims=dims)

@@ -72,7 +72,10 @@ class _Rules:
     def posterior(self, space: ParameterSpace, dataset: Dataset) -> NetworkPosterior:
         """Given these data alone, if the zeros allow them."""
         statistics = sufficient_statistics(space, dataset)
-        posterior = NetworkPosterior(_whole_if_possible(dataset.dropped), space, statistics, self)
+        times = pooling.times_of(dataset.whole.origin) if space.specification.is_in_time else {}
+        posterior = NetworkPosterior(
+            _whole_if_possible(dataset.dropped), space, statistics, times, self
+        )
         still_open = Problem(space, self.budget, Dataset.of(statistics.open_cases))
         if statistics.counts[~space.support].any() or still_open.is_impossible():
             raise ruled_out(Problem(space, self.budget, dataset), statistics.counts)
@@ -93,6 +96,7 @@ class NetworkPosterior(Versioned):
     dropped_rows: float
     _space: ParameterSpace
     _statistics: SufficientStatistics
+    _times: Mapping[str, tuple[int, int]]  # each sequence's first and last, by its label
     _rules: _Rules
 
     @staticmethod
@@ -193,7 +197,7 @@ class NetworkPosterior(Versioned):
         evidence: Mapping[Any, Any] | None = None,
         *,
         virtual_evidence: Any = None,
-        new_case: bool = False,
+        new_case: bool = True,
         prob: float = 0.94,
         seed: int | np.random.Generator | None = None,
         draws: int = 4000,
@@ -231,7 +235,7 @@ class NetworkPosterior(Versioned):
         >>> import networkx as nx, pandas as pd, pgmkit as pk
         >>> frame = pd.DataFrame({"ill": [0, 1] * 50, "test": [0, 1] * 50})
         >>> post = pk.network_posterior(nx.DiGraph([("ill", "test")]), frame)
-        >>> answer = post.query("ill", {"test": 1}, new_case=True, seed=1)
+        >>> answer = post.query("ill", {"test": 1}, seed=1)
         >>> answer.columns.tolist(), bool(answer.loc[1, "lower"] > 0.9)
         (['mean', 'sd', 'lower', 'upper'], True)
 
@@ -303,19 +307,14 @@ class NetworkPosterior(Versioned):
     def to_pymc(self) -> pymc.Model:
         """A new PyMC model: for each node X, a Dirichlet "p_X" and a Multinomial "counts_X".
 
-        Each node is a dimension with its states as coordinates. A node with one state has no
-        variable. The distinct rows that counts cannot stand for are one more observed variable,
-        "rows_with_gaps", as ``network_likelihood`` makes it. Of tied nodes the first has the
-        Dirichlet and all their counts, and each other "p_X" is a Deterministic copy.
+        Each node is a dimension with its states as coordinates. A node with one state, or a
+        fixed table, has no variable. The distinct rows that counts cannot stand for are one more
+        observed variable, "rows_with_gaps", as ``network_likelihood`` makes it. Of tied nodes the
+        first has the Dirichlet and all their counts, and each other "p_X" is a Deterministic copy.
 
         Returns
         -------
         pymc.Model
-
-        Raises
-        ------
-        InvalidModelError
-            If the prior has zeros, which PyMC's Dirichlet cannot express.
         """
         from pgmkit.bayes.pymc_model import as_pymc_model  # PyMC is slow to import
 
@@ -347,15 +346,21 @@ class NetworkPosterior(Versioned):
         return dict(zip(self._space.specification.nodes, values, strict=True))
 
     def _plus(self, other: NetworkPosterior) -> NetworkPosterior:
+        """With the other's data, which came first."""
+        times = pooling.joined_times(other._times, self._times)
         models = other._space.specification, self._space.specification
         statistics = pooled([pooling.rearranged(other._statistics, *models), self._statistics])
         return replace(
-            self, _statistics=statistics, dropped_rows=self.dropped_rows + other.dropped_rows
+            self,
+            _statistics=statistics,
+            _times=times,
+            dropped_rows=self.dropped_rows + other.dropped_rows,
         )
 
     def _combined(self, other: Any) -> NetworkPosterior:
         if not isinstance(other, NetworkPosterior):
             raise InvalidDataError(f"combine takes posteriors, not this {type(other).__name__}.")
+        pooling.joined_times(self._times, other._times)
         mine, theirs = pooling.widened(self._space.specification, other._space.specification)
         space = self._rules.space(mine, self._space)
         pooling.check_same_prior(space, other._rules.space(theirs, other._space))

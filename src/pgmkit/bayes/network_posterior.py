@@ -10,6 +10,7 @@ from pgmkit.core.labels import Label
 from pgmkit.core.memory import memory_limit
 from pgmkit.errors import InvalidDataError, InvalidModelError
 from pgmkit.fitting.inputs import read_inputs
+from pgmkit.fitting.labels import check_names
 from pgmkit.problem.reading import Gaps, read_data
 
 
@@ -19,6 +20,7 @@ def network_posterior(
     *,
     prior: Any = 1.0,
     equivalent_sample_size: Any = None,
+    experience: Any = None,
     states: Mapping[Any, Iterable[Label]] | None = None,
     weights: Any = None,
     drop_incomplete: bool = False,
@@ -27,7 +29,7 @@ def network_posterior(
     tied: Any = (),
     given: Any = (),
     fixed: Any = (),
-    keep_zeros: bool = False,
+    keep_zeros: bool | None = None,
     sequence: Label = None,
     time: Label = None,
     seed: Any = 0,
@@ -44,10 +46,13 @@ def network_posterior(
     prior : number, network or dict
         The pseudo-count of every entry; or a network, whose distribution spreads the
         ``equivalent_sample_size`` (BDe); or by node, a number or a table of pseudo-counts. A zero
-        forbids its entry, which in ``fit_network`` takes ``keep_zeros``.
+        forbids its entry.
     equivalent_sample_size : number or dict, optional
         How many rows the prior is worth, in every table or by node. Alone, it is spread evenly
         (BDeu).
+    experience : number or dict, optional
+        Each row of the model's CPDs is a prior worth so many cases, as in Hugin and Netica. A node
+        that a dict leaves out, and that has no other prior, stays as it is.
     states : dict, optional
         States come from here, else the DAG's CPDs, else the prior, else a categorical column, else
         the values seen, in their natural order.
@@ -102,6 +107,7 @@ def network_posterior(
         weights=weights,
         prior=prior,
         equivalent_sample_size=equivalent_sample_size,
+        experience=experience,
         fixed=fixed,
         tied=tied,
         given=given,
@@ -126,4 +132,7 @@ def network_posterior(
     model, dataset = read_data(model, frame, weights, rules.max_memory, gaps)
     shaped = model.find_names(list(belief.shaped_nodes()))
     model = replace(model, undeclared=[name for name in model.undeclared if name not in shaped])
-    return rules.posterior(rules.space(model), dataset)
+    posterior = rules.posterior(rules.space(model), dataset)
+    if not posterior.has_closed_form:
+        check_names(posterior.sampler.data.space, posterior.sampler.observed)
+    return posterior

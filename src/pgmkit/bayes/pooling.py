@@ -1,6 +1,8 @@
 """Matching the posteriors of separate data by name, so that their statistics can be added."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -8,11 +10,13 @@ from pgmkit.bayes.sufficient import SufficientStatistics
 from pgmkit.core.arrays import EMPTY
 from pgmkit.core.labels import Label, listing
 from pgmkit.core.rows import blank_codes
-from pgmkit.errors import InvalidModelError
+from pgmkit.errors import InvalidDataError, InvalidModelError
 from pgmkit.problem.found_states import merged
 from pgmkit.problem.space import ParameterSpace
 from pgmkit.problem.specification import Specification, States
 from pgmkit.problem.ties import paired_states
+
+Times = Mapping[str, tuple[int, int]]
 
 
 def widened(first: Specification, second: Specification) -> list[Specification]:
@@ -94,3 +98,24 @@ def _constraints(model: Specification) -> tuple[set, set]:
     groups = (factors for factors in model.tables.factors_of if len(factors) > 1)
     tied = {frozenset(model.labels(model.scopes[factor]) for factor in group) for group in groups}
     return tied, set(model.given)
+
+
+def times_of(timeline: Any) -> Times:
+    lasts = timeline.first_times + timeline.lengths - 1
+    spans = zip(timeline.first_times.tolist(), lasts.tolist(), strict=True)
+    return dict(zip(map(str, timeline.labels), spans, strict=True))
+
+
+def joined_times(earlier: Times, later: Times) -> Times:
+    """Separate data are separate sequences, so one that merely goes on would lose a move."""
+    joined = {**earlier, **later}
+    for label in sorted(earlier.keys() & later.keys()):
+        (first, last), (start, end) = earlier[label], later[label]
+        if start > last:
+            raise InvalidDataError(
+                f"The sequence {label} ended at time {last}, and these rows go on from {start}. A "
+                "posterior cannot join the two. Pass all of a sequence's rows in one call, or give "
+                "these new labels if they are other sequences."
+            )
+        joined[label] = min(first, start), max(last, end)
+    return joined

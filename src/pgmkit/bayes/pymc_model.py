@@ -19,11 +19,6 @@ def as_pymc_model(conjugate: ConjugatePosterior, open_cases: Cases, budget: Budg
             "to_pymc cannot sum out the gaps or hidden nodes of sequences. Use pk.sample, or "
             "write the model with pk.network_likelihood and time=."
         )
-    if (is_zero := space.is_free & ~space.support).any():
-        raise InvalidModelError(
-            f"The prior fixes {model.entry_name(int(is_zero.argmax()))} at 0, which "
-            "PyMC's Dirichlet cannot express. pk.sample can sample this posterior."
-        )
     priors, counts = map(space.tables.by_factor, (conjugate.prior, conjugate.counts))
     cpds = {
         at: (names.variable(node), names.of_table[node], priors[at], counts[at])

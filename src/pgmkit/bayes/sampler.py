@@ -22,7 +22,7 @@ from pgmkit.core.effective_sizes import LEAST_ESS, effective_sizes, split_chains
 from pgmkit.core.labels import listing
 from pgmkit.core.memory import check_memory
 from pgmkit.core.rows import stack
-from pgmkit.errors import InvalidDataError, warn
+from pgmkit.errors import InvalidDataError, InvalidModelError, warn
 from pgmkit.fitting.hidden import LatentNode
 from pgmkit.problem.counting import state_layout
 from pgmkit.problem.dataset import one_case
@@ -41,6 +41,9 @@ _LARGEST_R_HAT, _FEWEST_DRAWS_FOR_R_HAT = 1.1, 100
 # mode may need several such steps. On enumerated posteriors of 11 rows, means were up to 44 stated
 # errors off at a pseudo-count of 0.01, 7 at 0.05, and 3 at 0.1. Many rows never all leave an entry.
 _SMALLEST_SAFE_PRIOR, _SAFE_COUNT = 0.1, 10
+# A prior row that is worth less favours tables of zeros and ones, each of which is a mode, and is
+# refused. In a heavier row a tiny pseudo-count is only a rare event, as in an expert's table.
+_LIGHTEST_ROW = 1
 
 
 class Sampler:
@@ -88,6 +91,9 @@ class Sampler:
 
     def starts(self, chains: int, rng: np.random.Generator) -> Floats:
         """Logs, as (chain, entry). Every other chain takes a lesser peak, while they last."""
+        is_sparse = self.tables.row_totals(self.conjugate.prior) < _LIGHTEST_ROW
+        for entry in filter(is_sparse.__getitem__, self._sticky_entries):
+            raise InvalidModelError(self._of_a_tiny_prior(entry))
         best, *lesser = (counts for _, counts in self.peaks)
         if lesser and chains == 1:
             warn(
@@ -186,13 +192,16 @@ class Sampler:
                     "cross, or the run is too short, so means may be far off. Look at each chain "
                     "of pk.sample alone, draw more, or use a firmer prior."
                 )
-        if (sticky := self._sticky_entries()).size:
-            warn(
-                f"{model.entry_name(sticky[0])} has a pseudo-count of only "
-                f"{self.alpha[sticky[0]]:.2g}. That can split the posterior into modes that the "
-                "chains never cross, so means may be further off than their mcse. Use "
-                "pseudo-counts of 0.1 or more, or of 0 to rule an entry out."
-            )
+        if (sticky := self._sticky_entries).size:
+            warn(self._of_a_tiny_prior(sticky[0]))
+
+    def _of_a_tiny_prior(self, entry: int) -> str:
+        return (
+            f"{self.conjugate.specification.entry_name(entry)} has a pseudo-count of only "
+            f"{self.alpha[entry]:.2g}. With gaps, that can split the posterior into modes that "
+            "chains never cross, so means may be further off than their mcse. Use pseudo-counts of "
+            "0.1 or more, or of 0 to rule an entry out."
+        )
 
     def _swaps_meanings(self, node: LatentNode, draws: Floats) -> bool:
         """Whether many draws are nearer to the pivot under another labelling."""
@@ -207,6 +216,7 @@ class Sampler:
         node.relabel(relabelled, orders)
         return (2 * relabelled.std(axis=0) < draws.std(axis=0)).any()
 
+    @cached
     def _sticky_entries(self) -> np.ndarray:
         """Those with a tiny pseudo-count that open rows can use, and might all leave."""
         is_sticky = (self.alpha > 0) & (self.alpha < _SMALLEST_SAFE_PRIOR)

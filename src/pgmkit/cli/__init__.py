@@ -23,7 +23,7 @@ _MODULES = {"coin": "coin", "fit": "cases", "score": "cases", "learn": "learning
 # "=", and nothing counts inside quotes, a path or a value of --missing.
 _KEYWORD = re.compile(
     r"(?<![\w'/.-])(?<!--missing )("
-    r"(encoding|format|hidden|prior|restarts|seed|sequence|time|weights)=(?=(?P<value>['\w])?)|"
+    r"(encoding|experience|format|hidden|prior|restarts|seed|sequence|time|weights)=(?=(?P<value>['\w])?)|"
     r"(equivalent_sample_size|max_(iterations|memory|parents|size|work)|step_size|n_steps)"
     r"(?![\w'/]|\.\w))"
 )
@@ -63,7 +63,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _complain(kind: str, message: Any) -> None:
-    text = _KEYWORD.sub(_as_option, str(message))
+    text = _KEYWORD.sub(_as_option, str(message).replace("keep_zeros=False", "--no-keep-zeros"))
     print(f"pgmkit: {kind}: {' '.join(text.splitlines())}", file=sys.stderr)
 
 

@@ -125,6 +125,13 @@ def _declare_arguments(add: Callable[..., None]) -> None:
     add("fit score", "--hidden X", "unobserved nodes; X=N gives X that many states", **_SEVERAL)
     add("fit learn", "--prior N", "a pseudo-count (default: 0)", type=float)
     add("fit learn", "--equivalent-sample-size N", "or a prior of so many rows", type=float)
+    add("fit", "--experience N", "or the cases that each row of MODEL's CPDs is worth", type=float)
+    add(
+        "fit",
+        "--keep-zeros",
+        "default: all that no fit estimated",
+        action=argparse.BooleanOptionalAction,
+    )
     add("fit learn coin", "--seed", "default: 0", type=int, default=0)
     add("fit", "--restarts N", "default: 1, or more with --hidden", type=count)
     add("fit", "--max-iterations N", "of each start", type=count)

@@ -41,7 +41,10 @@ def fit(arguments: Namespace) -> Outcome:
     )
     # With the other columns, the error for a misspelt header has a suggestion.
     frame = frame.join(cases.others.drop(columns=list(steps.values())))
-    options = keywords(arguments, f"{FITTING_OPTIONS} restarts max_iterations") | steps
+    options = (
+        keywords(arguments, f"{FITTING_OPTIONS} experience keep_zeros restarts max_iterations")
+        | steps
+    )
     result = pk.fit_network(model, frame, hidden=hidden, weights=weights, **options)
     return written(result, arguments)
 

@@ -213,7 +213,7 @@ def _one_cpd_each(nodes: Sequence[Label], scopes: Sequence[Scope]) -> list[int]:
     return [found[node] for node in range(len(nodes))]
 
 
-def spread(table: Floats, scope: Sequence[int], onto: Sequence[int]) -> Floats:
+def spread(table: np.ndarray, scope: Sequence[int], onto: Sequence[int]) -> np.ndarray:
     """A view of a table that broadcasts against one whose axes follow ``onto``."""
     axes = [scope.index(node) for node in onto if node in scope]
     return table.transpose(axes)[tuple(slice(None) if node in scope else None for node in onto)]

@@ -21,7 +21,7 @@ _PLACEHOLDER = re.compile(
 # Codebooks mark a missing answer with a small negative number, or with one such as 99, 998 or 9999.
 _MISSING_CODE = re.compile(r"(-[1-9]|9|-?(9+[6-9]|8{2,}|7{2,}|6{2,}))(\.0)?")
 # More than this many are taken for measurements, or for the names of the rows.
-_MOST_FRACTIONS, _MOST_SINGLETONS = 20, 100
+_MOST_FRACTIONS, _MOST_NUMBERS, _MOST_SINGLETONS = 20, 40, 100
 
 
 def warn_of_suspect_states(node: Label, states: Sequence[Label], rows: int) -> None:
@@ -35,7 +35,7 @@ def warn_of_suspect_states(node: Label, states: Sequence[Label], rows: int) -> N
             f"the states {listing(alike)}, which differ only in case or spaces, or in how a "
             "letter or a number is written."
         )
-    if marks := missing_marks(states):
+    if marks := missing_marks(states) or _codes_beside_a_scale(states):
         suspect(
             f"the state {marks[0]!r}, which usually marks an empty cell. Read the file with "
             f"na_values={ {node: marks}!r} to make it one."
@@ -45,7 +45,8 @@ def warn_of_suspect_states(node: Label, states: Sequence[Label], rows: int) -> N
     if node in states and node not in numbers and (len(states) > 2 or numbers):
         suspect("its own name as a state, as when the header is there twice.")
     fractions = sum(math.isfinite(number) and number % 1 != 0 for number in numbers.values())
-    if fractions > _MOST_FRACTIONS or len(states) > max(_MOST_SINGLETONS, 0.9 * rows):
+    is_measured = fractions > _MOST_FRACTIONS or len(numbers) > _MOST_NUMBERS
+    if is_measured or len(states) > max(_MOST_SINGLETONS, 0.9 * rows):
         suspect(
             f"{len(states):,} different values, and each becomes a state. Put measurements in "
             "bins first, with pd.cut or pd.qcut."
@@ -84,6 +85,18 @@ def missing_marks(states: Sequence[Label]) -> list[Label]:
         else:
             marks.append(state)
     return marks
+
+
+def _codes_beside_a_scale(states: Sequence[Label]) -> list[Label]:
+    """-1 below a scale that starts at 0 or 1, or 7 to 9 above a gap that ends one."""
+    numbers = _numbers_among(states)
+    scale = sorted(number for number in numbers.values() if 0 <= number < 7)
+    if len(scale) < 2 or scale[0] > 1 or scale != [scale[0] + step for step in range(len(scale))]:
+        return []
+    others = {state: number for state, number in numbers.items() if number not in scale}
+    is_apart = scale[-1] + 1 not in others.values() and 9 in others.values()
+    codes = {-1, 7, 8, 9} if is_apart else {-1}
+    return list(others) if codes.issuperset(others.values()) else []
 
 
 def warn_of_second_header(

@@ -86,8 +86,8 @@ def plot_tables(source: Any, nodes: Any = None, *, ax: Axes | None = None) -> Ax
         summary = entry_labels(model).assign(estimate=np.concatenate(model.tables, axis=None))
     keys: Any = zip(summary["variable"], summary["given"], summary["state"], strict=True)
     found = {key: at for at, key in enumerate(keys)}
-    # In time, a table for all steps is listed under the bare name.
-    keys = (key if key in found else (key[0][0], *key[1:]) for key in dots["key"])
+    # In time, a table for all steps is listed once.
+    keys = (key if key in found else ((key[0][0], 0), *key[1:]) for key in dots["key"])
     numbers = summary.iloc[[found[key] for key in keys]].reset_index(drop=True)
     dots = dots.join(numbers)
 

@@ -10,7 +10,7 @@ from pgmkit.core.labels import listing
 from pgmkit.core.memory import check_memory
 from pgmkit.core.model import spread
 from pgmkit.core.rows import Cases
-from pgmkit.errors import InvalidModelError, PgmkitError
+from pgmkit.errors import ImpossibleEvidenceError, InvalidModelError, PgmkitError
 from pgmkit.fitting.priors import Prior
 from pgmkit.inference.clashes import impossible_step
 from pgmkit.problem.counting import Observed, count_scopes
@@ -27,12 +27,12 @@ def read_space(model: Specification, prior: Prior, limit: float, copies: int) ->
     supplied = one_for_each_table(model, arrays, model.fixed, "fixed tables")
     pseudo_counts, is_free = prior.pseudo_counts(model, limit), ~model.entries_of(model.fixed)
     support = np.where(is_free, (pseudo_counts > 0) | (prior.network is None), supplied > 0)
-    if model.keep_zeros:
-        if not model.supplied or any(np.isnan(arrays[factor]).any() for factor in model.supplied):
-            raise InvalidModelError(
-                "keep_zeros needs a model with tables, whose states are those of the fit."
-            )
-        support &= one_for_each_table(model, [a != 0 for a in arrays], model.supplied, "zeros") > 0
+    if model.keep_zeros and not model.supplied:
+        raise InvalidModelError("keep_zeros needs a model with tables.")
+    zeros = {f: bound for f in model.supplied if (bound := model.binding_zeros(f)) is not None}
+    if zeros:
+        allowed = [np.where(zeros.get(f, False), 0, np.ones(a.shape)) for f, a in enumerate(arrays)]
+        support &= one_for_each_table(model, allowed, model.supplied, "zeros") > 0
         if model.directed and not model.tables.row_totals(support.astype(float)).all():
             raise InvalidModelError("The zeros of the model and of the prior leave a row empty.")
     space = ParameterSpace(model, supplied, is_free, support, pseudo_counts * (is_free & support))
@@ -67,13 +67,19 @@ def conditioned(space: ParameterSpace, observed: Observed, conditions: Cases) ->
 
 def ruled_out(problem: Problem, counts: Floats) -> PgmkitError:
     """The error for the first step that has no mass, where it is known that there is one."""
-    entries = problem.space.loosest
+    model, entries = problem.specification, problem.space.loosest
     name, codes = problem.first_impossible(entries)
     where = f"{name} is ruled out by zeros in the model or the prior. "
     if (seen := counts * ~problem.space.support).any():
-        entry = problem.specification.entry_name(int(seen.argmax()))
+        entry = model.entry_name(int(seen.argmax()))
         where += f"They fix {entry} at 0, but that happens in {seen.max():,.15g} of the rows. "
-    return impossible_step(problem.specification.model(entries), codes, problem.budget, where)
+    error = impossible_step(model.model(entries), codes, problem.budget, where)
+    advice = "give those entries small values"
+    if any(
+        model.binding_zeros(factor) is not None for factor in model.supplied.keys() - model.fixed
+    ):
+        advice = "pass keep_zeros=False if the model's zeros are only a start"
+    return ImpossibleEvidenceError(f"{error} Correct the data, or {advice}.")
 
 
 def _check_size(model: Specification, limit: float, copies: int) -> None:

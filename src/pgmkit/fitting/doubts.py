@@ -1,30 +1,14 @@
 """Warnings that a fit is probably not what was meant. Each costs next to nothing to check."""
 
-from itertools import combinations
-from typing import Any
-
-from pgmkit.core.labels import Label, listing
+from pgmkit.core.labels import listing
+from pgmkit.core.rows import Cases
 from pgmkit.errors import warn
 from pgmkit.fitting.result import NetworkFit
+from pgmkit.problem.constants import is_constant
 from pgmkit.problem.counting import Observed
 from pgmkit.problem.specification import Specification
 
-
-def warn_of_arrows(structure: Any) -> None:
-    """Without an immorality, arrows and links give the same model, and a mistake is harmless."""
-    if not isinstance(structure, list | tuple | set):
-        return
-    if all(isinstance(pair, tuple) and len(pair) == 2 for pair in structure):
-        parents: dict[Label, set[Label]] = {node: set() for pair in structure for node in pair}
-        for parent, child in structure:
-            parents[child].add(parent)
-        couples = (couple for above in parents.values() for couple in combinations(above, 2))
-        if any(a not in parents[b] and b not in parents[a] for a, b in couples):
-            warn(
-                "A list of pairs is fitted as a Markov network, but read as arrows these would be "
-                "another model. Pass nx.DiGraph(pairs) for a Bayesian network. For a Markov "
-                "network pass nx.Graph(pairs), or each pair as a list to keep a potential on each."
-            )
+_FEWEST_REPEATS = 10  # fewer may be chance
 
 
 def warn_of_odd_data(model: Specification, observed: Observed) -> None:
@@ -44,6 +28,26 @@ def warn_of_odd_data(model: Specification, observed: Observed) -> None:
             "whole numbers, so they cannot be counts. AIC, BIC, priors and standard errors take "
             "them for counts. If they are survey weights, divide them by their mean."
         )
+
+
+def warn_of_constants(model: Specification, sequences: Cases) -> None:
+    """Of a cause that never changes within a sequence, though the model draws it at every step."""
+    count, causes = (
+        len(model.names),
+        {model.name_of(v) for scope in model.scopes for v in scope[:-1]},
+    )
+    for at, name in enumerate(model.names):
+        codes = sequences.codes[:, at]
+        if name in model.given or name not in causes or len(model.scopes[at + count]) > 1:
+            continue
+        is_telling = (
+            len(codes) > len(sequences.lengths) + _FEWEST_REPEATS and len({*codes[codes >= 0]}) > 1
+        )
+        if is_telling and is_constant(codes, sequences.lengths):
+            warn(
+                f"{name!r} is the same throughout each sequence, but the model draws it anew at "
+                f"every step, in forecasts too. If it is a constant, pass given={name!r}."
+            )
 
 
 def warn_of_the_result(fit: NetworkFit, is_unique: bool) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,14 +12,16 @@ import pandas as pd
 from scipy.special import xlogy
 
 from pgmkit.core.arguments import number_below, random_generator, whole_number
+from pgmkit.core.arrays import Bools
 from pgmkit.core.labels import Label
 from pgmkit.core.memory import MAX_WORK, read_budget
 from pgmkit.core.rows import Cases
 from pgmkit.errors import InvalidDataError, InvalidModelError
-from pgmkit.fitting import doubts, saturated, starts
+from pgmkit.fitting import absorbing, doubts, saturated, starts
 from pgmkit.fitting.ascent import Ascent
 from pgmkit.fitting.constraints import conditioned, read_space, ruled_out
 from pgmkit.fitting.inputs import read_inputs
+from pgmkit.fitting.labels import check_names
 from pgmkit.fitting.precision import MOST_CELLS_KEPT, Peak, method_for
 from pgmkit.fitting.result import NetworkFit
 from pgmkit.problem.counting import Observed, observe
@@ -40,10 +43,11 @@ def fit_network(
     states: Mapping[Any, Any] | None = None,
     prior: Any = 0,
     equivalent_sample_size: Any = None,
+    experience: Any = None,
     fixed: Any = (),
     tied: Any = (),
     given: Any = (),
-    keep_zeros: bool = False,
+    keep_zeros: bool | None = None,
     sequence: Label = None,
     time: Label = None,
     restarts: int | None = None,
@@ -63,8 +67,8 @@ def fit_network(
     ----------
     structure : graph, list of scopes, or model
         A DAG gives a Bayesian network. An undirected graph gives a Markov network with a potential
-        on each maximal clique, and a list of scopes one on each scope. A model's tables are the
-        first start.
+        on each maximal clique, and a list of sets one on each set. A model's tables are the first
+        start.
     frame : DataFrame of pandas, polars, Arrow or Dask
         A column for each node that is not hidden. Other columns are ignored.
     hidden : dict, optional
@@ -77,6 +81,9 @@ def fit_network(
     prior, equivalent_sample_size : optional
         Pseudo-counts, as ``network_posterior`` takes them. The default is maximum likelihood. A
         Markov network takes only a number as ``equivalent_sample_size``.
+    experience : number or dict, optional
+        Each row of the model's CPDs is a prior worth so many cases, as in Hugin and Netica. A node
+        that a dict leaves out, and that has no other prior, stays as it is.
     fixed : nodes, or a Markov network's scopes
         Those whose tables in the model stay as they are.
     tied : list of groups
@@ -85,8 +92,9 @@ def fit_network(
     given : nodes
         Filled columns to condition on. Their own tables count in neither the likelihood nor the
         parameters.
-    keep_zeros : bool
-        If true, the zeros of the model's tables stay zero, and are not parameters.
+    keep_zeros : bool, optional
+        By default the zeros of the model's tables stay zero, and are not parameters, but for those
+        that an earlier fit estimated. True keeps them all, and False none.
     sequence, time : column names, optional
         With ``time`` the structure has two slices, the frame has a row for each step of each
         ``sequence``, and the fitted network is a ``DynamicBayesianNetwork``. Keywords take the bare
@@ -141,6 +149,7 @@ def fit_network(
         weights=weights,
         prior=prior,
         equivalent_sample_size=equivalent_sample_size,
+        experience=experience,
         fixed=fixed,
         tied=tied,
         given=given,
@@ -148,7 +157,6 @@ def fit_network(
         sequence=sequence,
         time=time,
     )
-    doubts.warn_of_arrows(structure)
     if not model.directed and model.given and belief.weight:
         raise InvalidModelError("A Markov network takes given or equivalent_sample_size, not both.")
     model, dataset = read_data(model, frame, weights, budget.memory)
@@ -166,33 +174,52 @@ def fit_network(
     is_a_search = (observed.gaps > observed.steps / 2).any()
     runs = PASSES_OF_A_START * (effort.restarts or (starts.ENOUGH_STARTS if is_a_search else 1))
     conditions = dataset.changed(partial(only_given, model)).pooled()
+    is_allowed = space.support
     space = conditioned(space, observed, conditions) if model.given else space
-    return _fit(Problem(space, budget, dataset, runs), observed, conditions, belief.weight, effort)
+    return _fit(
+        Problem(space, budget, dataset, runs),
+        observed,
+        conditions,
+        is_allowed,
+        belief.weight,
+        effort,
+    )
 
 
 def _fit(
     problem: Problem,
     observed: Observed,
     conditions: Cases,
+    is_allowed: Bools,
     pseudo_rows: float,
     effort: starts.Effort,
 ) -> NetworkFit:
+    """``is_allowed`` is false only at the zeros that the user asked for."""
     space, model = problem.space, problem.specification
+    is_complete = not (observed.gaps % observed.steps).any()  # but for hidden nodes
+    is_kept = (
+        is_complete or model.is_in_time or observed.steps * len(model.names) <= MOST_CELLS_KEPT
+    )
+    cases: Any = problem.dataset.pooled() if is_kept else None
+    if model.is_in_time:
+        # Where a state is seen to last, that it does is an estimate, with its doubt.
+        never_seen, never_possible = absorbing.ways_out(space, cases)
+        problem = replace(problem, space=replace(space, support=space.support & ~never_seen))
+        space = replace(space, support=space.support & ~never_possible)
+        doubts.warn_of_constants(model, cases)
     is_closed = space.directed and not (
         observed.gaps.any() or observed.counts[~space.support].any()
     )
     if is_closed:
-        peaks, parameters = _count_once(space, observed), space.cpd_parameters
+        peaks, parameters = _count_once(problem.space, observed), space.cpd_parameters
     else:
         if problem.is_impossible():
             raise ruled_out(problem, observed.counts)
+        check_names(space, observed)
         method = method_for(problem, observed.weight, pseudo_rows)
-        peaks, parameters = starts.find_peaks(method, observed, effort), method.count_parameters()
-    best = peaks.best[0]
-    is_complete = not (observed.gaps % observed.steps).any()  # but for hidden nodes
-    is_kept = is_complete or observed.steps * len(model.names) <= MOST_CELLS_KEPT
-    cases: Any = problem.dataset.pooled() if is_kept else None
-    has_deviance = is_complete and not model.is_in_time
+        peaks = starts.find_peaks(method, observed, effort)
+        parameters = space.cpd_parameters if space.directed else method.count_parameters()
+    best, has_deviance = peaks.best[0], is_complete and not model.is_in_time
     counts, kept = (observed.counts, None) if is_closed else (None, cases)
     columns = ["log_likelihood", "objective", "iterations", "converged"]
     fit = NetworkFit(
@@ -207,6 +234,7 @@ def _fit(
         saturated.degrees_of_freedom(problem, observed, conditions, parameters),
         model,
         best.entries,
+        is_allowed & (best.entries == 0),
         problem.budget,
         Peak(space, best.entries, pseudo_rows, counts, kept, problem.budget),
     )

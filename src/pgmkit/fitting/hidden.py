@@ -3,7 +3,7 @@
 A node is *latent* if few rows or none observe it, and other nodes depend on it. To *relabel* it is
 to permute its states in every table that has it. Two of its states are *exchangeable* if no row
 observes either, and swapping them leaves the prior, the zeros and the fixed tables as they were.
-Any fit then has an equally good twin, and ``put_in_order`` chooses between them, for fits and for
+Any fit then has an equally good twin, and ``labels`` chooses between them, for fits and for
 posteriors alike.
 
 Variables that lie on one axis of a tied table cannot be relabelled apart, nor can the slices of a
@@ -16,7 +16,6 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from pgmkit.core.arrays import Floats, Ints
-from pgmkit.core.model import spread
 from pgmkit.problem.counting import Observed, state_layout
 from pgmkit.problem.space import ParameterSpace
 from pgmkit.problem.ties import bound_variables
@@ -27,10 +26,15 @@ _SHARE_SEEN = 1 / 3
 
 
 class LatentNode:
-    """``places`` has, for each table with the node, its entries' positions and the node's axes."""
+    """``places`` has, for each table with the node, its entries' positions and the node's axes.
 
-    def __init__(self, variables: list[int], places: list[tuple[Ints, list[int]]]) -> None:
-        self.variables, self.places = variables, places
+    ``factors`` has a factor of each of those tables.
+    """
+
+    def __init__(
+        self, variables: list[int], factors: list[int], places: list[tuple[Ints, list[int]]]
+    ) -> None:
+        self.variables, self.factors, self.places = variables, factors, places
         diagonals = [
             np.moveaxis(positions, axes, range(len(axes)))[
                 (np.arange(positions.shape[axes[0]]),) * len(axes)
@@ -114,66 +118,12 @@ def latent_nodes(space: ParameterSpace, observed: Observed) -> list[LatentNode]:
             continue
         bound = set(bound_to[variable])
         done |= bound
+        factors = sorted({factor for v in bound for factor in factors_with[v]})
         places = [
             (tables.positions[f], [axis for axis, v in enumerate(tables.scopes[f]) if v in bound])
-            for f in sorted({factor for v in bound for factor in factors_with[v]})
+            for f in factors
         ]
-        node = LatentNode(sorted(bound), places)
+        node = LatentNode(sorted(bound), factors, places)
         node.find_exchangeable(known, np.flatnonzero(sum(seen[v] for v in bound) == 0).tolist())
         nodes.append(node)
     return nodes
-
-
-def agreements(space: ParameterSpace, nodes: Sequence[LatentNode]) -> tuple[Floats, Floats]:
-    """For each entry, how many of its node's parents are in the state of the same name.
-
-    Only a parent with the very same states counts. The first array is for pairs of which one is
-    latent and has named states, as a true class and a rating of it. The second is for pairs of
-    which both are latent, as a state and the next.
-    """
-    tables, latent = space.tables, {variable for node in nodes for variable in node.variables}
-    model = space.specification
-    states, numbered = model.node_states, model.find(model.numbered)
-    with_observed, with_latent = np.zeros((2, tables.size))
-    for scope, positions in zip(tables.scopes, tables.positions, strict=True):
-        for parent in scope[:-1]:
-            pair = parent, scope[-1]
-            unseen = latent.intersection(pair)
-            is_named = unseen.isdisjoint(numbered)
-            if (
-                unseen
-                and (is_named or len(unseen) == 2)
-                and {*states[parent]} == {*states[pair[1]]}
-            ):
-                same = np.array([[a == b for b in states[pair[1]]] for a in states[parent]])
-                found = with_latent if len(unseen) == 2 else with_observed
-                found[positions] += spread(same, pair, scope)
-    return with_observed, with_latent
-
-
-def put_in_order(
-    space: ParameterSpace, nodes: Sequence[LatentNode], entries: Floats, counts: Floats
-) -> None:
-    """Number the exchangeable states of a fit, in place, along with its expected ``counts``.
-
-    The first rule that tells them apart decides: to match the model's own tables; to agree with
-    observed neighbours that have the same states; or else with the commonest first.
-    """
-    supplied, agreeing = np.nan_to_num(space.supplied), agreements(space, nodes)[0]
-    for node in nodes:
-        if np.ptp(supplied[node.profiles], axis=0).any():
-            order = node.nearest_orders(entries[None], supplied, node.groups)[0]
-        elif np.ptp(agreeing[node.profiles], axis=0).any():
-            order = node.nearest_orders(counts[None], agreeing, node.groups)[0]
-        else:
-            totals = sum(
-                np.moveaxis(counts[positions], axes[-1], 0).reshape(len(node.groups), -1).sum(1)
-                for positions, axes in node.places
-            )
-            keys = np.vstack([counts[node.profiles.T[::-1]], totals]) / (np.sum(totals) or 1)
-            # Rounded, so that a tie in size is settled by the other counts and not by noise.
-            ranked, order = np.lexsort(-keys.round(5)), np.arange(len(node.groups))
-            for group in set(node.groups.tolist()):
-                order[node.groups == group] = ranked[node.groups[ranked] == group]
-        node.relabel(entries, order)
-        node.relabel(counts, order)

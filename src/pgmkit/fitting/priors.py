@@ -14,7 +14,7 @@ from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import Label, are_numbers_from_zero, listing
 from pgmkit.core.model import Model, checked_states
 from pgmkit.core.states import StateIndex, in_natural_order
-from pgmkit.errors import InvalidModelError
+from pgmkit.errors import InvalidModelError, warn
 from pgmkit.inference.engine import CliqueTreeInference
 from pgmkit.problem.keywords import check_order_of_parents
 from pgmkit.problem.specification import Family, Specification, States
@@ -34,6 +34,7 @@ class Prior:
     per_table: bool
     network: Model | None = None
     by_node: Mapping[Label, "Prior | LabelledTable"] = field(default_factory=dict)
+    is_experience: bool = False  # if so, ``weight`` is spread over each row as the model's CPD is
 
     def states(self, nodes: Sequence[Label]) -> dict[Label, tuple[Label, ...]]:
         """The states that the prior declares."""
@@ -74,15 +75,24 @@ class Prior:
                         f"but in the prior network they are {listing(names)}."
                     )
         tables = []
-        for family in families:
+        for factor, family in enumerate(families):
             prior, shape = self.by_node.get(family[-1], self), [len(states[n]) for n in family]
-            if isinstance(prior, LabelledTable):
+            if factor in model.fixed:
+                table = np.zeros(shape)
+            elif isinstance(prior, LabelledTable):
                 table = prior.aligned([indexes[node] for node in prior.scope])
                 table = table.transpose([prior.scope.index(node) for node in family]).copy()
                 if list(table.shape) != shape:
                     raise InvalidModelError(
                         f"The prior of {family[-1]!r} has shape {table.shape}, but the states of "
                         f"{listing(family)} call for {tuple(shape)}."
+                    )
+            elif prior.is_experience:
+                table = prior.weight * model.supplied_table(factor)
+                if np.isnan(table).any():
+                    raise InvalidModelError(
+                        f"experience needs the model's own table of {family[-1]!r}, on the states "
+                        "of the fit. Give it one, or pass a dict of the nodes that have one."
                     )
             elif engine is not None:
                 # The BDe prior: the counts expected in so many rows drawn from the network.
@@ -164,6 +174,37 @@ def read_prior(prior: Any, sample_size: Any, model: Specification, default: floa
             f"Pass the pseudo-count prior={prior!r} or equivalent_sample_size, not both."
         )
     return Prior(sample_size, True, None, by_node)
+
+
+def with_experience(
+    model: Specification, prior: Prior, experience: Any, is_default: bool
+) -> tuple[Prior, list[Label]]:
+    """Also the nodes that are to stay as they are. ``is_default`` is of the prior for all nodes."""
+    if experience is None:
+        if prior.per_table and prior.network is None and model.supplied and model.directed:
+            warn(
+                "equivalent_sample_size alone shrinks the tables towards uniform ones, and not "
+                "towards the model's. To start from the model's numbers, pass experience= instead."
+            )
+        return prior, []
+    if not model.directed:
+        raise InvalidModelError("experience is for the CPDs of a Bayesian network.")
+
+    def worth(cases: Any) -> Prior:
+        return Prior(positive(cases, "experience", InvalidModelError), False, is_experience=True)
+
+    if not isinstance(experience, Mapping):
+        if not is_default:
+            raise InvalidModelError("Pass experience or another prior for all nodes, not both.")
+        return replace(worth(experience), by_node=prior.by_node), []
+    by_node = dict(prior.by_node)
+    for variable, cases in _by_variable(model, experience).items():
+        if by_node.setdefault(node := model.nodes[variable], own := worth(cases)) is not own:
+            raise InvalidModelError(f"{node!r} has both experience and another prior.")
+    ties = model.ties or range(len(model.nodes))
+    learning = {ties[variable] for variable in model.find(list(by_node))}
+    left_out = [model.nodes[factor] for factor in model.supplied if ties[factor] not in learning]
+    return replace(prior, by_node=by_node), left_out if is_default else []
 
 
 def _by_variable(model: Specification, by_key: Mapping[Any, Any]) -> dict[int, Any]:

@@ -12,7 +12,7 @@ import pandas as pd
 from pgmkit.adapters.frames import Frame
 from pgmkit.adapters.to_pandas import bytes_of_entry_table
 from pgmkit.core.arguments import probability, random_generator
-from pgmkit.core.arrays import Floats
+from pgmkit.core.arrays import Bools, Floats
 from pgmkit.core.cached import cached
 from pgmkit.core.memory import Budget, check_memory
 from pgmkit.core.versioned import Versioned, migrations
@@ -67,6 +67,7 @@ class NetworkFit(Versioned):
     degrees_of_freedom: int | None
     _model: Specification
     _entries: Floats
+    _estimated_zeros: Bools
     _budget: Budget
     _peak: Peak | None
 
@@ -76,7 +77,7 @@ class NetworkFit(Versioned):
 
     @cached
     def network(self) -> Any:
-        return self._model.network(self._entries)
+        return self._model.network(self._entries, self._estimated_zeros)
 
     @property
     def aic(self) -> float:

@@ -18,7 +18,8 @@ from pgmkit.core.arrays import Floats, Ints
 from pgmkit.core.progress import progress_bar
 from pgmkit.fitting.ascent import Ascent, Stopping
 from pgmkit.fitting.em import EM
-from pgmkit.fitting.hidden import LatentNode, agreements, latent_nodes, put_in_order
+from pgmkit.fitting.hidden import LatentNode, latent_nodes
+from pgmkit.fitting.labels import agreements, matched_between_groups, put_in_order
 from pgmkit.fitting.markov import Potentials
 from pgmkit.problem.counting import Observed
 
@@ -167,10 +168,23 @@ class _PeakSearch:
         lowered = ascent.objective - 100 * stopping.margin(ascent.objective)
         rank = sum(peak.objective >= lowered for peak in self.peaks)
         if rank == 0 or (ascent.converged and rank < _PEAKS_KEPT):
+            ascent = self._matched(ascent, stopping)
             put_in_order(self.space, self.nodes, ascent.entries, ascent.counts)
             if all(self._differ(ascent, peak) for peak in self.peaks[:rank]):
                 lower = [peak for peak in self.peaks[rank:] if self._differ(ascent, peak)]
                 self.peaks = [*self.peaks[:rank], ascent, *lower][:_PEAKS_KEPT]
+
+    def _matched(self, ascent: Ascent, stopping: Stopping) -> Ascent:
+        """The same peak with its classes in one order in all groups, where that is as good."""
+        start = matched_between_groups(self.space, self.nodes, ascent.entries, ascent.counts)
+        if start is None or not ascent.converged:
+            return ascent
+        twin = self.method.maximise(start, stopping._replace(rival=-math.inf))
+        if not math.isclose(twin.objective, ascent.objective, rel_tol=1e-7):
+            return ascent
+        return ascent._replace(
+            entries=twin.entries, counts=twin.counts, log_likelihood=twin.log_likelihood
+        )
 
     def _differ(self, first: Ascent, second: Ascent) -> bool:
         """Whether some entry's expected count differs by a hundredth of the rows."""

@@ -27,7 +27,7 @@ def draw_codes(
     model = solver.model
     needed = count * (6 * len(model.nodes) + 64)
     work = f"A sample of {count:,} rows"
-    check_memory(needed, solver.budget.memory, work, " or draw fewer at a time")
+    check_memory(needed, solver.budget.memory, work, " or ask for fewer draws at a time")
     codes = {node: np.full(count, code, np.int32) for node, code in evidence.observed.items()}
     factors = conditioned(model, evidence)
     if factors:

@@ -1,5 +1,6 @@
 """Today's fields of a fit or a posterior, from those of formats 1 to 3."""
 
+import math
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
@@ -29,22 +30,28 @@ def upgrade_fit(state: dict[str, Any]) -> dict[str, Any]:
     )
     model = replace(model, hidden=model.find_names(read_latents(network)))
     entries = model.tables.join([fitted.tables[first] for first, *_ in model.tables.factors_of])
+    zeros = (entries == 0) & getattr(solved, "support", True)
+    marked = model.network(entries, zeros)
+    for old, new in zip(
+        *(getattr(n, "cpds", None) or n.factors for n in (network, marked)), strict=False
+    ):
+        old.estimated_zeros = getattr(new, "estimated_zeros", set())
     if solved is None:
         seen = [len(states) for name, states in model.states.items() if name not in model.hidden]
-        state.setdefault(
-            "degrees_of_freedom", np.prod(seen, dtype=object) - 1 - state["parameters"]
-        )
-        return state | {
-            "_model": model,
-            "_entries": entries,
-            "_budget": read_budget(None),
-            "_peak": None,
-        }
-    model = replace(model, given=model.find_names(model.labels(solved.given)))
-    space = ParameterSpace(model, entries, solved.is_free, solved.support, solved.pseudo_counts)
-    counts = solved.counts if solved.has_closed_form else None
-    peak = Peak(space, entries, solved.pseudo_rows, counts, solved.rows, solved.budget)
-    return state | {"_model": model, "_entries": entries, "_budget": solved.budget, "_peak": peak}
+        state.setdefault("degrees_of_freedom", math.prod(seen) - 1 - state["parameters"])
+        budget, peak = read_budget(None), None
+    else:
+        model = replace(model, given=model.find_names(model.labels(solved.given)))
+        space = ParameterSpace(model, entries, solved.is_free, solved.support, solved.pseudo_counts)
+        budget, counts = solved.budget, solved.counts if solved.has_closed_form else None
+        peak = Peak(space, entries, solved.pseudo_rows, counts, solved.rows, budget)
+    return state | {
+        "_model": model,
+        "_entries": entries,
+        "_estimated_zeros": zeros,
+        "_budget": budget,
+        "_peak": peak,
+    }
 
 
 def upgrade_posterior(state: dict[str, Any]) -> dict[str, Any]:
@@ -84,12 +91,13 @@ def upgrade_posterior(state: dict[str, Any]) -> dict[str, Any]:
         "dropped_rows": state["dropped_rows"],
         "_space": ParameterSpace(model, supplied, np.ones(len(prior), bool), prior > 0, prior),
         "_statistics": state["_statistics"],
+        "_times": {},
         "_rules": _Rules(old["prior"], gaps, old["max_memory"], old.get("seed", 0)),
     }
 
 
 def _specification(network: Model, is_in_time: bool, ties: Any) -> Specification:
-    model = replace(specification_of(network), supplied={}, ties=ties)
+    model = replace(specification_of(network), supplied={}, ties=ties, constants=())
     if not is_in_time:
         return model
     states = {name: own for (name, _), own in dict[Any, Any](model.states).items()}

@@ -77,8 +77,8 @@ def merged(node: Label, *seen: Iterable[Label]) -> tuple[Label, ...]:
     if twins := text_twins(ordered):
         raise InvalidDataError(
             f"{node!r} has both the text {twins[0]!r} and the value {twins[1]!r}, as when pandas "
-            "guesses a type for each chunk of a file. Read it with dtype=str; or, if the two "
-            "do differ, declare them with states=."
+            "guesses a type for each chunk of a file. Read it with dtype=str; or, if two states "
+            "do differ so, declare them with states=."
         )
     return ordered
 

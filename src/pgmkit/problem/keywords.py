@@ -15,9 +15,12 @@ from pgmkit.problem.ties import find_potentials
 _MOST_STATES = 1_000_000
 
 
-def with_time(model: Specification, sequence: Label, time: Label) -> Specification:
+def with_time(
+    model: Specification, sequence: Label, time: Label, by_table: Any = ()
+) -> Specification:
+    """``by_table`` holds the arguments that may name one slice's table of a node."""
     if time is not None:
-        return replace(in_two_slices(model), sequence=sequence, time=time)
+        return replace(in_two_slices(model, by_table), sequence=sequence, time=time)
     if sequence is not None:
         raise InvalidDataError("sequence= needs time=, the column that numbers each row's step.")
     return model
@@ -81,7 +84,7 @@ def with_given(model: Specification, given: Any) -> Specification:
     return model
 
 
-def with_fixed(model: Specification, fixed: Any, keep_zeros: bool) -> Specification:
+def with_fixed(model: Specification, fixed: Any, keep_zeros: bool | None) -> Specification:
     if model.directed:
         chosen = model.find(fixed)
     else:
@@ -93,7 +96,9 @@ def with_fixed(model: Specification, fixed: Any, keep_zeros: bool) -> Specificat
         chosen = [at for key in scopes if key is not None for at in find_potentials(model, key)]
     if bare := [model.title(at) for at in chosen if at not in model.supplied]:
         raise InvalidModelError(f"fixed names {listing(bare)}, but the model has no table to keep.")
-    return replace(model, fixed=tuple(chosen), keep_zeros=keep_zeros)
+    return replace(
+        model, fixed=tuple(chosen), keep_zeros=None if keep_zeros is None else bool(keep_zeros)
+    )
 
 
 def check_order_of_parents(model: Specification, factor: int, title: str) -> None:

@@ -23,7 +23,7 @@ from pgmkit.circuit.questions import Gradient
 from pgmkit.circuit.rows import Likelihood, RowPlanner
 from pgmkit.core.arrays import EMPTY, Bools, Codes, Floats, Ints, Scope
 from pgmkit.core.cached import WithoutCaches, cached
-from pgmkit.core.graph import closure, reverse, sort_dag
+from pgmkit.core.graph import closure
 from pgmkit.core.memory import Budget, check_memory
 from pgmkit.core.rows import Cases
 from pgmkit.core.tables import Tables
@@ -171,7 +171,7 @@ class Problem(WithoutCaches):
                 likelihood.complete(entries, rng) if factors else np.tile(cases.codes, (chains, 1))
             )
             chain, arrays = np.arange(chains).repeat(len(cases.codes)), tables.by_factor(entries)
-            for node in filter(cpds.__contains__, self._parents_first if cpds else ()):
+            for node in filter(cpds.__contains__, self.specification.parents_first if cpds else ()):
                 table = arrays[cpds[node]].reshape(-1, tables.cards[node])
                 scope = tables.scopes[cpds[node]][:-1]
                 shape = chains, *(tables.cards[parent] for parent in scope)
@@ -192,21 +192,15 @@ class Problem(WithoutCaches):
             if table.replaces is not None or self.measures
         ]
 
-    @cached
-    def _parents(self) -> list[Scope]:
-        return [scope[:-1] for scope in self.specification.scopes]
-
-    @cached
-    def _parents_first(self) -> list[int]:
-        return sort_dag(self.specification.nodes, self._parents, reverse(self._parents))
-
     def _bearing_on(self, cases: Cases, reported: Scope) -> tuple[int, ...]:
         """Of rows on a Bayesian network, only the ancestors of what is seen or asked for matter."""
         if self.specification.is_in_time or not self.space.directed:
             return tuple(self._factors)
-        seen = cases.codes[:, : len(self._parents)].max(axis=0, initial=EMPTY) >= 0
+        seen = cases.codes[:, : len(self.specification.names)].max(axis=0, initial=EMPTY) >= 0
         measured = [t.scope[-1] for t in self.varying if t.replaces is None and self.measures]
-        needed = closure(self._parents, [*np.flatnonzero(seen).tolist(), *reported, *measured])
+        needed = closure(
+            self.specification.parents, [*np.flatnonzero(seen).tolist(), *reported, *measured]
+        )
         return tuple(f for f in self._factors if self.tables.scopes[f][-1] in needed)
 
     @cached

@@ -15,7 +15,8 @@ from pgmkit.core.labels import Label, listing, suggestion, unknown_variable
 from pgmkit.core.memory import check_memory
 from pgmkit.core.rows import blank_codes
 from pgmkit.core.states import StateIndex, is_missing
-from pgmkit.errors import InvalidDataError, UnknownVariableError, warn
+from pgmkit.errors import InvalidDataError, UnknownVariableError
+from pgmkit.problem.constants import carry_constants, with_constants
 from pgmkit.problem.dataset import Dataset, Part, informative
 from pgmkit.problem.found_states import Values, values_in, with_found_states
 from pgmkit.problem.specification import Specification
@@ -48,7 +49,14 @@ def read_data(
     values, present, dropped = zip(*columns.collect(partial(_summed_up, model)), strict=True)
     hidden = tuple(name for name in model.names if name not in present[0])
     model = with_found_states(replace(model, hidden=hidden), values)
-    return model, Dataset(columns.transformed(partial(_encode_kept, model)), sum(dropped))
+    dataset = Dataset(columns.transformed(partial(_encode_kept, model)), sum(dropped))
+    if model.is_in_time:
+        cases = dataset.whole.cases
+        model = with_constants(model, cases) if model.constants is None else model
+        carry_constants(model, cases)
+    if model.given:
+        list(dataset.parts.collect(partial(check_given, model)))
+    return model, dataset
 
 
 def read_evidence(
@@ -59,11 +67,9 @@ def read_evidence(
     check_columns(model, frame, asked)
     is_readable = np.ones(len(frame), bool) if coerce else None
     columns = {name: frame.column(name) for name in model.names if frame.has(name)}
-    return Part(
-        origin.spread(_encode(model, columns, len(frame), is_readable), weights),
-        origin,
-        is_readable,
-    )
+    cases = origin.spread(_encode(model, columns, len(frame), is_readable), weights)
+    carry_constants(model, cases)
+    return Part(cases, origin, is_readable)
 
 
 def check_columns(model: Specification, frame: Frame, asked: Collection[Label]) -> None:
@@ -104,9 +110,18 @@ def _bytes_per_row(model: Specification) -> int:
     return _COPIES_OF_A_CODE * codes.nbytes + _BYTES_PER_ROW
 
 
-def _origin(model: Specification, frame: Frame, limit: float) -> RowLabels | Timeline:
+def _origin(
+    model: Specification, frame: Frame, limit: float, columns: Mapping[Label, Column] | None = None
+) -> RowLabels | Timeline:
+    """Given the ``columns`` that will be learnt from, it is checked that the times count steps."""
     if model.is_in_time:
-        return read_timeline(frame, model.sequence, model.time, limit)
+        seen = [
+            column.codes >= 0 for name, column in (columns or {}).items() if name not in model.given
+        ]
+        is_observing = np.any(seen, axis=0) if seen else np.ones(len(frame), bool)
+        return read_timeline(
+            frame, model.sequence, model.time, limit, None if columns is None else is_observing
+        )
     return RowLabels(frame.index)
 
 
@@ -116,9 +131,9 @@ def _read_columns(
     if len(frame) > rows_per_block(model, limit):
         needed, work = len(frame) * _bytes_per_row(model), f"Reading {len(frame):,} rows at once"
         check_memory(needed, limit, work, ", or pass a Dask frame of smaller partitions")
-    origin = _origin(model, frame, limit)
-    _check_columns_to_learn_from(model, frame)
     columns = {name: frame.column(name) for name in model.names if frame.has(name)}
+    origin = _origin(model, frame, limit, columns)
+    _check_columns_to_learn_from(model, frame)
     if weights is None and model.weights is not None and frame.has(model.weights):
         weights = model.weights
     is_a_node = weights is None and "_weight" in columns
@@ -152,9 +167,10 @@ def _check_columns_to_learn_from(model: Specification, frame: Frame) -> None:
     stems = {name[0] for name in list[Any](model.names) if is_a(name, "DynamicNode")}
     pairs = (name for name in frame.names if isinstance(name, tuple) and len(name) == 2)
     if later := [pair for pair in pairs if pair[0] in stems and pair[1] not in (0, 1)]:
-        warn(
-            f"A dynamic network has slices 0 and 1 only, so the columns {listing(later)} are "
-            "ignored. To use them, make a row of each pair of neighbouring slices."
+        raise InvalidDataError(
+            f"A dynamic network has slices 0 and 1 only, so the columns {listing(later)} would be "
+            "lost. To use them, pass a long frame, with a row for each step, and time=. Otherwise "
+            "drop them."
         )
 
 
@@ -169,9 +185,7 @@ def _encode_kept(model: Specification, part: _Columns) -> Part:
     # Their states are the values of the rows that are kept, and of no others.
     for name in () if weights.all() else model.undeclared:
         columns[name] = columns[name]._replace(codes=np.where(weights, columns[name].codes, EMPTY))
-    encoded = Part(part.origin.spread(_encode(model, columns, len(weights)), weights), part.origin)
-    check_given(model, encoded)
-    return encoded
+    return Part(part.origin.spread(_encode(model, columns, len(weights)), weights), part.origin)
 
 
 def _encode(

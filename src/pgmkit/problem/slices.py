@@ -1,21 +1,24 @@
 """Two-slice models, whose nodes are (name, 0) for the first step and (name, 1) for any later one.
 
 Users leave out whatever is the same in both slices. Here the model gets both copies of every node,
-and the two copies of a node that has one table for all steps are tied.
+and the two copies of a node that has one table for all steps are tied, unless something tells
+them apart.
 """
 
+from collections.abc import Mapping, Set
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from pgmkit.core.arrays import Scope
 from pgmkit.core.labels import Label, listing
-from pgmkit.core.model import Model
 from pgmkit.errors import InvalidModelError
-from pgmkit.problem.specification import Specification, States
+from pgmkit.problem.specification import Specification, States, SuppliedTable
 
 
-def in_two_slices(model: Specification) -> Specification:
-    """From a specification whose names are still the user's nodes."""
+def in_two_slices(model: Specification, by_table: Any = ()) -> Specification:
+    """From a specification whose names are still the user's nodes, and keywords by table."""
     nodes: Any = model.names
     if not model.directed:
         raise InvalidModelError("With time=, the model must be a DAG of two slices.")
@@ -55,13 +58,29 @@ def in_two_slices(model: Specification) -> Specification:
             if copy not in stated or (is_bare and other in stated):
                 scopes[copy] = moved(stated[other], copy)
                 listed[copy] = moved((*listed.get(other, stated[other][:-1]), other), copy)[:-1]
-        if set(moved(scopes[first], later)) == set(scopes[later]):
+        # A later copy that is left out brings its arrows, unless a table says otherwise.
+        left_out = [
+            v for v in scopes[first][:-1] if v + count not in stated and v not in scopes[later]
+        ]
+        if later not in supplied and (
+            brought := {v + count for v in left_out}.difference(scopes[later])
+        ):
+            listed[later] = (*listed.get(later, scopes[later][:-1]), *sorted(brought))
+            scopes[later] = (*sorted(listed[later], key=lambda v: (v % count, v)), later)
+        if set(moved(scopes[first], later)) != set(scopes[later]):
+            continue
+        for copy, other in (first, later), (later, first):
+            if other in supplied:
+                scope = tuple(v + copy - other for v in supplied[other].scope)
+                supplied.setdefault(copy, supplied[other]._replace(scope=scope))
+        is_named_apart = {first, later} <= stated.keys() and any(
+            _tells_apart(argument, name) for argument in by_table
+        )
+        if not is_named_apart and (
+            first not in supplied or _are_equal(supplied[first], supplied[later], count)
+        ):
             # Tied factors pair their axes in order, so both copies list their parents alike.
             scopes[later], ties[later] = moved(scopes[first], later), first
-            for copy, other in (first, later), (later, first):
-                if other in supplied:
-                    scope = tuple(v + copy - other for v in supplied[other].scope)
-                    supplied.setdefault(copy, supplied[other]._replace(scope=scope))
     both = replace(
         model,
         names=tuple(places),
@@ -73,8 +92,25 @@ def in_two_slices(model: Specification) -> Specification:
         listed_parents=listed,
         latents=tuple(dict.fromkeys(name for name, _ in list[Any](model.latents))),
     )
-    Model(both.nodes, (), both.scopes, (), True).parents_first()  # copies may have closed a cycle
+    both.parents_first  # noqa: B018 (the copies may have closed a cycle)
     return both
+
+
+def _are_equal(first: SuppliedTable, later: SuppliedTable, count: int) -> bool:
+    values = later.aligned(later.values, tuple(v + count for v in first.scope), first.states)
+    return values is not None and np.allclose(values, first.values, rtol=1e-9, atol=0)
+
+
+def _tells_apart(argument: Any, name: Label) -> bool:
+    """Whether it says something of one copy that it does not say of the other."""
+    if not isinstance(argument, Mapping):
+        is_one = argument in [(name, 0), (name, 1)] if isinstance(argument, tuple) else False
+        is_a_list = isinstance(argument, list | tuple | Set) and not is_one
+        argument = dict.fromkeys(argument if is_a_list else [argument] * is_one, True)
+    first, later = (argument.get((name, s), argument.get(name)) for s in (0, 1))
+    return first is not later and not np.array_equal(
+        np.array(first, object), np.array(later, object)
+    )
 
 
 def _states_by_name(by_node: Any) -> States:

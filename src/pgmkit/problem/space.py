@@ -66,11 +66,18 @@ class ParameterSpace(WithoutCaches):
         """Entries that allow whatever any in the space would."""
         return self.uniform if self.directed else self.support.astype(float)
 
+    @cached
+    def _without_counts(self) -> Floats:
+        """The model's own numbers where it has them, and otherwise uniform rows."""
+        shares = np.nan_to_num(self.supplied) * self.support
+        totals = self.tables.row_totals(shares)
+        return np.divide(shares, totals, out=self.uniform.copy(), where=totals > 0)
+
     def normalised(self, counts: Floats) -> Floats:
-        """Each row's counts over their total. A row with none is uniform; a fixed table stays."""
+        """Each row's counts over their total. A fixed table stays, and so does a row with none."""
         counts = np.where(self.is_movable, counts, 0)
         totals = self.tables.row_totals(counts)
-        entries = np.divide(counts, totals, out=self.uniform.copy(), where=totals > 0)
+        entries = np.divide(counts, totals, out=self._without_counts.copy(), where=totals > 0)
         return np.where(self.is_free, entries, self.supplied)
 
     def log_prior(self, entries: Floats) -> float:

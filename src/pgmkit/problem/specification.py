@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from pgmkit.adapters.to_pgmpy import build_dynamic_network, build_model
 from pgmkit.core.arrays import Bools, Floats, Scope
 from pgmkit.core.cached import WithoutCaches, cached
 from pgmkit.core.dimensions import Dimensions, name_dimensions
+from pgmkit.core.graph import reverse, sort_dag
 from pgmkit.core.labels import Label, find_nodes, listing
 from pgmkit.core.model import Model, checked_table
 from pgmkit.core.states import StateIndex
@@ -30,6 +31,16 @@ class SuppliedTable(NamedTuple):
     scope: Scope
     states: Sequence[Sequence[Label]]
     values: Floats
+    estimated_zeros: Bools | None = None  # as in ``Model``
+
+    def aligned(self, values: np.ndarray, scope: Scope, states: Any) -> np.ndarray | None:
+        """An array of this table's shape on another order of axes and states, if they pair off."""
+        axes = list(map(self.scope.index, scope))
+        orders: Any = [
+            StateIndex(None, wanted).order_of(self.states[axis])
+            for wanted, axis in zip(states, axes, strict=True)
+        ]
+        return None if None in orders else values.transpose(axes)[np.ix_(*orders)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +63,14 @@ class Specification(WithoutCaches):
     listed_parents: Mapping[int, Scope] = field(default_factory=dict)  # in the order of the edges
     appearance: Mapping[Label, Any] = field(default_factory=dict)  # as in ``Model``
     fixed: Collection[int] = ()  # the factors that stay as supplied
-    keep_zeros: bool = False
+    keep_zeros: bool | None = None
     # These hold names.
     latents: Collection[Label] = ()  # hidden wherever they have no column
     hidden: Collection[Label] = ()
     numbered: Collection[Label] = ()  # their states were only counted, so 0, 1, ... mean nothing
     undeclared: Collection[Label] = ()  # their states are the values seen so far
     given: Collection[Label] = ()
+    constants: Collection[Label] | None = None  # given, and the same throughout each sequence
     # These name columns.
     sequence: Label = None
     time: Label = None
@@ -100,6 +112,15 @@ class Specification(WithoutCaches):
         return self.nodes[factor] if self.directed else self.labels(self.scopes[factor])
 
     @cached
+    def parents(self) -> list[Scope]:
+        return [scope[:-1] for scope in self.scopes]
+
+    @cached
+    def parents_first(self) -> list[int]:
+        """The variables in an order that the arrows follow. A cycle is an error."""
+        return sort_dag(self.nodes, self.parents, reverse(self.parents))
+
+    @cached
     def node_states(self) -> tuple[tuple[Label, ...], ...]:
         return tuple(self.states[name] for name in self.names) * self.slices
 
@@ -122,23 +143,39 @@ class Specification(WithoutCaches):
 
     def supplied_table(self, factor: int) -> Floats:
         """On the factor's axes and states. It is NaN if the model has none, or has other states."""
-        scope, nodes = self.scopes[factor], self.labels(self.scopes[factor])
-        states = [self.node_states[variable] for variable in scope]
-        if table := self.supplied.get(factor):
-            axes = list(map(table.scope.index, scope))
-            orders = [
-                StateIndex(node, wanted).order_of(table.states[axis])
-                for node, wanted, axis in zip(nodes, states, axes, strict=True)
-            ]
-            if None not in orders:
-                values = table.values.transpose(axes)[np.ix_(*orders)]  # type: ignore[arg-type]
+        nodes, states = (
+            self.labels(self.scopes[factor]),
+            [self.node_states[v] for v in self.scopes[factor]],
+        )
+        if factor >= len(self.names) and self.name_of(factor) in (self.constants or ()):
+            return np.eye(len(states[0]))
+        if factor in self.supplied:
+            if (values := self._aligned(factor, self.supplied[factor].values)) is not None:
                 return checked_table(nodes, states, values, self.directed)
             if factor in self.fixed:
-                at = orders.index(None)
                 raise InvalidModelError(
-                    f"A fixed table has other states of {nodes[at]!r} than {listing(states[at])}."
+                    f"A fixed table has other states of {listing(nodes)} than {listing(states)}."
                 )
         return np.full(list(map(len, states)), np.nan)
+
+    def binding_zeros(self, factor: int) -> Bools | None:
+        """The zeros of a supplied table that are part of the model, if it has any."""
+        _, _, values, estimated = self.supplied[factor]
+        is_bound = values == 0
+        if self.keep_zeros is None and estimated is not None:
+            is_bound &= ~estimated
+        if self.keep_zeros is False or not is_bound.any():
+            return None
+        if (aligned := self._aligned(factor, is_bound)) is None:
+            raise InvalidModelError(
+                f"The table of {self.title(factor)!r} has zeros, and other states than the fit. "
+                "Give the model those states, or pass keep_zeros=False to let its zeros go."
+            )
+        return aligned
+
+    def _aligned(self, factor: int, values: np.ndarray) -> np.ndarray | None:
+        scope = self.scopes[factor]
+        return self.supplied[factor].aligned(values, scope, [self.node_states[v] for v in scope])
 
     def complete_tables(self) -> list[Floats]:
         """The supplied table of each factor, where all are needed."""
@@ -162,12 +199,15 @@ class Specification(WithoutCaches):
             self.nodes, self.node_states, self.scopes, arrays, self.directed, self.appearance
         )
 
-    def network(self, entries: Floats) -> Any:
+    def network(self, entries: Floats, estimated_zeros: Bools | None = None) -> Any:
         """The pgmpy model that goes back, whose latents are the hidden nodes."""
+        marks = [] if estimated_zeros is None else self.tables.by_factor(estimated_zeros)
+        marked = {factor: zeros for factor, zeros in enumerate(marks) if zeros.any()}
+        model = replace(self.model(entries), estimated_zeros=marked)
         hidden = self.labels(sorted(self.find(self.hidden)))
         if self.is_in_time:
-            return build_dynamic_network(self.model(entries), hidden)
-        network = build_model(self.model(entries))
+            return build_dynamic_network(model, hidden)
+        network = build_model(model)
         if hidden:
             network.latents = set(hidden) if self.directed else list(hidden)
         return network
@@ -179,8 +219,8 @@ class Specification(WithoutCaches):
         "φ(a=0, b=1)".
         """
         lines, titles = [], []
-        for factor, variable in self.listed_tables.items():
-            scope = self.scopes[factor]
+        for factor in self.listed_factors:
+            variable, scope = self.title(factor), self.scopes[factor]
             cells = product(*(self.node_states[member] for member in scope))
             texts = product(*self.axis_texts(factor))
             if self.directed:
@@ -192,24 +232,20 @@ class Specification(WithoutCaches):
                 lines += [(variable, cell, ()) for cell in cells]
                 titles += [f"φ({', '.join(text)})" for text in texts]
         positions = np.concatenate(
-            [self.tables.positions[f] for f in self.listed_tables], axis=None
+            [self.tables.positions[f] for f in self.listed_factors], axis=None
         )
         labels = pd.DataFrame(lines, titles, ["variable", "state", "given"], dtype=object)
         return labels.assign(position=positions)
 
     @cached
-    def listed_tables(self) -> dict[int, Label]:
-        """What a user calls each factor. A table for all steps is listed once, by its bare name."""
-        titles, table_of = (
-            dict(enumerate(map(self.title, range(len(self.scopes))))),
-            self.tables.table_of,
-        )
-        for name in self.names if self.is_in_time else ():
-            first, later = self.copies[name]
-            if table_of[first] == table_of[later]:
-                titles[first] = name
-                del titles[later]
-        return titles
+    def listed_factors(self) -> list[int]:
+        """All but the later copy of a table that serves all steps."""
+        count, table_of = len(self.names), self.tables.table_of
+        is_copy = [
+            self.is_in_time and at >= count and of == table_of[at - count]
+            for at, of in enumerate(table_of)
+        ]
+        return [factor for factor in range(len(self.scopes)) if not is_copy[factor]]
 
     def axis_texts(self, factor: int) -> list[list[str]]:
         """For each axis of a table, a text such as "a=0" for each state."""
@@ -217,8 +253,8 @@ class Specification(WithoutCaches):
         prefixes = ["previous " if v < count <= factor and self.is_in_time else "" for v in scope]
         # Where the later steps have another table that would read the same.
         if (
-            factor + count in self.listed_tables
-            and self.is_in_time
+            self.is_in_time
+            and factor + count in self.listed_factors
             and min(self.scopes[factor + count]) >= count
         ):
             prefixes[-1] = "first "

@@ -1,6 +1,7 @@
 """From a graph, a list of scopes or a model, to a specification with no keywords yet."""
 
-from collections.abc import Collection, Hashable
+from collections import Counter
+from collections.abc import Collection, Hashable, Set
 from itertools import islice
 from typing import Any
 
@@ -10,6 +11,7 @@ from pgmkit.adapters.from_pgmpy import (
     plain_node,
     read_appearance,
     read_cpds,
+    read_estimated_zeros,
     read_graph,
     read_latents,
     read_model,
@@ -44,7 +46,12 @@ def read_structure(source: Any) -> Specification:
 
 def specification_of(model: Model, latents: Collection[Label] = ()) -> Specification:
     supplied = {
-        at: SuppliedTable(scope, [model.states[node] for node in scope], model.tables[at])
+        at: SuppliedTable(
+            scope,
+            [model.states[node] for node in scope],
+            model.tables[at],
+            model.estimated_zeros.get(at),
+        )
         for at, scope in enumerate(model.scopes)
     }
     return Specification(
@@ -65,6 +72,16 @@ def _read_scopes(source: Any) -> Specification:
     ]
     if not scopes:
         raise InvalidModelError("The list of scopes is empty.")
+    # An undirected graph's edges, and sets, cannot be meant as arrows.
+    is_unordered = is_a(source, "EdgeView") or any(isinstance(scope, Set) for scope in source)
+    if not is_unordered and all(len(scope) == 2 for scope in scopes):
+        [(child, parents)] = Counter(child for _, child in set(scopes)).most_common(1)
+        if parents > 1:
+            raise InvalidModelError(
+                f"Read as arrows, these pairs give {list(index)[child]!r} several parents. Read as "
+                "the scopes of a Markov network, they are another model. Pass nx.DiGraph(pairs) "
+                "for the first, or write each scope as a set, [set(pair) for pair in pairs]."
+            )
     return Specification(tuple(index), tuple(scopes), False, {})
 
 
@@ -88,13 +105,15 @@ def _read_dag(source: Any, graph: Graph) -> Specification:
     }
     states, supplied = {}, {}
     # A model that is about to be fitted may lack some CPDs, or have gained edges since.
-    for nodes, names, values in read_cpds(source):
+    for (nodes, names, values), cpd in zip(
+        read_cpds(source), getattr(source, "cpds", ()), strict=True
+    ):
         at, *parents = scope = tuple(graph.index.get(node, -1) for node in nodes)
         if at >= 0:
             states[nodes[0]] = checked_states(nodes[0], names[0])
             if set(parents) == set(graph.parents[at]):
                 scopes[at], listed[at] = (*parents, at), scope[1:]
-                supplied[at] = SuppliedTable(scope, names, values)
+                supplied[at] = SuppliedTable(scope, names, values, read_estimated_zeros(cpd))
     return Specification(
         tuple(graph.nodes),
         tuple(scopes),

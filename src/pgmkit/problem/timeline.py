@@ -10,14 +10,16 @@ import pandas as pd
 
 from pgmkit.adapters.frames import Column, Frame, row_name
 from pgmkit.adapters.to_pandas import plain_index
-from pgmkit.core.arrays import EMPTY, Codes, Floats, Ints
+from pgmkit.core.arrays import EMPTY, Bools, Codes, Floats, Ints
 from pgmkit.core.labels import Label, suggestion
 from pgmkit.core.memory import check_memory
 from pgmkit.core.rows import Rows
-from pgmkit.core.states import in_natural_order, is_missing
+from pgmkit.core.states import is_missing
 from pgmkit.errors import InvalidDataError, UnknownVariableError, warn
+from pgmkit.problem.found_states import merged
 from pgmkit.sequences.cases import Sequences
 
+_MOST_SKIPPED = 3 / 4  # of the steps; past this, the times are taken to be in another unit
 _BYTES_PER_STEP = 100  # beside its codes: the arrays that put the steps in order
 
 
@@ -78,14 +80,19 @@ class Timeline(NamedTuple):
         return f"Sequence {row_name(self.labels, at)}, time {time}"
 
 
-def read_timeline(frame: Frame, sequence: Label, time: Label, max_memory: float) -> Timeline:
-    """Sequences are in the natural order of their labels, and each starts at its own first time."""
+def read_timeline(
+    frame: Frame, sequence: Label, time: Label, max_memory: float, is_observing: Bools | None
+) -> Timeline:
+    """Sequences are in the natural order of their labels, and each starts at its own first time.
+
+    A frame that is to be learnt from says which of its rows observe something.
+    """
     times = _whole_times(_filled_column(frame, time, "time"))
     sequences, labels = np.zeros(len(frame), np.int64), pd.RangeIndex(min(1, len(frame)))
     if sequence is not None:
         column = _filled_column(frame, sequence, "sequence")
         held = column.held()
-        ordered = sorted(held) if {*map(type, held)} == {int} else in_natural_order(held)  # type: ignore[type-var]
+        ordered: Any = sorted(held) if {*map(type, held)} == {int} else merged(sequence, held)  # type: ignore[type-var]
         number = {label: at for at, label in enumerate(ordered)}
         sequences = np.array([number.get(value, 0) for value in column.values], int)[column.codes]
         labels = plain_index(ordered).set_names([sequence])
@@ -93,12 +100,8 @@ def read_timeline(frame: Frame, sequence: Label, time: Label, max_memory: float)
     np.minimum.at(first, sequences, times)
     np.maximum.at(last, sequences, times)
     lengths, elapsed = last - first + 1, times - first[sequences]
-    unit = int(np.gcd.reduce(elapsed))
-    if unit > 1:
-        warn(
-            f"Every gap in {time!r} is a multiple of {unit:,}, and each number between counts as a "
-            f"step at which nothing was seen. If a step is {unit:,} long, divide the times by it."
-        )
+    if is_observing is not None:
+        _check_that_times_count_steps(time, times, sequences, is_observing)
     total = lengths.sum(dtype=float)
     needed, work = total * (_BYTES_PER_STEP + len(frame.names)), f"A frame of {total:,.0f} steps"
     check_memory(needed, max_memory, work, ", or number the times 0, 1, 2, ... without wide gaps")
@@ -111,6 +114,30 @@ def read_timeline(frame: Frame, sequence: Label, time: Label, max_memory: float)
             f"a column for each thing seen.{advice}"
         )
     return timeline
+
+
+def _check_that_times_count_steps(
+    name: Label, times: Ints, sequences: Ints, is_observing: Bools
+) -> None:
+    """What follows a sequence's last observation is a forecast, and does not bear on a fit."""
+    ends = np.full(sequences.max(initial=0) + 1, -(2**62))
+    np.maximum.at(ends, sequences[is_observing], times[is_observing])
+    order = np.lexsort((times, sequences))
+    order = order[times[order] <= ends[sequences[order]]]
+    gaps = np.where(np.diff(sequences[order]) == 0, np.diff(times[order]), 0)
+    skipped = (gaps - 1).clip(0).sum(dtype=float)
+    if skipped > _MOST_SKIPPED * (skipped + len(order)):
+        before, after = times[order[gaps.argmax() :][:2]]
+        raise InvalidDataError(
+            f"{skipped / (skipped + len(order)):.0%} of the steps that {name!r} spans have no row: "
+            f"its largest gap is from {before} to {after}. Renumber the times in their true unit, "
+            "without wide gaps, or add the empty rows if those steps are real."
+        )
+    if (unit := int(np.gcd.reduce(gaps))) > 1:
+        warn(
+            f"Every gap in {name!r} is a multiple of {unit:,}, and each number between counts as a "
+            f"step at which nothing was seen. If a step is {unit:,} long, divide the times by it."
+        )
 
 
 def _filled_column(frame: Frame, name: Label, keyword: str) -> Column:
