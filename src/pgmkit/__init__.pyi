@@ -4,6 +4,10 @@ from .bayes.network import NetworkPosterior as NetworkPosterior
 from .bayes.network_posterior import network_posterior as network_posterior
 from .conversion import moralize as moralize
 from .conversion import to_bayesian_network as to_bayesian_network
+from .cpds.logit import Logit as Logit
+from .cpds.normal import Normal as Normal
+from .cpds.poisson import Poisson as Poisson
+from .cpds.rates import Rates as Rates
 from .display.animation import animate_updates as animate_updates
 from .display.diagrams.graphs import plot_clique_tree as plot_clique_tree
 from .display.diagrams.graphs import plot_graph as plot_graph
@@ -23,6 +27,8 @@ from .errors import PgmkitWarning as PgmkitWarning
 from .errors import TooLargeError as TooLargeError
 from .errors import UnknownStateError as UnknownStateError
 from .errors import UnknownVariableError as UnknownVariableError
+from .fitting.chains import Chain as Chain
+from .fitting.comparison import compare_fits as compare_fits
 from .fitting.fit import fit_network as fit_network
 from .fitting.result import NetworkFit as NetworkFit
 from .formats.files import load as load
@@ -46,6 +52,7 @@ from .models import bayesian_network as bayesian_network
 from .models import count_parameters as count_parameters
 from .models import intervene as intervene
 from .models import markov_network as markov_network
+from .problem.survey import Survey as Survey
 from .problem.unrolling import unroll as unroll
 from .sampling.likelihood import network_likelihood as network_likelihood
 from .sampling.recover import recover as recover

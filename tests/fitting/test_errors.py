@@ -146,7 +146,12 @@ def test_a_potential_is_measured_against_its_largest_entry():
 def test_a_summary_past_the_limits_is_refused():
     frame = pd.DataFrame(np.random.default_rng(0).integers(40, size=(50, 3)), columns=list("abc"))
     frame.iloc[0, 0] = None
-    options = {"states": dict.fromkeys("abc", range(40)), "prior": 1, "restarts": 1}
+    options = {
+        "states": dict.fromkeys("abc", range(40)),
+        "prior": 1,
+        "restarts": 1,
+        "max_work": 5e9,
+    }
     fit = pk.fit_network(nx.DiGraph(["ab", "bc"]), frame, **options)
     with pytest.raises(pk.TooLargeError, match=r"information of 3,159 parameters.*max_work"):
         fit.summary()

@@ -206,7 +206,7 @@ def test_an_empty_column_is_not_hidden_in_silence():
 @pytest.mark.parametrize("total", [1, 3.3e8])
 def test_weights_that_cannot_be_counts(total):
     frame, weights = pd.DataFrame({"a": [0, 1, 1], "b": [0, 1, 0]}), np.array([1, 2, 4]) / 7 * total
-    with pytest.warns(pk.PgmkitWarning, match="cannot be counts.*divide them by their mean"):
+    with pytest.warns(pk.PgmkitWarning, match="table of frequencies.*multiply them by the number"):
         pk.fit_network(EDGE, frame, weights=weights)
     assert pk.fit_network(EDGE, frame, weights=weights / weights.mean()).rows == pytest.approx(3)
 

@@ -155,7 +155,7 @@ def test_it_stops_short_of_a_graph_too_wide():
         ({"max_parents": -1}, "max_parents"),
         ({"score": "mdl"}, "'bdeu'"),
         ({"prior": -1}, "prior"),
-        ({"weights": np.full(3000, 1 / 3000)}, "Weights count rows"),
+        ({"weights": np.arange(3000) == 0}, "Weights count rows"),
         ({"frame": GAPS[:0]}, "rows"),
         ({"frame": GAPS[[]]}, "no columns"),
     ],

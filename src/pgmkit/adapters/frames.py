@@ -65,6 +65,23 @@ class Column(NamedTuple):
             return UnknownStateError(f"{error} {_READ_AS_TEXT}")
         return error
 
+    def without_blanks(self) -> "Column":
+        """With blank text and NaN as nulls."""
+        blanks = [at for at, v in enumerate(self.values) if type(v) is not int and is_missing(v)]
+        return self._replace(codes=np.where(np.isin(self.codes, blanks), EMPTY, self.codes))
+
+    def numbers(self) -> Floats:
+        """Each cell as a finite number, or NaN if it is empty. Text that spells one counts."""
+        values = pd.to_numeric(pd.Series([*self.values, None], dtype=object), errors="coerce")
+        numbers = values.to_numpy(float).take(self.codes)
+        for row in np.flatnonzero(~np.isfinite(numbers) & (self.codes >= 0)).tolist():
+            if not is_missing(value := self.values[self.codes[row]]):
+                raise InvalidDataError(
+                    f"Row {row_name(self.index, row)}, column {self.name!r}: {value!r} is not a "
+                    "finite number. Correct it, or empty the cell."
+                )
+        return numbers
+
     def warn_of_states_read_as_empty(self, states: StateIndex) -> None:
         """pandas may have emptied cells such as "None" before they came here."""
         lost = sorted(MISSING_TO_PANDAS.intersection(states.exact).difference(self.values))
@@ -158,6 +175,12 @@ class Frame:
                     "by it, or drop it to count each once."
                 )
             return np.ones(len(self))
+        if is_a(weights, "Survey"):
+            raise InvalidDataError(
+                "A Survey is for fit_network and learn_structure. Elsewhere weights count rows: a "
+                "posterior would take them for so many independent cases, and be too narrow. Use "
+                "the fit's errors."
+            )
         if self.has(weights):
             given = self._columns[weights]
         elif isinstance(weights, str):

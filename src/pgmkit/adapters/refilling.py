@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from pgmkit.adapters.to_pandas import plain_index
-from pgmkit.core.arrays import Bools, Codes
+from pgmkit.core.arrays import Bools, Codes, Floats
 from pgmkit.core.states import StateIndex
 
 
@@ -26,6 +26,14 @@ def with_states(column: pd.Series, where: Bools, codes: Codes, states: StateInde
     if not is_held:  # such as text in a column that was wholly empty
         column, typed = column.astype(object), values.astype(object)
     return _replaced(column, where, typed.array.take(codes[where]))
+
+
+def with_numbers(column: pd.Series, where: Bools, numbers: Floats) -> pd.Series:
+    """The same for measurements. A column that cannot hold them becomes one of floats."""
+    is_whole = pd.api.types.is_integer_dtype(column) and not (numbers[where] % 1).any()
+    if not (is_whole or pd.api.types.is_float_dtype(column)):
+        column = pd.to_numeric(column.astype(object), errors="coerce").astype(float)
+    return _replaced(column, where, pd.Series(numbers[where]).astype(column.dtype).array)
 
 
 def _replaced(column: pd.Series, where: Bools, values: Any) -> pd.Series:

@@ -4,7 +4,7 @@ Left to itself, pandas would make levels of a tuple, floats of mixed numbers, an
 whatever it is given. These functions keep each label as it is, and in its place.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import product
 from typing import Any
@@ -79,3 +79,8 @@ def bytes_of_entry_table(network: Model) -> int:
         table.size * (600 + sum(8 + 3 * longest[node] for node in scope))
         for scope, table in zip(network.scopes, network.tables, strict=True)
     )
+
+
+def frame_of_columns(columns: Mapping[Label, Any], index: pd.Index) -> pd.DataFrame:
+    frame = pd.DataFrame(dict(enumerate(columns.values())), copy=False).set_axis(index)
+    return frame.set_axis(plain_index(list(columns)), axis="columns")

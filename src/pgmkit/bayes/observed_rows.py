@@ -195,7 +195,7 @@ def observe_rows(
     space = ParameterSpace(
         model, np.where(is_free, np.nan, supplied), is_free, is_free | (supplied > 0), 0 * supplied
     )
-    problem = Problem(space, budget, Dataset(Partitions([part])), GRADIENTS, varying)
+    problem = Problem(space, budget, Dataset(Partitions([part])), GRADIENTS, by_row=varying)
     problem.cost, model.directed or problem.conditions.cost  # noqa: B018 (to refuse at once)
 
     row, node = row_dimensions(name)

@@ -54,7 +54,7 @@ def _of_partition(space: ParameterSpace, cases: Cases) -> SufficientStatistics:
 
 def _is_open(model: Specification, cases: Cases) -> Bools:
     is_open = np.zeros(len(cases.weights), bool)
-    for (codes, _), owners, factors in cases.windows(len(model.names)):
+    for (codes, _), _, owners, factors in cases.windows(len(model.names)):
         has_gaps = codes.min(axis=0, initial=0) < 0
         for *parents, node in model.scopes[factors]:
             for parent in filter(has_gaps.__getitem__, parents):

@@ -90,7 +90,7 @@ class Rows(NamedTuple):
         return rows.take(np.lexsort(rows.codes.T))
 
     def windows(self, names: int) -> list[Window]:
-        return [Window(self, np.arange(len(self.weights)), slice(None))]
+        return [Window(self, slice(None), np.arange(len(self.weights)), slice(None))]
 
 
 class Distinct(NamedTuple):
@@ -101,6 +101,7 @@ class Distinct(NamedTuple):
 
 class Window(NamedTuple):
     rows: Rows
+    steps: Any  # which steps those are
     owners: Ints  # the case that each row is a step of
     factors: slice
 

@@ -5,6 +5,8 @@ would give it a uniform row, or use it as a hidden stop during skipped steps, an
 would bring the dead back. So it *stays*, unless the model's table or a prior says otherwise.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from pgmkit.core.arrays import Bools
@@ -16,7 +18,20 @@ from pgmkit.problem.space import ParameterSpace
 _UNKNOWN = -2
 
 
-def ways_out(space: ParameterSpace, sequences: Cases) -> tuple[Bools, Bools]:
+def with_stays(space: ParameterSpace, sequences: Cases) -> tuple[ParameterSpace, ParameterSpace]:
+    """The space to search, and the one whose parameters count.
+
+    Where a plain table's state is seen to last, that it does is an estimate, and has its doubt.
+    """
+    never_seen, never_possible = _ways_out(space, sequences)
+    never_possible |= never_seen & ~space.is_movable
+    searched, counted = (
+        replace(space, support=space.support & ~out) for out in (never_seen, never_possible)
+    )
+    return searched, counted
+
+
+def _ways_out(space: ParameterSpace, sequences: Cases) -> tuple[Bools, Bools]:
     """By entry: the moves out of such states, and those of a state that nothing at all follows."""
     model, tables = space.specification, space.tables
     is_seen, is_followed, is_left, is_staying = np.zeros((4, tables.size), bool)
@@ -24,7 +39,9 @@ def ways_out(space: ParameterSpace, sequences: Cases) -> tuple[Bools, Bools]:
     count, is_observing = len(model.names), observing_steps(model, sequences)
     for name in range(count):
         scope, positions = model.scopes[name + count], tables.positions[name + count]
-        if name not in scope:
+        if name not in scope or getattr(
+            model.forms.get(name + count), "is_in_continuous_time", False
+        ):
             continue
         states, codes = np.arange(tables.cards[name]), sequences.codes[:, name]
         # Where the node is empty but its children may speak for it, it may have moved.

@@ -39,7 +39,7 @@ class Stopping(NamedTuple):
 class Ascent(NamedTuple):
     """Where one start ended."""
 
-    entries: Floats
+    entries: Floats  # and then any coefficients
     counts: Floats  # by entry, those that are expected there
     log_likelihood: float
     history: list[float]  # the objective at each point that was kept

@@ -20,13 +20,21 @@ from pgmkit.problem.specification import Specification
 from pgmkit.problem.ties import one_for_each_table
 
 
-def read_space(model: Specification, prior: Prior, limit: float, copies: int) -> ParameterSpace:
+def read_space(model: Specification, prior: Prior, limit: float, copies: int = 1) -> ParameterSpace:
     """So many ``copies`` of the tables must fit within the limit."""
-    _check_size(model, limit, copies)
+    check_size(model, limit, copies)
+    for factor in model.forms.keys() & model.find(list(prior.by_node)):
+        raise InvalidModelError(
+            f"{model.nodes[factor]!r} has a form, and pseudo-counts are for tables."
+        )
     arrays = list(map(model.supplied_table, range(len(model.scopes))))
     supplied = one_for_each_table(model, arrays, model.fixed, "fixed tables")
-    pseudo_counts, is_free = prior.pseudo_counts(model, limit), ~model.entries_of(model.fixed)
+    pseudo_counts, is_free = (
+        prior.pseudo_counts(replace(model, fixed=(*model.fixed, *model.forms)), limit),
+        ~model.entries_of(model.fixed),
+    )
     support = np.where(is_free, (pseudo_counts > 0) | (prior.network is None), supplied > 0)
+    support |= model.entries_of(model.forms)
     if model.keep_zeros and not model.supplied:
         raise InvalidModelError("keep_zeros needs a model with tables.")
     zeros = {f: bound for f in model.supplied if (bound := model.binding_zeros(f)) is not None}
@@ -48,7 +56,7 @@ def conditioned(space: ParameterSpace, observed: Observed, conditions: Cases) ->
     """
     model, is_reached = space.specification, np.zeros(space.tables.size, bool)
     by_factor = list(zip(model.scopes, model.tables.by_factor(is_reached), strict=True))
-    for rows, _, factors in conditions.windows(len(model.names)):
+    for rows, *_, factors in conditions.windows(len(model.names)):
         for scope, table in by_factor[factors]:
             given = [variable for variable in scope if variable in model.given_variables]
             (counts,) = count_scopes(rows, [tuple(given)], model.tables.cards)
@@ -68,21 +76,23 @@ def conditioned(space: ParameterSpace, observed: Observed, conditions: Cases) ->
 def ruled_out(problem: Problem, counts: Floats) -> PgmkitError:
     """The error for the first step that has no mass, where it is known that there is one."""
     model, entries = problem.specification, problem.space.loosest
-    name, codes = problem.first_impossible(entries)
+    name, codes = problem.first_impossible(problem.entries(problem.start(entries)))
     where = f"{name} is ruled out by zeros in the model or the prior. "
     if (seen := counts * ~problem.space.support).any():
         entry = model.entry_name(int(seen.argmax()))
         where += f"They fix {entry} at 0, but that happens in {seen.max():,.15g} of the rows. "
     error = impossible_step(model.model(entries), codes, problem.budget, where)
     advice = "give those entries small values"
+    if any(form.is_in_continuous_time for form in model.forms.values()):
+        advice = "allow moves in Rates that can reach this visit"
     if any(
         model.binding_zeros(factor) is not None for factor in model.supplied.keys() - model.fixed
     ):
-        advice = "pass keep_zeros=False if the model's zeros are only a start"
+        advice += "; or pass keep_zeros=False if the model's zeros are only a start"
     return ImpossibleEvidenceError(f"{error} Correct the data, or {advice}.")
 
 
-def _check_size(model: Specification, limit: float, copies: int) -> None:
+def check_size(model: Specification, limit: float, copies: int) -> None:
     shapes = [tuple(model.tables.cards[variable] for variable in scope) for scope in model.scopes]
     sizes = list(map(math.prod, shapes))
     largest = sizes.index(max(sizes))

@@ -1,6 +1,6 @@
 """Warnings that a fit is probably not what was meant. Each costs next to nothing to check."""
 
-from pgmkit.core.labels import listing
+from pgmkit.core.labels import Label, listing
 from pgmkit.core.rows import Cases
 from pgmkit.errors import warn
 from pgmkit.fitting.result import NetworkFit
@@ -22,11 +22,11 @@ def warn_of_odd_data(model: Specification, observed: Observed) -> None:
         )
     # Fractions with a mean near 1 have been rescaled, and stand for about as many rows as they are.
     is_rescaled = 0.5 < observed.weight / observed.steps < 2
-    if observed.fractions > 1e-9 * observed.weight and not is_rescaled:
+    if observed.fractions > 1e-9 * observed.weight and not (is_rescaled or model.is_survey):
         warn(
             f"The weights of {observed.steps:,} rows sum to {observed.weight:,.6g} and are not "
-            "whole numbers, so they cannot be counts. AIC, BIC, priors and standard errors take "
-            "them for counts. If they are survey weights, divide them by their mean."
+            "whole numbers. The rows are a table of frequencies, so AIC, BIC, priors and errors "
+            "take them for counts. If they are shares, multiply them by the number of cases."
         )
 
 
@@ -50,8 +50,14 @@ def warn_of_constants(model: Specification, sequences: Cases) -> None:
             )
 
 
-def warn_of_the_result(fit: NetworkFit, is_unique: bool) -> None:
-    if not fit:
+def warn_of_the_result(fit: NetworkFit, is_unique: bool, separated: list[Label]) -> None:
+    if separated:
+        warn(
+            f"Some coefficients of {listing(separated)} have no finite estimate, as under perfect "
+            "separation, or for a move that never happens. The fit is false, and their errors are "
+            "NaN. Leave out the term or the move."
+        )
+    elif not fit:
         warn(
             f"The fit had not converged after {fit.iterations:,} iterations. Raise max_iterations."
         )

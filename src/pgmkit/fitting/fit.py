@@ -12,26 +12,21 @@ import pandas as pd
 from scipy.special import xlogy
 
 from pgmkit.core.arguments import number_below, random_generator, whole_number
-from pgmkit.core.arrays import Bools
 from pgmkit.core.labels import Label
 from pgmkit.core.memory import MAX_WORK, read_budget
-from pgmkit.core.rows import Cases
-from pgmkit.errors import InvalidDataError, InvalidModelError
+from pgmkit.errors import InvalidModelError
 from pgmkit.fitting import absorbing, doubts, saturated, starts
 from pgmkit.fitting.ascent import Ascent
 from pgmkit.fitting.constraints import conditioned, read_space, ruled_out
-from pgmkit.fitting.inputs import read_inputs
+from pgmkit.fitting.inputs import read_inputs, read_weighted
 from pgmkit.fitting.labels import check_names
+from pgmkit.fitting.markov import Potentials
 from pgmkit.fitting.precision import MOST_CELLS_KEPT, Peak, method_for
 from pgmkit.fitting.result import NetworkFit
-from pgmkit.problem.counting import Observed, observe
-from pgmkit.problem.dataset import informative, only_given
+from pgmkit.problem.counting import Observed
+from pgmkit.problem.dataset import only_given
 from pgmkit.problem.problem import PASSES_OF_A_START, Problem
-from pgmkit.problem.reading import read_data
 from pgmkit.problem.space import ParameterSpace
-
-# Most of these are the steps that L-BFGS remembers.
-_COPIES_FOR_EM, _COPIES_FOR_LBFGS = 60, 90
 
 
 def fit_network(
@@ -44,6 +39,7 @@ def fit_network(
     prior: Any = 0,
     equivalent_sample_size: Any = None,
     experience: Any = None,
+    cpds: Mapping[Any, Any] | None = None,
     fixed: Any = (),
     tied: Any = (),
     given: Any = (),
@@ -74,8 +70,8 @@ def fit_network(
     hidden : dict, optional
         For each node that has no column, its number of states or their names. A pgmpy graph's
         ``latents`` are hidden too.
-    weights : column name or array, optional
-        How many times each row counts.
+    weights : column name, array or Survey, optional
+        How many times each row counts. Fractions are a survey's, except in a table of frequencies.
     states : dict, optional
         Nodes' states, where the model and the data do not list them all.
     prior, equivalent_sample_size : optional
@@ -84,6 +80,9 @@ def fit_network(
     experience : number or dict, optional
         Each row of the model's CPDs is a prior worth so many cases, as in Hugin and Netica. A node
         that a dict leaves out, and that has no other prior, stays as it is.
+    cpds : dict, optional
+        From a node to a form that takes its table's place: ``Logit``, ``Normal``, ``Poisson`` or
+        ``Rates``. Their formulas name covariates, which are columns that are not nodes.
     fixed : nodes, or a Markov network's scopes
         Those whose tables in the model stay as they are.
     tied : list of groups
@@ -150,6 +149,7 @@ def fit_network(
         prior=prior,
         equivalent_sample_size=equivalent_sample_size,
         experience=experience,
+        cpds=cpds,
         fixed=fixed,
         tied=tied,
         given=given,
@@ -159,86 +159,77 @@ def fit_network(
     )
     if not model.directed and model.given and belief.weight:
         raise InvalidModelError("A Markov network takes given or equivalent_sample_size, not both.")
-    model, dataset = read_data(model, frame, weights, budget.memory)
-    copies = _COPIES_FOR_EM if model.directed else _COPIES_FOR_LBFGS
-    space, dataset = (
-        read_space(model, belief, budget.memory, copies),
-        dataset.changed(partial(informative, model)),
-    )
-    observed = observe(model, dataset)
-    if not observed.weight:
-        raise InvalidDataError(
-            "There are no rows to fit: none observes anything, or all of their weights are zero."
-        )
+    model, dataset, observed, sample = read_weighted(model, frame, weights, budget.memory)
     doubts.warn_of_odd_data(model, observed)
-    is_a_search = (observed.gaps > observed.steps / 2).any()
-    runs = PASSES_OF_A_START * (effort.restarts or (starts.ENOUGH_STARTS if is_a_search else 1))
+    allowed = read_space(model, belief, budget.memory)
     conditions = dataset.changed(partial(only_given, model)).pooled()
-    is_allowed = space.support
-    space = conditioned(space, observed, conditions) if model.given else space
-    return _fit(
-        Problem(space, budget, dataset, runs),
-        observed,
-        conditions,
-        is_allowed,
-        belief.weight,
-        effort,
-    )
-
-
-def _fit(
-    problem: Problem,
-    observed: Observed,
-    conditions: Cases,
-    is_allowed: Bools,
-    pseudo_rows: float,
-    effort: starts.Effort,
-) -> NetworkFit:
-    """``is_allowed`` is false only at the zeros that the user asked for."""
-    space, model = problem.space, problem.specification
+    space = conditioned(allowed, observed, conditions) if model.given else allowed
     is_complete = not (observed.gaps % observed.steps).any()  # but for hidden nodes
     is_kept = (
         is_complete or model.is_in_time or observed.steps * len(model.names) <= MOST_CELLS_KEPT
     )
-    cases: Any = problem.dataset.pooled() if is_kept else None
+    cases: Any = dataset.pooled() if is_kept else None
+    searched = space
     if model.is_in_time:
-        # Where a state is seen to last, that it does is an estimate, with its doubt.
-        never_seen, never_possible = absorbing.ways_out(space, cases)
-        problem = replace(problem, space=replace(space, support=space.support & ~never_seen))
-        space = replace(space, support=space.support & ~never_possible)
         doubts.warn_of_constants(model, cases)
-    is_closed = space.directed and not (
-        observed.gaps.any() or observed.counts[~space.support].any()
+        searched, space = absorbing.with_stays(space, cases)
+
+    is_a_search = (observed.gaps > observed.steps / 2).any()
+    runs = PASSES_OF_A_START * (effort.restarts or (starts.ENOUGH_STARTS if is_a_search else 1))
+    problem = Problem(
+        searched, budget, dataset, runs, dataset.whole.patterns if model.forms else ()
+    )
+    is_closed = model.directed and not (
+        model.forms or observed.gaps.any() or observed.counts[~space.support].any()
     )
     if is_closed:
-        peaks, parameters = _count_once(problem.space, observed), space.cpd_parameters
+        peaks, parameters, separated = _count_once(searched, observed), space.cpd_parameters, []
     else:
         if problem.is_impossible():
             raise ruled_out(problem, observed.counts)
         check_names(space, observed)
-        method = method_for(problem, observed.weight, pseudo_rows)
+        method = method_for(problem, observed.weight, belief.weight)
         peaks = starts.find_peaks(method, observed, effort)
-        parameters = space.cpd_parameters if space.directed else method.count_parameters()
-    best, has_deviance = peaks.best[0], is_complete and not model.is_in_time
-    counts, kept = (observed.counts, None) if is_closed else (None, cases)
+        parameters = (
+            method.count_parameters() if isinstance(method, Potentials) else space.cpd_parameters
+        )
+        found = method.expectations(peaks.best[0].entries)
+        separated = [own.bound.regression.title for own in found if own.is_separated()]
+
+    best, scale = peaks.best[0], sample.scale if sample else 1
+    has_deviance = is_complete and not (model.is_in_time or model.forms)
+    # The errors are those of weights that count rows.
+    at_peak = Problem(
+        replace(space, pseudo_counts=scale * space.pseudo_counts), budget, patterns=problem.patterns
+    )
     columns = ["log_likelihood", "objective", "iterations", "converged"]
     fit = NetworkFit(
         float(best.log_likelihood),
         parameters,
-        observed.observing_weight,
+        float(round(scale * observed.observing_weight)) if sample else observed.observing_weight,
         saturated.deviance(cases, conditions, best.log_likelihood) if has_deviance else None,
-        bool(best.converged),
+        bool(best.converged and not separated),
         best.iterations,
         pd.DataFrame(peaks.starts, columns=columns).rename_axis("start"),
         np.array(best.history),
         saturated.degrees_of_freedom(problem, observed, conditions, parameters),
-        model,
-        best.entries,
-        is_allowed & (best.entries == 0),
-        problem.budget,
-        Peak(space, best.entries, pseudo_rows, counts, kept, problem.budget),
+        _space=space,
+        _values=best.entries,
+        _estimated_zeros=allowed.support & (best.entries[: model.tables.size] == 0),
+        _budget=budget,
+        _peak=Peak(
+            at_peak,
+            best.entries,
+            cases,
+            observed.counts,
+            is_closed,
+            scale * belief.weight,
+            peaks.is_ambiguous,
+            sample,
+        ),
+        _weight_of_a_row=1 / scale,
     )
-    doubts.warn_of_the_result(fit, peaks.is_unique)
+    doubts.warn_of_the_result(fit, peaks.is_unique, separated)
     return fit
 
 

@@ -45,10 +45,16 @@ class LatentNode:
         self.profiles = np.hstack([diagonal.reshape(len(diagonal), -1) for diagonal in diagonals])
         # For each state, the first of those that it is exchangeable with.
         self.groups = np.arange(len(self.profiles))
+        self.coefficients: list[tuple[Ints, list[int]]] = []  # as ``places``, for the regressions
 
     def relabel(self, entries: Floats, orders: Ints) -> None:
-        """In place, so that state i becomes what state ``orders[..., i]`` was."""
-        for positions, axes in self.places:
+        """In place, so that state i becomes what state ``orders[..., i]`` was.
+
+        If coefficients follow the entries, they are relabelled too.
+        """
+        for positions, axes in [*self.places, *self.coefficients]:
+            if positions.flat[0] >= entries.shape[-1]:
+                break
             table = entries[..., positions]
             for axis in axes:
                 shape = [*orders.shape[:-1], *[1] * positions.ndim]
@@ -83,21 +89,29 @@ class LatentNode:
 
     def find_exchangeable(self, known: Floats, unseen: Sequence[int]) -> None:
         """Set ``groups``: among the unseen states, those whose swap leaves ``known`` as it is."""
-        firsts: list[int] = []
+        firsts, places = list[int](), [*self.places, *self.coefficients]
         for state in unseen:
-            alike = (first for first in firsts if self._keeps(known, self.swap(first, state)))
+            alike = (
+                first for first in firsts if self.keeps(known, self.swap(first, state), places)
+            )
             self.groups[state] = next(alike, state)
             if self.groups[state] == state:
                 firsts.append(state)
 
-    def _keeps(self, known: Floats, order: Ints) -> bool:
-        for positions, axes in self.places:
+    def keeps(self, known: Floats, order: Ints, places: list[tuple[Ints, list[int]]]) -> bool:
+        for positions, axes in places:
             moved = positions
             for axis in axes:
                 moved = moved.take(order, axis)
             if not np.allclose(known[moved], known[positions], rtol=1e-9, atol=0):
                 return False
         return True
+
+
+def terms_by_value(space: ParameterSpace) -> Floats:
+    """1 for each coefficient that its formula has."""
+    masks = [regression.has_term for regression in space.specification.regressions]
+    return np.concatenate([np.zeros(space.tables.size), *masks], axis=None)
 
 
 def latent_nodes(space: ParameterSpace, observed: Observed) -> list[LatentNode]:
@@ -108,8 +122,10 @@ def latent_nodes(space: ParameterSpace, observed: Observed) -> list[LatentNode]:
         for variable in tables.scopes[first]:
             factors_with[variable].append(first)
     # One number for what is known of an entry: above 0 with a pseudo-count, below 0 if it is fixed.
-    known = np.where(space.is_movable, space.pseudo_counts + 1, np.nan_to_num(-space.supplied))
+    known = np.where(space.is_free, space.pseudo_counts + 1, np.nan_to_num(-space.supplied))
     known[~space.support] = 0
+    regressions = space.specification.regressions
+    known = np.append(known, terms_by_value(space)[tables.size :])
     joint = (scope for scope in tables.scopes if len(scope) > 1)
     influential = {v for scope in joint for v in (scope[:-1] if space.directed else scope)}
     nodes, done = [], set()
@@ -124,6 +140,12 @@ def latent_nodes(space: ParameterSpace, observed: Observed) -> list[LatentNode]:
             for f in factors
         ]
         node = LatentNode(sorted(bound), factors, places)
+        axes_of = {factor: axes for factor, (_, axes) in zip(factors, places, strict=True)}
+        node.coefficients = [
+            (own.positions, axes_of[own.factors[0]])
+            for own in regressions
+            if own.factors[0] in axes_of
+        ]
         node.find_exchangeable(known, np.flatnonzero(sum(seen[v] for v in bound) == 0).tolist())
         nodes.append(node)
     return nodes

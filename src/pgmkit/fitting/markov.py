@@ -18,7 +18,8 @@ import numpy as np
 from pgmkit.core.arrays import Floats, Scope
 from pgmkit.errors import TooLargeError, warn
 from pgmkit.fitting.ascent import Ascent, Stopping, quasi_newton
-from pgmkit.fitting.information import gains_of, measure_precision
+from pgmkit.fitting.coefficients import Expectations
+from pgmkit.fitting.information import gains_of, measure_covariance
 from pgmkit.problem.problem import Problem
 
 _LOWEST_LOG = -300.0  # of an entry beside its table's largest; its reciprocal must stay finite
@@ -84,6 +85,9 @@ class Potentials:
         gains = self.data.masses(entries).values + gains_of(self.pseudo_counts, entries)
         return gains, (1 + self.prior_share) * self.normaliser.masses(entries).values
 
+    def expectations(self, entries: Floats) -> list[Expectations]:
+        return []
+
     def rank_at(self, entries: Floats) -> int:
         """How many parameters complete rows would determine, had they these expected counts."""
         counts = entries * self.normaliser.masses(entries).values
@@ -91,7 +95,7 @@ class Potentials:
         def slopes(moved: Floats) -> tuple[Floats, Floats]:
             return gains_of(counts, moved), self.normaliser.masses(moved).values
 
-        return measure_precision(
+        return measure_covariance(
             self.space, entries, slopes, self.normaliser.cost, self.data.budget
         ).rank
 

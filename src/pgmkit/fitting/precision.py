@@ -1,97 +1,141 @@
-"""How well a fit's data determine its entries. It is worked out when it is first asked for."""
+"""A fit's peak with its data, which give the covariance when it is first asked for.
+
+A pickle holds the covariance, and none of the data.
+"""
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from pgmkit.core.arrays import Floats
-from pgmkit.core.cached import WithoutCaches, cached
-from pgmkit.core.memory import Budget
+from pgmkit.core.cached import cached
+from pgmkit.core.memory import check_memory
 from pgmkit.core.rows import Cases
 from pgmkit.errors import TooLargeError
 from pgmkit.fitting.ascent import Stopping
+from pgmkit.fitting.covariance import Covariance
+from pgmkit.fitting.digest import digest_of
 from pgmkit.fitting.em import EM
-from pgmkit.fitting.information import Precision, gains_of, measure_precision, wilson_interval
+from pgmkit.fitting.information import each_of, gains_of, measure_covariance
 from pgmkit.fitting.markov import Potentials
 from pgmkit.fitting.starts import MAX_ITERATIONS, TOLERANCE
-from pgmkit.problem.counting import count_entries
 from pgmkit.problem.dataset import Dataset
 from pgmkit.problem.problem import Problem
 from pgmkit.problem.space import ParameterSpace
+from pgmkit.problem.survey import Sample
 
 MOST_CELLS_KEPT = 2**28
 
 
 def method_for(problem: Problem, weight: float, pseudo_rows: float) -> EM | Potentials:
-    return (
-        EM(problem.space, problem)
-        if problem.space.directed
-        else Potentials(problem, weight, pseudo_rows)
-    )
+    if problem.space.directed:
+        return EM(problem.space, problem)
+    return Potentials(problem, weight, pseudo_rows)
 
 
 @dataclass(frozen=True, eq=False)
-class Peak(WithoutCaches):
-    space: ParameterSpace
-    entries: Floats
-    pseudo_rows: float
-    counts: Floats | None  # by entry, if they stand for the cases
-    cases: Cases | None  # otherwise the distinct ones, unless they were too many
-    budget: Budget
+class Peak:
+    problem: Problem  # without its dataset
+    values: Floats
+    cases: Cases | None  # distinct; None if they were too many
+    counts: Floats  # by entry, of the steps that observe all of its table
+    is_closed: bool  # whether those stand for the cases
+    pseudo_rows: float = 0
+    may_have_ridges: bool = True  # False if every table is observed whole by some step
+    sample: Sample | None = None
 
-    @cached
-    def of_the_data(self) -> Precision:
-        """Without the prior, which would curve a ridge that the data leave flat."""
-        space, entries = replace(self.space, pseudo_counts=0 * self.entries), self.entries
-        if self.counts is not None:
-            return self._of_counts(space, space.normalised(self.counts))
-        method = self._method(space, 0)
-        if self.space.pseudo_counts.any():
-            assert self.cases is not None
-            stopping = Stopping(TOLERANCE, MAX_ITERATIONS, self.cases.weights.sum(), lambda: None)
-            entries = method.maximise(entries, stopping).entries
-        found = measure_precision(space, entries, method.slopes, method.cost, self.budget)
-        if isinstance(method, Potentials):
-            # Overlapping potentials have flat directions whatever the data.
-            return found._replace(is_singular=found.rank < method.rank_at(entries))
-        return found
-
-    @cached
-    def of_the_fit(self) -> Precision:
-        if not self.space.pseudo_counts.any():
-            return self.of_the_data
-        if self.counts is not None:
-            return self._of_counts(self.space, self.entries)
-        method = self._method(self.space, self.pseudo_rows)
-        return measure_precision(self.space, self.entries, method.slopes, method.cost, self.budget)
-
-    def intervals(self, prob: float) -> dict[str, np.ndarray]:
-        """The numbers of a summary, by entry."""
-        space, z = self.space, ndtri((1 + prob) / 2)
-        estimates, (errors, on_boundary, trials, *_) = self.entries, self.of_the_fit
-        is_unknown = np.isnan(self.of_the_data.errors)
-        if space.is_given.any() and space.directed:
-            aside = self._of_counts(replace(space, is_free=space.is_given), estimates)
-            errors, trials = errors + aside.errors, np.minimum(trials, aside.trials)
-            on_boundary = on_boundary | aside.on_boundary
-        lower, upper = wilson_interval(
-            estimates, np.where(is_unknown, np.nan, trials), z, space.directed
-        )
-        numbers = {"estimate": estimates, "se": np.where(is_unknown, np.nan, errors)}
-        return numbers | {"lower": lower, "upper": upper, "on_boundary": on_boundary}
-
-    def _of_counts(self, space: ParameterSpace, entries: Floats) -> Precision:
-        counts = space.pseudo_counts + (
-            count_entries(space.specification, self._kept) if self.counts is None else self.counts
-        )
-        slopes = gains_of(counts, entries), space.tables.row_totals(counts)
-        return measure_precision(space, entries, lambda _: slopes, None, self.budget)
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_covariance": self._covariance, "digest": self.digest}
 
     @property
-    def _kept(self) -> Cases:
+    def covariance(self) -> Covariance:
+        if isinstance(self._covariance, str):
+            raise TooLargeError(self._covariance)
+        return self._covariance
+
+    @cached
+    def digest(self) -> float:
+        problem = self.problem
+        return math.nan if self.cases is None else digest_of(problem, self.cases)
+
+    @cached
+    def _covariance(self) -> Covariance | str:
+        """Or why there is none. What is undetermined is judged without the prior."""
+        space = self.problem.space
+        try:
+            of_the_fit = self._measured(space, self.values, self.pseudo_rows)
+            if not space.pseudo_counts.any():
+                return of_the_fit
+            of_the_data = self._without_the_prior()
+        except TooLargeError as error:
+            return str(error)
+        names = "is_unknown", "flat", "is_singular"
+        found = {name: getattr(of_the_data, name) for name in names}
+        return replace(
+            of_the_fit,
+            elsewhere=self.values + (of_the_data.elsewhere - of_the_data.values),
+            **found,
+        )
+
+    def _without_the_prior(self) -> Covariance:
+        """A prior curves a ridge that the data leave flat, so that is sought at their own peak.
+
+        Where there can be none, it is enough to see which rows the expected counts reach.
+        """
+        space = replace(self.problem.space, pseudo_counts=0 * self.counts)
+        if self.is_closed and self.sample is None:
+            return self._measured(space, space.normalised(self.counts), 0)
+        method = self._method(space, 0)
+        if not self.may_have_ridges and space.directed and not self.problem.regressions:
+            return measure_covariance(
+                space, self.values, method.slopes, 0, self.problem.budget, True
+            )
+        stopping = Stopping(TOLERANCE, MAX_ITERATIONS, self._weighted.weights.sum(), lambda: None)
+        return self._measured(space, method.maximise(self.values, stopping).entries, 0)
+
+    def _measured(self, space: ParameterSpace, values: Floats, pseudo_rows: float) -> Covariance:
+        model, budget, sample = space.specification, self.problem.budget, self.sample
+        # The tables of given nodes are no parameters, but they have errors too.
+        is_aside = space.is_given & ~model.entries_of(model.fixed) & space.directed
+        is_counted = (is_aside | self.is_closed) & (sample is None)
+        counts = (self.counts + space.pseudo_counts) * is_counted
+        padding = 0, len(values) - len(counts)
+        of_counts = np.pad(
+            [gains_of(counts, values[: len(counts)]), space.tables.row_totals(counts)],
+            [(0, 0), padding],
+        )
+        with_aside = replace(space, is_free=space.is_free | is_aside)
+        if self.is_closed and sample is None:
+            return measure_covariance(
+                with_aside, values, lambda _: tuple(of_counts), 0, budget, True
+            )
+        if sample and space.directed:
+            space = replace(with_aside, specification=replace(model, given=()))
+        method = self._method(space, pseudo_rows)
+        found = measure_covariance(
+            with_aside,
+            values,
+            lambda moved: tuple(of_counts + method.slopes(moved)),
+            method.cost,
+            budget,
+            is_counted,
+            method.expectations(values),
+            partial(_spread, method.data, sample, values) if sample else None,
+        )
+        if isinstance(method, Potentials):
+            # Overlapping potentials have flat directions whatever the data.
+            found = replace(found, is_singular=found.rank < method.rank_at(values))
+        return replace(found, degrees_of_freedom=sample.degrees_of_freedom) if sample else found
+
+    @property
+    def _weighted(self) -> Cases:
+        if self.sample:
+            return self.sample.cases
         if self.cases is None:
             raise TooLargeError(
                 f"Errors need the rows, and a fit keeps them only up to {MOST_CELLS_KEPT:,} cells. "
@@ -100,5 +144,23 @@ class Peak(WithoutCaches):
         return self.cases
 
     def _method(self, space: ParameterSpace, pseudo_rows: float) -> EM | Potentials:
-        problem = Problem(space, self.budget, Dataset.of(self._kept), 50 + 2 * space.cpd_parameters)
-        return method_for(problem, self._kept.weights.sum(), pseudo_rows)
+        cases, runs = self._weighted, 50 + 2 * space.cpd_parameters
+        problem = replace(self.problem, space=space, dataset=Dataset.of(cases), runs=runs)
+        return method_for(problem, cases.weights.sum(), pseudo_rows)
+
+
+def _spread(
+    problem: Problem, sample: Sample, values: Floats, directions: Any, steps: Floats
+) -> Floats:
+    """(cluster, direction): how far each cluster's part of the gradient is from what is usual."""
+    needed = 24 * len(sample.strata) * len(steps)
+    check_memory(needed, problem.budget.memory, "A survey's covariance", " in fit_network")
+    here = problem.scores(problem.entries(values))
+    return np.transpose(
+        [
+            sample.deviations(
+                (problem.scores(problem.entries(values + step * direction)) - here) / step
+            )
+            for direction, step in zip(each_of(directions), steps, strict=True)
+        ]
+    )

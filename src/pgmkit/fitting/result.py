@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,17 @@ import pandas as pd
 
 from pgmkit.adapters.frames import Frame
 from pgmkit.adapters.to_pandas import bytes_of_entry_table
-from pgmkit.core.arguments import probability, random_generator
+from pgmkit.core.arguments import probability, random_generator, whole_number
 from pgmkit.core.arrays import Bools, Floats
 from pgmkit.core.cached import cached
 from pgmkit.core.memory import Budget, check_memory
 from pgmkit.core.versioned import Versioned, migrations
 from pgmkit.errors import InvalidDataError
-from pgmkit.fitting import simulation
+from pgmkit.fitting import chains, estimates, simulation, summaries
 from pgmkit.fitting.precision import Peak
 from pgmkit.inference.scoring import Predictor
 from pgmkit.inference.solver import Solver
+from pgmkit.problem.space import ParameterSpace
 from pgmkit.problem.specification import Specification
 
 _MOST_ENTRIES_SHOWN = 10_000
@@ -28,18 +30,21 @@ _MOST_ENTRIES_SHOWN = 10_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NetworkFit(Versioned):
-    """What ``fit_network`` found. It is false if the fit did not converge.
+    """What ``fit_network`` found. It is false if the fit did not converge to a finite peak.
 
     Attributes
     ----------
     network : DiscreteBayesianNetwork or DiscreteMarkovNetwork
-        With the fitted tables. The hidden nodes are its ``latents``.
+        With the fitted tables. The hidden nodes are its ``latents``, numeric nodes are left out,
+        and a step in continuous time is one unit. If a table depends on a covariate, use
+        ``network_at``.
     log_likelihood : float
         The natural log of the probability of what was observed.
     parameters : int
         How many free parameters the model has.
     rows : float
-        The total weight of the rows that observe something. In sequences, those are steps.
+        The total weight of the rows that observe something. In sequences, those are steps. Under a
+        survey's weights it is their number.
     degrees_of_freedom : int or None
         The free cells of the observed nodes' joint table, less the parameters. None where there is
         no such table to speak of, as for long sequences or those of several lengths.
@@ -65,11 +70,14 @@ class NetworkFit(Versioned):
     starts: pd.DataFrame
     history: Floats
     degrees_of_freedom: int | None
-    _model: Specification
-    _entries: Floats
+    _space: ParameterSpace
+    _values: Floats
     _estimated_zeros: Bools
     _budget: Budget
     _peak: Peak | None
+    _weight_of_a_row: float = (
+        1  # on average, where the weights were no counts and were left as given
+    )
 
     @staticmethod
     def _upgrade(state: dict[str, Any], version: int) -> dict[str, Any]:
@@ -77,17 +85,23 @@ class NetworkFit(Versioned):
 
     @cached
     def network(self) -> Any:
-        return self._model.network(self._entries, self._estimated_zeros)
+        return self.network_at({})
+
+    @property
+    def _model(self) -> Specification:
+        return self._space.specification
 
     @property
     def aic(self) -> float:
         """−2 × log-likelihood + 2 × parameters. Lower is better."""
-        return -2 * self.log_likelihood + 2 * self.parameters
+        return -2 * self.log_likelihood / self._weight_of_a_row + 2 * self.parameters
 
     @property
     def bic(self) -> float:
         """−2 × log-likelihood + parameters × ln(rows). Lower is better."""
-        return -2 * self.log_likelihood + self.parameters * math.log(self.rows)
+        return -2 * self.log_likelihood / self._weight_of_a_row + self.parameters * math.log(
+            self.rows
+        )
 
     @property
     def is_identified(self) -> bool:
@@ -95,7 +109,7 @@ class NetworkFit(Versioned):
 
         It is judged by the rank of the observed information, at the cost of ``summary``.
         """
-        return (self.degrees_of_freedom or 0) >= 0 and not self._solved.of_the_data.is_singular
+        return (self.degrees_of_freedom or 0) >= 0 and not self._solved.covariance.is_singular
 
     def summary(self, prob: float = 0.94) -> pd.DataFrame:
         """A line for each entry, with its estimate, standard error and confidence interval.
@@ -115,7 +129,7 @@ class NetworkFit(Versioned):
         Raises
         ------
         TooLargeError
-            Past the fit's ``max_work`` or ``max_memory``: by default, about 2,000 parameters. A
+            Past the fit's ``max_work`` or ``max_memory``: by default, about 6,000 parameters. A
             Bayesian network on complete rows has a closed form, and no such limit.
 
         Examples
@@ -131,10 +145,133 @@ class NetworkFit(Versioned):
         """
         prob, needed = (
             probability(prob, "prob"),
-            bytes_of_entry_table(self._model.model(self._entries)),
+            bytes_of_entry_table(self._model.model(self._values)),
         )
         check_memory(needed, self._budget.memory, "The summary")
-        return self._model.by_line(self._solved.intervals(prob))
+        return summaries.entry_summary(self._solved.covariance, self._values, prob)
+
+    def coefficients(self, prob: float = 0.94) -> pd.DataFrame:
+        """A line for each coefficient of the CPDs with parameters, with its error and interval.
+
+        Parameters
+        ----------
+        prob : float
+            The confidence level.
+
+        Returns
+        -------
+        DataFrame
+            variable, given (the parents' states), state, term, estimate, se, lower, upper and p.
+            For a rate, given ends in its origin and state is its destination. The last four are NaN
+            for a coefficient that the data do not determine.
+
+        Examples
+        --------
+        >>> import networkx as nx, pandas as pd, pgmkit as pk
+        >>> frame = pd.DataFrame({"x": [0, 1, 2, 3], "y": [1.0, 2.5, 5.5, 7.0]})
+        >>> fit = pk.fit_network(nx.empty_graph("y", nx.DiGraph), frame, cpds={"y": pk.Normal("x")})
+        >>> fit.coefficients().loc["y: x", ["estimate", "se"]].astype(float).round(2).tolist()
+        [2.1, 0.15]
+
+        Cost and reference: those of ``summary``.
+        """
+        covariance, prob = self._solved.covariance, probability(prob, "prob")
+        return summaries.coefficient_summary(covariance, self._values, prob)
+
+    @property
+    def covariance(self) -> pd.DataFrame:
+        """That of the estimates, on the lines of ``summary`` and then of ``coefficients``."""
+        return summaries.covariance_table(self._solved.covariance, self._budget.memory)
+
+    def estimate(
+        self, function: Callable[[NetworkFit], Any], *, prob: float = 0.94
+    ) -> pd.DataFrame:
+        """Any function of the fit, with its standard error and interval, by the delta method.
+
+        Parameters
+        ----------
+        function : callable
+            From a fit to a number, an array, a Series or a DataFrame. It is called with fits that
+            have other parameter values, and must change smoothly with them.
+        prob : float
+            The confidence level.
+
+        Returns
+        -------
+        DataFrame
+            estimate, se, lower and upper, with a line for each number. The interval stays in the
+            function's range. What depends on an undetermined parameter gets NaN.
+
+        Examples
+        --------
+        >>> import networkx as nx, pandas as pd, pgmkit as pk
+        >>> frame = pd.DataFrame({"x": [0, 0, 1, 1], "y": [0, 1, 0, 1], "n": [30, 20, 20, 30]})
+        >>> fit = pk.fit_network(nx.DiGraph([("x", "y")]), frame, weights="n")
+        >>> def odds_ratio(fit):
+        ...     (a, b), (c, d) = fit.network.get_cpds("y").values
+        ...     return a * d / (b * c)
+        >>> fit.estimate(odds_ratio).round(2).values.tolist()
+        [[2.25, 0.92, 1.05, 4.83]]
+
+        Cost: that of ``summary``, a call for each parameter, and up to two for each number.
+        Reference: Oehlert, "A note on the delta method" (1992).
+        """
+        covariance, prob = self._solved.covariance, probability(prob, "prob")
+        return estimates.estimate(covariance, lambda at: function(replace(self, _values=at)), prob)
+
+    def network_at(self, covariates: Mapping[Any, Any]) -> Any:
+        """The pgmpy network at one value of each covariate.
+
+        Parameters
+        ----------
+        covariates : dict
+            From column to value.
+
+        Returns
+        -------
+        A model like ``network``.
+
+        Examples
+        --------
+        >>> import networkx as nx, pandas as pd, pgmkit as pk
+        >>> frame = pd.DataFrame({"dose": [0, 0, 0, 1, 1, 1], "y": [0, 0, 1, 0, 1, 1]})
+        >>> graph = nx.empty_graph("y", nx.DiGraph)
+        >>> fit = pk.fit_network(graph, frame, cpds={"y": pk.Logit("dose")})
+        >>> fit.network_at({"dose": 0.5}).get_cpds("y").values.round(3)
+        array([0.5, 0.5])
+
+        Cost: the size of the tables.
+        """
+        entries = chains.entries_at(self._space, self._values, dict(covariates), needs_all=True)
+        return self._model.network(entries, self._estimated_zeros)
+
+    def chain(self, name: Any, at: Mapping[Any, Any] | None = None) -> chains.Chain:
+        """The Markov chain of a node in time: its moves over any time, sojourns and long run.
+
+        Parameters
+        ----------
+        name : name of a node that has its previous slice as a parent
+        at : dict, optional
+            A value for each covariate of its moves, and a state for each of its other parents.
+
+        Returns
+        -------
+        Chain
+            With ``transitions(elapsed=1)``, ``sojourn`` and ``long_run``.
+
+        Examples
+        --------
+        >>> import networkx as nx, pandas as pd, pgmkit as pk
+        >>> days = pd.DataFrame({"day": range(7), "rain": [0, 0, 0, 0, 1, 1, 0]})
+        >>> fit = pk.fit_network(nx.DiGraph([(("rain", 0), ("rain", 1))]), days, time="day")
+        >>> fit.chain("rain").sojourn.tolist()
+        [4.0, 2.0]
+
+        Cost: the cube of the number of states. Reference: Norris, Markov Chains (1997).
+        """
+        return chains.chain_of(
+            self._space, self._values, name, dict({} if at is None else at), self._budget
+        )
 
     def predict_proba(
         self, frame: Any, variables: Any, *, filtered: bool = False, errors: str = "raise"
@@ -249,6 +386,42 @@ class NetworkFit(Versioned):
         """
         return simulation.simulate(self._predictor, Frame(frame), random_generator(seed))
 
+    def imputations(self, frame: Any, m: int = 20, *, seed: Any = None) -> list[pd.DataFrame]:
+        """Proper multiple imputation: completed frames, each under its own draw of the parameters.
+
+        Parameters
+        ----------
+        frame : DataFrame of pandas, polars or Arrow
+        m : int
+            How many frames. Analyse each, and pool the results by Rubin's rules.
+        seed : int or Generator, optional
+
+        Returns
+        -------
+        list of DataFrame
+            Copies of the frame with the nodes' empty cells filled, and a column for each hidden
+            one.
+
+        Raises
+        ------
+        InvalidDataError
+            If a row counts for several cases.
+
+        Examples
+        --------
+        >>> import networkx as nx, pandas as pd, pgmkit as pk
+        >>> frame = pd.DataFrame({"rain": [0, 0, 1, 1, 1], "wet": [0, 1, 1, None, 0]})
+        >>> fit = pk.fit_network(nx.DiGraph([("rain", "wet")]), frame)
+        >>> [int(filled["wet"].count()) for filled in fit.imputations(frame, 3, seed=0)]
+        [5, 5, 5]
+
+        Cost: that of ``summary``, and ``m`` passes over the rows. Reference: Rubin (1987).
+        """
+        count, rng = whole_number(m, "m", 1), random_generator(seed)
+        return simulation.imputations(
+            self._predictor, self._solved.covariance, Frame(frame), count, rng
+        )
+
     @cached
     def _predictor(self) -> Predictor:
         model, budget = self._model, self._budget
@@ -257,9 +430,9 @@ class NetworkFit(Versioned):
                 "This fit was saved by an earlier pgmkit, which did not keep the names of its "
                 "columns. Pass them to the methods of CliqueTreeInference(fit.network)."
             )
-        is_plain = not (model.is_in_time or model.given)
-        solver = Solver(model.model(self._entries), budget) if is_plain else None
-        return Predictor(model, model.tables.split(self._entries), budget, solver)
+        is_plain = not (model.is_in_time or model.given or model.forms)
+        solver = Solver(model.model(self._values), budget) if is_plain else None
+        return Predictor(model, [self._values], budget, solver)
 
     def __getstate__(self) -> dict[str, Any]:
         """A network that the user has had may have been edited, so it is kept."""
@@ -289,8 +462,8 @@ class NetworkFit(Versioned):
             [{name: getattr(self, name) for name in names.split()}], dtype=object
         )
         page = figures.to_html(index=False)
-        if len(self._entries) <= _MOST_ENTRIES_SHOWN:
-            estimates = self._model.by_line({"estimate": self._entries})[["estimate"]]
+        if len(self._values) <= _MOST_ENTRIES_SHOWN:
+            estimates = self._model.by_line({"estimate": self._values})[["estimate"]]
             page += estimates.round(4).to_html(max_rows=60)
         return page
 

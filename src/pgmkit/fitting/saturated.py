@@ -29,6 +29,8 @@ def degrees_of_freedom(
     zero means something: that even the longest could not determine the parameters.
     """
     space, model, sets = problem.space, problem.specification, len(conditions.weights)
+    if model.forms:
+        return None
     is_seen = observed.gaps[: len(model.names)] < observed.steps
     cards = [
         space.tables.cards[v] for v in np.flatnonzero(is_seen) if v not in model.given_variables

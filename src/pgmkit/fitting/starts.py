@@ -16,9 +16,10 @@ import numpy as np
 
 from pgmkit.core.arrays import Floats, Ints
 from pgmkit.core.progress import progress_bar
+from pgmkit.errors import InvalidDataError
 from pgmkit.fitting.ascent import Ascent, Stopping
 from pgmkit.fitting.em import EM
-from pgmkit.fitting.hidden import LatentNode, latent_nodes
+from pgmkit.fitting.hidden import LatentNode, latent_nodes, terms_by_value
 from pgmkit.fitting.labels import agreements, matched_between_groups, put_in_order
 from pgmkit.fitting.markov import Potentials
 from pgmkit.problem.counting import Observed
@@ -48,6 +49,7 @@ class Peaks(NamedTuple):
     best: list[Ascent]  # a few that differ, the highest first, with their hidden states in order
     starts: list[tuple[float, float, int, bool]]  # log-likelihood, objective, iterations, converged
     is_unique: bool = True  # False if, with latent nodes, other tables proved to be as good
+    is_ambiguous: bool = False  # whether some node is latent, or some table never observed whole
 
 
 def find_peaks(method: EM | Potentials, observed: Observed, effort: Effort) -> Peaks:
@@ -59,15 +61,24 @@ def find_peaks(method: EM | Potentials, observed: Observed, effort: Effort) -> P
             effort.tolerance, effort.max_iterations, observed.weight, lambda: advance(0)
         )
         for number, start in zip(range(1, most + 1), search.starts(), strict=False):
-            search.ascend(start, stopping)
+            rng = effort.rng if search.is_ambiguous or number > 1 else None
+            search.ascend(method.data.start(start, rng), stopping)
             advance()
             if effort.restarts is None and number >= ENOUGH_STARTS and search.is_settled():
                 break
-        if most > 1:
+        if most > 1 and search.peaks:
             search.swap_states(stopping)
+    if not search.peaks:
+        raise InvalidDataError(
+            "In every start a standard deviation collapsed on to a point, where the likelihood has "
+            "no peak. Some state's values are all equal, or fitted exactly. Use fewer hidden "
+            "states or terms, or a plain table if the column has few values."
+        )
     best, *others = search.peaks
     has_twin = any(math.isclose(peak.objective, best.objective, rel_tol=1e-9) for peak in others)
-    return Peaks(search.peaks, search.lines, not (has_twin and search.is_ambiguous))
+    return Peaks(
+        search.peaks, search.lines, not (has_twin and search.is_ambiguous), search.is_ambiguous
+    )
 
 
 class _PeakSearch:
@@ -79,6 +90,7 @@ class _PeakSearch:
         self.is_ambiguous = bool(self.nodes) or any(
             is_free.any() and not counts.any() for is_free, counts in zip(*by_table, strict=True)
         )
+        self.has_term = terms_by_value(self.space)
         self.peaks: list[Ascent] = []
         self.lines: list[tuple[float, float, int, bool]] = []
 
@@ -114,7 +126,7 @@ class _PeakSearch:
             yield rng.standard_exponential(size) + 1e-3
 
     def ascend(self, start: Floats, stopping: Stopping) -> None:
-        if len(self.lines) >= _FEWEST_STARTS:
+        if len(self.lines) >= _FEWEST_STARTS and self.peaks:
             stopping = stopping._replace(rival=self.peaks[0].objective)
         ascent = self.method.maximise(start, stopping)._replace(start=len(self.lines))
         self.lines.append(_line(ascent))
@@ -122,7 +134,7 @@ class _PeakSearch:
 
     def is_settled(self) -> bool:
         """Whether so many starts reached the best peak that a better one is likely to be rare."""
-        best = self.peaks[0].objective
+        best = self.peaks[0].objective if self.peaks else math.inf
         arrivals = sum(math.isclose(line[1], best, rel_tol=1e-8) for line in self.lines)
         return arrivals >= _ENOUGH_ARRIVALS
 
@@ -133,6 +145,8 @@ class _PeakSearch:
             for node in self.nodes
             for first, second in combinations(range(len(node.groups)), 2)
             if node.groups[first] != node.groups[second]
+            # Where the states have other moves or terms, a swap tells another story.
+            and node.keeps(self.has_term, node.swap(first, second), node.coefficients)
         ]
         tried: list[float] = []
 
@@ -167,6 +181,8 @@ class _PeakSearch:
         # An earlier peak keeps its place against a gain that may be rounding.
         lowered = ascent.objective - 100 * stopping.margin(ascent.objective)
         rank = sum(peak.objective >= lowered for peak in self.peaks)
+        if ascent.objective == -math.inf:  # it collapsed
+            return
         if rank == 0 or (ascent.converged and rank < _PEAKS_KEPT):
             ascent = self._matched(ascent, stopping)
             put_in_order(self.space, self.nodes, ascent.entries, ascent.counts)

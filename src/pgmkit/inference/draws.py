@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from pgmkit.adapters.to_pandas import decode_column, frame_of_columns
 from pgmkit.circuit.decoding import draw_states
 from pgmkit.circuit.plan import Goal
 from pgmkit.core.memory import check_memory
 from pgmkit.inference.evidence import Evidence
 from pgmkit.inference.pruning import conditioned
-from pgmkit.inference.scoring import frame_of_states
 from pgmkit.inference.solver import Solver
 
 
@@ -16,8 +16,10 @@ def draw_rows(
     solver: Solver, count: int, evidence: Evidence, rng: np.random.Generator
 ) -> pd.DataFrame:
     model, codes = solver.model, draw_codes(solver, count, evidence, rng)
-    columns = {model.nodes[node]: (codes[node], model.states[node]) for node in sorted(codes)}
-    return frame_of_states(columns, pd.RangeIndex(count))
+    columns = {
+        model.nodes[node]: decode_column(codes[node], model.states[node]) for node in sorted(codes)
+    }
+    return frame_of_columns(columns, pd.RangeIndex(count))
 
 
 def draw_codes(

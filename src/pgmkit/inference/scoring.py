@@ -1,15 +1,15 @@
 """Answers for each row or sequence of a frame, from a model whose tables are all known."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pgmkit.adapters.frames import Frame
-from pgmkit.adapters.to_pandas import decode_column, labelled_index, plain_index
+from pgmkit.adapters.to_pandas import decode_column, frame_of_columns, labelled_index
 from pgmkit.circuit.plan import PLANNING_PER_FACTOR
 from pgmkit.circuit.questions import Scores
 from pgmkit.core.arguments import one_of
@@ -28,7 +28,8 @@ from pgmkit.problem.counting import count_entries
 from pgmkit.problem.dataset import Part, informative, only_given
 from pgmkit.problem.keywords import with_time
 from pgmkit.problem.problem import CELLS_PER_BATCH, Problem, spans_of
-from pgmkit.problem.reading import check_given, read_evidence, rows_per_block
+from pgmkit.problem.reading import read_evidence, rows_per_block
+from pgmkit.problem.regression import Patterns
 from pgmkit.problem.space import ParameterSpace
 from pgmkit.problem.specification import Specification
 from pgmkit.problem.structure import specification_of
@@ -39,29 +40,41 @@ _BYTES_PER_ROW = 24  # for its log mass, its marks, and one cell as it is being 
 _WORTH_A_PLAN_A_ROW = 3
 
 
+@dataclass(frozen=True, eq=False)
 class Predictor:
     """It serves the engine and a fit alike.
 
     A ``solver`` of the same model takes the rows that are too wide to share a tree.
     """
 
-    def __init__(
-        self, model: Specification, tables: Sequence[Floats], budget: Budget, solver: Solver | None
-    ) -> None:
-        self.model, self.tables, self.budget, self.solver = model, tables, budget, solver
+    model: Specification
+    tables: Sequence[Floats]  # and then any coefficients
+    budget: Budget
+    solver: Solver | None = None
+    patterns: Sequence[Patterns] = ()  # of the frame in hand
+
+    @cached
+    def values(self) -> Floats:
+        return self.model.tables.join(self.tables)
 
     @cached
     def problem(self) -> Problem:
-        return Problem(
-            ParameterSpace.at(self.model, self.model.tables.join(self.tables)), self.budget
-        )
+        space = ParameterSpace.at(self.model, self.values[: self.model.tables.size])
+        return Problem(space, self.budget, patterns=self.patterns)
+
+    @cached
+    def entries(self) -> Floats:
+        return self.problem.entries(self.values)
+
+    def on(self, part: Part) -> "Predictor":
+        """Without patterns, one predictor and its plans serve every frame."""
+        return replace(self, patterns=part.patterns) if part.patterns else self
 
     def log_likelihoods(self, source: Any) -> pd.Series:
         frame, logs = Frame(source), []
         for part in self._parts(frame, (), 0):
-            check_given(self.model, part)
             cases = informative(self.model, part.cases)
-            logs.append(self._scores(part.cases).log_masses)
+            logs.append(self.on(part)._scores(part.cases).log_masses)
             if not self.model.directed:
                 logs[-1] -= self._log_normalisers(cases)
             logs[-1][cases.weights == 0] = 0
@@ -79,13 +92,16 @@ class Predictor:
             raise InvalidDataError(
                 "variables must name at least one variable, and none more than once."
             )
+        for name in model.numeric.keys() & asked:
+            raise InvalidDataError(
+                f"{name!r} is numeric, so it has no states. Use impute or simulate."
+            )
         header = [(name, state) for name in asked for state in model.states[name]]
 
         def beliefs_of(part: Part) -> Floats:
-            check_given(model, part, in_every_case=True)
-            targets = tuple(map(model.names.index, asked))
-            log_masses, beliefs = self._scores(part.cases, targets, filtered)
-            is_spoilt = self._impossible_steps(part, log_masses, coerce)
+            own, targets = self.on(part), tuple(map(model.names.index, asked))
+            log_masses, beliefs = own._scores(part.cases, targets, filtered)
+            is_spoilt = own._impossible_steps(part, log_masses, coerce)
             if part.is_readable is not None:
                 is_spoilt[part.origin.steps] |= ~part.is_readable
             if is_spoilt.any():
@@ -100,38 +116,67 @@ class Predictor:
     def impute(self, source: Any, rng: np.random.Generator | None) -> pd.DataFrame:
         """Each case completed by an exact draw, or without ``rng`` in the likeliest way."""
         model, frame = self.model, Frame(source)
-        part = self.read_whole(frame)
-        check_given(model, part, in_every_case=True)
-        codes = self.complete(part, rng)
-        order = dict.fromkeys(
-            [*(name for name in frame.names if name in model.states), *model.names]
-        )
-        columns = dict(zip(model.names, codes.T, strict=True))
-        return frame_of_states(
-            {name: (columns[name], model.states[name]) for name in order}, frame.index
+        part = self.read_whole(frame, completes=True)
+        codes, numbers = self.on(part).complete(part, rng)
+        own = [name for name in frame.names if name in model.states]
+        columns = dict(zip(model.names, codes.T, strict=False))
+        for name, seen in numbers.items():
+            if frame.has(name):
+                np.copyto(seen, filled := frame.column(name).numbers(), where=~np.isnan(filled))
+        return frame_of_columns(
+            {
+                name: numbers[name]
+                if name in numbers
+                else decode_column(columns[name], model.states[name])
+                for name in dict.fromkeys([*own, *model.names])
+            },
+            frame.index,
         )
 
-    def read_whole(self, frame: Frame) -> Part:
+    def read_whole(self, frame: Frame, completes: bool) -> Part:
         held = len(frame) * (4 * blank_codes(1, self.model.tables.cards).nbytes + _BYTES_PER_ROW)
         work, limit = f"Imputing {len(frame):,} rows", self.budget.memory
         check_memory(held, limit, work, " or impute fewer at a time")
-        return read_evidence(self.model, frame, (), limit)
+        return read_evidence(self.model, frame, (), limit, completes=completes)
 
-    def complete(self, part: Part, rng: np.random.Generator | None) -> Codes:
-        """By row of the frame."""
+    def complete(
+        self, part: Part, rng: np.random.Generator | None
+    ) -> tuple[Codes, dict[Label, Floats]]:
+        """By row: the codes, and a new value of each numeric node given its parents."""
         problem = self.problem
         completed, spans = part.cases.codes.copy(order="F"), self._spans(part.cases, 0)
         with progress_bar("Imputing", len(spans)) as advance:
             for span in spans:
                 complete = problem.completer(part.cases.take(span), rng is not None)
-                completed[part.cases.steps(span)] = complete(problem.space.supplied, rng)
+                completed[part.cases.steps(span), : len(self.model.names)] = complete(
+                    self.entries, rng
+                )
                 advance()
         # A case with no mass has no completion that keeps what it saw and that every table allows.
         counts = count_entries(self.model, part.cases._replace(codes=completed))
         is_changed = (part.cases.codes >= 0) & (part.cases.codes != completed)
-        if is_changed.any() or counts[~problem.space.support].any():
+        if self.patterns or is_changed.any() or counts[~problem.space.support].any():
             self._impossible_steps(part, self._scores(part.cases).log_masses, coerce=False)
-        return completed[part.origin.steps]
+        numbers = self._measurements(part.cases._replace(codes=completed), rng)
+        return completed[part.origin.steps], {
+            name: own[part.origin.steps] for name, own in numbers.items()
+        }
+
+    def _measurements(
+        self, completed: Cases, rng: np.random.Generator | None
+    ) -> dict[Label, Floats]:
+        model, problem = self.model, self.problem
+        numbers = {name: np.empty(len(completed.codes)) for name in model.numeric}
+        for (codes, _), steps, _, factors in completed.windows(len(model.names)) if numbers else ():
+            for table in problem.varying:
+                if table.in_logs and (node := table.scope[-1]) in range(len(model.scopes))[factors]:
+                    bound, axes = (
+                        problem.regressions[table.tie],
+                        [len(model.nodes) + table.column, *table.scope[:-1]],
+                    )
+                    eta = bound.eta(self.values[bound.positions])[tuple(codes.T[axes])]
+                    numbers[model.name_of(node)][steps] = bound.form.draw(eta, rng)
+        return numbers
 
     def _parts(
         self, frame: Frame, asked: Collection[Label], slots: int, coerce: bool = False
@@ -182,7 +227,7 @@ class Predictor:
                 is_dearer = True
             if is_dearer:
                 return _one_by_one(self.solver, cases, targets)
-        entries = self.problem.space.supplied
+        entries = self.entries
         return likelihood.scores(entries, filtered=True) if filtered else likelihood.scores(entries)
 
     def _log_normalisers(self, cases: Cases) -> Any:
@@ -195,14 +240,16 @@ class Predictor:
     def _impossible_steps(self, part: Part, log_masses: Floats, coerce: bool) -> Bools:
         is_impossible = (log_masses == -math.inf).repeat(part.cases.lengths)
         if is_impossible.any() and self.model.is_in_time:
-            is_impossible = self.problem.impossible_steps(part.cases, self.problem.space.supplied)
+            is_impossible = self.problem.impossible_steps(part.cases, self.entries)
         if is_impossible.any() and not coerce:
             step = int(is_impossible.argmax())
             where, model = (
                 f"{part.origin.name(step)}: ",
-                self.model.model(self.problem.space.supplied),
+                self.model.model(self.values),
             )
-            raise impossible_step(model, part.cases.codes[step], self.budget, where)
+            raise impossible_step(
+                model, part.cases.codes[step, : len(self.model.names)], self.budget, where
+            )
         return is_impossible
 
 
@@ -212,15 +259,6 @@ def predictor_of(solver: Solver, latents: list[Label], sequence: Label, time: La
     if not model.is_in_time:
         return Predictor(model, solver.model.tables, solver.budget, solver)
     return Predictor(replace(model, ties=None), model.complete_tables(), solver.budget, None)
-
-
-def frame_of_states(
-    columns: Mapping[Label, tuple[Codes, Sequence[Label]]], index: pd.Index
-) -> pd.DataFrame:
-    """From each node's codes and states."""
-    decoded = {at: decode_column(*column) for at, column in enumerate(columns.values())}
-    frame = pd.DataFrame(decoded, copy=False).set_axis(index)
-    return frame.set_axis(plain_index(list(columns)), axis="columns")
 
 
 def _depending_on(is_spoilt: Bools, cases: Cases, filtered: bool) -> Bools:

@@ -15,7 +15,7 @@ counted once, whichever of its nodes is the child.
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -27,18 +27,21 @@ from pgmkit.core.labels import Label, in_canonical_order
 from pgmkit.core.memory import Budget
 from pgmkit.core.rows import Rows
 from pgmkit.errors import InvalidDataError
-from pgmkit.problem.dataset import informative
-from pgmkit.problem.reading import read_data
+from pgmkit.fitting.inputs import read_weighted
 from pgmkit.problem.specification import Specification
+from pgmkit.problem.survey import Survey
 
 BDEU_SAMPLE_SIZE = 10  # pgmpy's default
 _CELLS_PER_ROW = 8  # up to this, a whole table takes little more room than the rows do
 
 
 def nodes_of(frame: Any, weights: Any) -> list[Label]:
-    """The columns, but for that of the weights, in an order that does not depend on theirs."""
-    columns = Frame(frame)
-    names = set(columns.names).difference(filter(columns.has, [weights, "_weight"]))
+    """The columns, but for those of the weights, in an order that does not depend on theirs."""
+    columns, design = (
+        Frame(frame),
+        vars(weights).values() if isinstance(weights, Survey) else [weights],
+    )
+    names = set(columns.names).difference(filter(columns.has, [*design, "_weight"]))
     if not names:
         raise InvalidDataError("The data have no columns to make nodes of.")
     return in_canonical_order(names)
@@ -46,10 +49,10 @@ def nodes_of(frame: Any, weights: Any) -> list[Label]:
 
 def read_rows(
     model: Specification, frame: Any, weights: Any, budget: Budget
-) -> tuple[Specification, Rows]:
+) -> tuple[Specification, Any]:
     """The rows are distinct, and sorted so that their order changes nothing."""
-    model, dataset = read_data(model, frame, weights, budget.memory)
-    return model, dataset.changed(partial(informative, model)).pooled().canonical()
+    model, dataset, _, sample = read_weighted(model, frame, weights, budget.memory)
+    return model, (sample.cases if sample else dataset.pooled()).canonical()
 
 
 class Criterion:
@@ -59,7 +62,7 @@ class Criterion:
         if total < 2:
             raise InvalidDataError(
                 "A score needs at least two rows that observe something. Weights count rows, so "
-                "divide shares or survey weights by their mean."
+                "multiply shares by the number of cases."
             )
         self.name = one_of(name, "score", "bic", "aic", "bdeu", "k2")
         self.sample_size = positive(sample_size, "equivalent_sample_size")

@@ -14,6 +14,7 @@ from pgmkit.core.memory import read_budget
 from pgmkit.core.model import Model
 from pgmkit.core.rows import Rows, blank_codes
 from pgmkit.fitting.precision import Peak
+from pgmkit.problem.problem import Problem
 from pgmkit.problem.space import ParameterSpace
 from pgmkit.problem.specification import Specification
 from pgmkit.problem.structure import specification_of
@@ -39,15 +40,18 @@ def upgrade_fit(state: dict[str, Any]) -> dict[str, Any]:
     if solved is None:
         seen = [len(states) for name, states in model.states.items() if name not in model.hidden]
         state.setdefault("degrees_of_freedom", math.prod(seen) - 1 - state["parameters"])
-        budget, peak = read_budget(None), None
+        space, budget, peak = ParameterSpace.at(model, entries), read_budget(None), None
     else:
-        model = replace(model, given=model.find_names(model.labels(solved.given)))
+        model, budget = (
+            replace(model, given=model.find_names(model.labels(solved.given))),
+            solved.budget,
+        )
         space = ParameterSpace(model, entries, solved.is_free, solved.support, solved.pseudo_counts)
-        budget, counts = solved.budget, solved.counts if solved.has_closed_form else None
-        peak = Peak(space, entries, solved.pseudo_rows, counts, solved.rows, budget)
+        data = solved.rows, solved.counts, solved.has_closed_form
+        peak = Peak(Problem(space, budget), entries, *data, solved.pseudo_rows)
     return state | {
-        "_model": model,
-        "_entries": entries,
+        "_space": space,
+        "_values": entries,
         "_estimated_zeros": zeros,
         "_budget": budget,
         "_peak": peak,

@@ -57,7 +57,7 @@ def state_layout(tables: Tables) -> Tables:
 def count_entries(model: Specification, cases: Cases) -> Floats:
     """For each entry, the weight of the steps that observe it. Tied factors add up."""
     tables, counts = model.tables, np.zeros(model.tables.size)
-    for rows, _, factors in cases.windows(len(model.names)):
+    for rows, *_, factors in cases.windows(len(model.names)):
         by_scope = count_scopes(rows, tables.scopes[factors], tables.cards)
         for table, more in zip(tables.by_factor(counts)[factors], by_scope, strict=True):
             table += more

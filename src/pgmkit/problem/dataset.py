@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,6 +12,7 @@ import pandas as pd
 from pgmkit.adapters.partitions import Partitions
 from pgmkit.core.arrays import EMPTY, Bools, Codes
 from pgmkit.core.rows import Cases, Rows, stack
+from pgmkit.problem.regression import Patterns
 from pgmkit.problem.specification import Specification
 from pgmkit.problem.timeline import RowLabels, Timeline
 from pgmkit.sequences.cases import Sequences
@@ -25,6 +26,7 @@ class Part(NamedTuple):
     cases: Cases
     origin: RowLabels | Timeline
     is_readable: Bools | None = None  # by row, where a cell that is no state is not an error
+    patterns: Sequence[Patterns] = ()  # by regression
 
 
 class Dataset(NamedTuple):

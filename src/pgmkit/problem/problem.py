@@ -29,6 +29,7 @@ from pgmkit.core.rows import Cases
 from pgmkit.core.tables import Tables
 from pgmkit.errors import TooLargeError
 from pgmkit.problem.dataset import Dataset, Part, counted, only_given
+from pgmkit.problem.regression import BoundRegression, Patterns
 from pgmkit.problem.space import ParameterSpace
 from pgmkit.problem.specification import Specification
 from pgmkit.sequences.likelihood import SequenceLikelihood
@@ -37,6 +38,7 @@ AnyLikelihood = Likelihood | SequenceLikelihood
 
 PASSES_OF_A_START = 50  # that one ascent of EM takes, over which a plan's set-up is spread
 CELLS_PER_BATCH = 8_000_000
+_COST_PER_VARYING_ENTRY = 200  # nanoseconds, for a form's table, its pullback and an M-step
 _BYTES_PER_CELL, _BYTES_PER_STEP = (
     6,
     140,
@@ -72,13 +74,47 @@ class Problem(WithoutCaches):
     budget: Budget
     dataset: Dataset = Dataset(Partitions([]))  # noqa: RUF009
     runs: int = PASSES_OF_A_START
-    varying: Sequence[VaryingTable] = ()
+    patterns: Sequence[Patterns] = ()  # of the cases, for each of the specification's regressions
+    by_row: Sequence[VaryingTable] = ()  # the tables whose entries a caller computes itself
     measures: bool = True  # whether the log densities of measurements count
     purpose: str = "for these gaps"  # ends the sentence "The structure is too wide ..."
 
     @property
     def specification(self) -> Specification:
         return self.space.specification
+
+    @cached
+    def regressions(self) -> list[BoundRegression]:
+        return list(map(self.space.bound, self.specification.regressions, self.patterns))
+
+    @cached
+    def varying(self) -> Sequence[VaryingTable]:
+        model, tables, columns = self.specification, list(self.by_row), dict[Any, int]()
+        for tie, bound in enumerate(self.regressions):
+            for factor in bound.regression.factors:
+                column = columns.setdefault((tie, model.name_of(factor)), len(columns))
+                where = model.scopes[factor], column, bound.shape[0], tie
+                tables.append(VaryingTable(*where, factor, bound.form.is_numeric))
+        return tables
+
+    def entries(self, values: Floats) -> Floats:
+        """What the other methods take: the plain entries, and then each regression's tables."""
+        if not self.regressions:
+            return values
+        tables = [bound.table(values[bound.positions]) for bound in self.regressions]
+        return np.concatenate([values[: self.space.tables.size], *tables], axis=None)
+
+    def start(self, entries: Floats, rng: np.random.Generator | None = None) -> Floats:
+        """Values from a start for the plain tables; with ``rng``, at random coefficients."""
+        positions, totals = self.space.tables.positions, self.space.tables.row_totals
+        coefficients = [
+            bound.start(
+                (entries / totals(entries).clip(1e-300))[positions[bound.regression.factors[0]]],
+                rng,
+            )
+            for bound in self.regressions
+        ]
+        return np.concatenate([entries, *coefficients], axis=None)
 
     @cached
     def tables(self) -> Tables:
@@ -107,7 +143,7 @@ class Problem(WithoutCaches):
                 f"multiplications, but the limit is {self.budget.work:.1e}. Raise max_work, or use "
                 "a sparser structure."
             )
-        return cost
+        return cost + _COST_PER_VARYING_ENTRY * sum(bound.size for bound in self.regressions)
 
     def masses(self, entries: Floats, at_zeros: bool = True) -> Gradient:
         """The weighted sum of the cases' log masses, and its gradient."""
@@ -133,7 +169,9 @@ class Problem(WithoutCaches):
     def is_impossible(self) -> bool:
         """Whether the space's zeros rule out some case."""
         space = self.space
-        return not space.support.all() and self.masses(space.loosest, False).log_mass == -math.inf
+        if space.support.all() and not self.regressions:
+            return False
+        return self.masses(self.entries(self.start(space.loosest)), False).log_mass == -math.inf
 
     def first_impossible(self, entries: Floats) -> tuple[str, Codes]:
         """The name and codes of the first step with no mass, given that there is one."""
@@ -284,5 +322,5 @@ def _first_impossible(problem: Problem, entries: Floats, part: Part) -> tuple[st
     cases, has_weight = part.cases, part.cases.weights > 0
     if has_weight.any() and (found := problem.impossible_steps(counted(cases), entries)).any():
         step = int(np.flatnonzero(has_weight.repeat(cases.lengths))[found.argmax()])
-        return part.origin.name(step), cases.codes[step]
+        return part.origin.name(step), cases.codes[step, : len(problem.specification.names)]
     return None

@@ -9,16 +9,17 @@ import numpy as np
 
 from pgmkit.adapters.frames import Column, Frame, is_dask, row_name
 from pgmkit.adapters.from_pgmpy import is_a
-from pgmkit.adapters.partitions import partitions_of
+from pgmkit.adapters.partitions import Partitions, partitions_of
 from pgmkit.core.arrays import EMPTY, Bools, Floats
 from pgmkit.core.labels import Label, listing, suggestion, unknown_variable
 from pgmkit.core.memory import check_memory
-from pgmkit.core.rows import blank_codes
+from pgmkit.core.rows import Cases, blank_codes
 from pgmkit.core.states import StateIndex, is_missing
-from pgmkit.errors import InvalidDataError, UnknownVariableError
+from pgmkit.errors import InvalidDataError, UnknownVariableError, warn
 from pgmkit.problem.constants import carry_constants, with_constants
 from pgmkit.problem.dataset import Dataset, Part, informative
 from pgmkit.problem.found_states import Values, values_in, with_found_states
+from pgmkit.problem.patterns import fit_regressions, read_patterns
 from pgmkit.problem.specification import Specification
 from pgmkit.problem.timeline import RowLabels, Timeline, read_timeline
 
@@ -26,6 +27,7 @@ Gaps = Literal["keep", "drop", "refuse"]  # what becomes of a row with an empty 
 
 # At the peak, which is when equal rows are found.
 _COPIES_OF_A_CODE, _BYTES_PER_ROW = 5, 80
+_LARGE_WEIGHT = 500
 _SMALLEST_BLOCK = 2**20  # bytes; below this, the time would go on making blocks
 
 
@@ -40,8 +42,7 @@ def read_data(
     model: Specification, frame: Any, weights: Any, limit: float, gaps: Gaps = "keep"
 ) -> tuple[Specification, Dataset]:
     """The specification comes back with all its states, and the names that proved to be hidden."""
-    if model.is_in_time and is_dask(frame):
-        frame = frame.compute()  # so that no sequence is split
+    frame = in_memory_if_needed(model, frame)
     # Rows without gaps are only counted, so they need not be held together.
     is_whole = gaps == "keep" or model.is_in_time
     frames = partitions_of(frame, weights, None if is_whole else rows_per_block(model, limit))
@@ -54,22 +55,47 @@ def read_data(
         cases = dataset.whole.cases
         model = with_constants(model, cases) if model.constants is None else model
         carry_constants(model, cases)
+    if weights is not None and not model.is_survey and any(dataset.collect(_looks_like_a_survey)):
+        warn(
+            "The weights are large, on rows that repeat, as a survey's are. They were taken for "
+            "counts of cases. If they are not, errors will be far too small and edges false: pass "
+            "weights=pk.Survey(column) to fit_network or learn_structure."
+        )
     if model.given:
         list(dataset.parts.collect(partial(check_given, model)))
+    if model.forms:
+        model, part = fit_regressions(model, Frame(frame), dataset.whole)
+        dataset = Dataset(Partitions([part]))
     return model, dataset
 
 
+def in_memory_if_needed(model: Specification, frame: Any) -> Any:
+    """A sequence, a formula's transforms and a survey's clusters may span Dask's partitions."""
+    is_needed = model.is_in_time or model.forms or model.is_survey
+    return frame.compute() if is_needed and is_dask(frame) else frame
+
+
 def read_evidence(
-    model: Specification, frame: Frame, asked: Collection[Label], limit: float, coerce: bool = False
+    model: Specification,
+    frame: Frame,
+    asked: Collection[Label],
+    limit: float,
+    coerce: bool = False,
+    completes: bool = False,
 ) -> Part:
-    """With ``coerce``, a cell that is no state is empty, and its row is marked as unreadable."""
+    """The names ``asked``, or all if it ``completes``, are to be answered for in every row.
+
+    With ``coerce``, a cell that is no state is empty, and its row is marked as unreadable.
+    """
     origin, weights = _origin(model, frame, limit), np.ones(len(frame))
     check_columns(model, frame, asked)
     is_readable = np.ones(len(frame), bool) if coerce else None
-    columns = {name: frame.column(name) for name in model.names if frame.has(name)}
+    columns = _columns_of(model, frame)
     cases = origin.spread(_encode(model, columns, len(frame), is_readable), weights)
     carry_constants(model, cases)
-    return Part(cases, origin, is_readable)
+    part, asked = Part(cases, origin, is_readable), model.names if completes else asked
+    check_given(model, part, in_every_case=bool(asked))
+    return read_patterns(model, frame, part, asked) if model.forms else part
 
 
 def check_columns(model: Specification, frame: Frame, asked: Collection[Label]) -> None:
@@ -77,6 +103,7 @@ def check_columns(model: Specification, frame: Frame, asked: Collection[Label]) 
     excused = {*asked, *model.hidden, *model.latents}
     missing = [name for name in model.names if not frame.has(name) and name not in excused]
     known = {*model.names, model.sequence, model.time, model.weights}
+    known.update(*(regression.covariates for regression in model.regressions))
     if missing and (unused := [name for name in frame.names if name not in known]):
         raise UnknownVariableError(
             f"{unknown_variable(unused[0], model.names)} The data have no column for "
@@ -110,6 +137,15 @@ def _bytes_per_row(model: Specification) -> int:
     return _COPIES_OF_A_CODE * codes.nbytes + _BYTES_PER_ROW
 
 
+def _columns_of(model: Specification, frame: Frame) -> dict[Label, Column]:
+    """A numeric node's column says only which cells are filled."""
+    columns = {name: frame.column(name) for name in model.names if frame.has(name)}
+    for name in columns.keys() & model.numeric.keys():
+        codes = np.where(np.isnan(columns[name].numbers()), EMPTY, 0)
+        columns[name] = Column(name, codes, list(model.states[name]), False, frame.index)
+    return columns
+
+
 def _origin(
     model: Specification, frame: Frame, limit: float, columns: Mapping[Label, Column] | None = None
 ) -> RowLabels | Timeline:
@@ -119,9 +155,9 @@ def _origin(
             column.codes >= 0 for name, column in (columns or {}).items() if name not in model.given
         ]
         is_observing = np.any(seen, axis=0) if seen else np.ones(len(frame), bool)
-        return read_timeline(
-            frame, model.sequence, model.time, limit, None if columns is None else is_observing
-        )
+        is_continuous = any(form.is_in_continuous_time for form in model.forms.values())
+        checked = None if columns is None else is_observing
+        return read_timeline(frame, model.sequence, model.time, limit, checked, is_continuous)
     return RowLabels(frame.index)
 
 
@@ -131,7 +167,7 @@ def _read_columns(
     if len(frame) > rows_per_block(model, limit):
         needed, work = len(frame) * _bytes_per_row(model), f"Reading {len(frame):,} rows at once"
         check_memory(needed, limit, work, ", or pass a Dask frame of smaller partitions")
-    columns = {name: frame.column(name) for name in model.names if frame.has(name)}
+    columns = _columns_of(model, frame)
     origin = _origin(model, frame, limit, columns)
     _check_columns_to_learn_from(model, frame)
     if weights is None and model.weights is not None and frame.has(model.weights):
@@ -172,6 +208,13 @@ def _check_columns_to_learn_from(model: Specification, frame: Frame) -> None:
             "lost. To use them, pass a long frame, with a row for each step, and time=. Otherwise "
             "drop them."
         )
+
+
+def _looks_like_a_survey(cases: Cases) -> bool:
+    """A table of counts lists each case once. Fractions are known to be no counts."""
+    if not len(cases.weights) or cases.weights.mean() < _LARGE_WEIGHT or (cases.weights % 1).any():
+        return False
+    return 2 * len(cases.distinct().firsts) < len(cases.weights)
 
 
 def _summed_up(model: Specification, part: _Columns) -> tuple[Values, set[Label], float]:

@@ -10,6 +10,7 @@ from scipy.special import xlogy
 from pgmkit.core.arrays import Bools, Floats
 from pgmkit.core.cached import WithoutCaches, cached
 from pgmkit.core.tables import Tables
+from pgmkit.problem.regression import BoundRegression, Patterns, Regression
 from pgmkit.problem.specification import Specification
 
 
@@ -39,6 +40,10 @@ class ParameterSpace(WithoutCaches):
     def directed(self) -> bool:
         return self.specification.directed
 
+    def bound(self, regression: Regression, patterns: Patterns) -> BoundRegression:
+        support = self.support[self.tables.positions[regression.factors[0]]]
+        return BoundRegression(regression, patterns, support)
+
     @cached
     def is_given(self) -> Bools:
         """Whether an entry is in a table that no counted factor reads."""
@@ -46,15 +51,26 @@ class ParameterSpace(WithoutCaches):
 
     @cached
     def is_movable(self) -> Bools:
-        return self.support & self.is_free
+        """Whether an entry is itself a parameter, as that of a node with a form is not."""
+        return (
+            self.support & self.is_free & ~self.specification.entries_of(self.specification.forms)
+        )
 
     @property
     def cpd_parameters(self) -> int:
-        """In each row that may move, the possible entries less one."""
+        """In each row that may move, the possible entries less one; and the coefficients."""
         possible = np.add.reduceat(
             self.is_movable & self.is_reached, self.tables.row_starts, dtype=int
         )
-        return int(np.maximum(possible - 1, 0).sum())
+        return int(np.maximum(possible - 1, 0).sum()) + self.coefficients
+
+    @property
+    def coefficients(self) -> int:
+        count, is_reached = 0, self.support & self.is_reached
+        for regression in self.specification.regressions:
+            positions = self.tables.positions[regression.factors[0]]
+            count += regression.count_parameters(self.support[positions], is_reached[positions])
+        return count
 
     @cached
     def uniform(self) -> Floats:

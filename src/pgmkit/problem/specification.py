@@ -19,7 +19,9 @@ from pgmkit.core.labels import Label, find_nodes, listing
 from pgmkit.core.model import Model, checked_table
 from pgmkit.core.states import StateIndex
 from pgmkit.core.tables import Tables
+from pgmkit.cpds.form import Form
 from pgmkit.errors import InvalidModelError
+from pgmkit.problem.regression import Regression
 
 States = Mapping[Label, tuple[Label, ...]]
 Family = tuple[Label, ...]  # a node's parents and then itself, or the scope of a potential
@@ -64,6 +66,9 @@ class Specification(WithoutCaches):
     appearance: Mapping[Label, Any] = field(default_factory=dict)  # as in ``Model``
     fixed: Collection[int] = ()  # the factors that stay as supplied
     keep_zeros: bool | None = None
+    forms: Mapping[int, Form] = field(default_factory=dict)  # by factor
+    regressions: Sequence[Regression] = ()  # one for each of their tables, once data are read
+    is_survey: bool = False  # if so, the weights are no counts
     # These hold names.
     latents: Collection[Label] = ()  # hidden wherever they have no column
     hidden: Collection[Label] = ()
@@ -127,6 +132,10 @@ class Specification(WithoutCaches):
     @cached
     def tables(self) -> Tables:
         return Tables(list(map(len, self.node_states)), self.scopes, self.ties)
+
+    @cached
+    def numeric(self) -> dict[Label, Form]:
+        return {self.name_of(at): form for at, form in self.forms.items() if form.is_numeric}
 
     @cached
     def given_variables(self) -> frozenset[int]:
@@ -204,6 +213,7 @@ class Specification(WithoutCaches):
         marks = [] if estimated_zeros is None else self.tables.by_factor(estimated_zeros)
         marked = {factor: zeros for factor, zeros in enumerate(marks) if zeros.any()}
         model = replace(self.model(entries), estimated_zeros=marked)
+        model = _without(model, self.find(list(self.numeric))) if self.numeric else model
         hidden = self.labels(sorted(self.find(self.hidden)))
         if self.is_in_time:
             return build_dynamic_network(model, hidden)
@@ -219,7 +229,8 @@ class Specification(WithoutCaches):
         "φ(a=0, b=1)".
         """
         lines, titles = [], []
-        for factor in self.listed_factors:
+        factors = [factor for factor in self.listed_factors if factor not in self.forms]
+        for factor in factors:
             variable, scope = self.title(factor), self.scopes[factor]
             cells = product(*(self.node_states[member] for member in scope))
             texts = product(*self.axis_texts(factor))
@@ -232,7 +243,7 @@ class Specification(WithoutCaches):
                 lines += [(variable, cell, ()) for cell in cells]
                 titles += [f"φ({', '.join(text)})" for text in texts]
         positions = np.concatenate(
-            [self.tables.positions[f] for f in self.listed_factors], axis=None
+            [np.zeros(0, int), *(self.tables.positions[f] for f in factors)], axis=None
         )
         labels = pd.DataFrame(lines, titles, ["variable", "state", "given"], dtype=object)
         return labels.assign(position=positions)
@@ -277,3 +288,15 @@ class Specification(WithoutCaches):
     def entry_name(self, position: int) -> str:
         lines = self.entry_lines()
         return lines.index[lines["position"] == position][0]
+
+
+def _without(model: Model, leaves: Sequence[int]) -> Model:
+    kept = {node: at for at, node in enumerate(sorted(set(range(len(model.nodes))) - {*leaves}))}
+    return replace(
+        model,
+        nodes=tuple(model.labels(kept)),
+        states=tuple(model.states[node] for node in kept),
+        scopes=tuple(tuple(kept[member] for member in model.scopes[node]) for node in kept),
+        tables=tuple(model.tables[node] for node in kept),
+        estimated_zeros={kept[node]: zeros for node, zeros in model.estimated_zeros.items()},
+    )

@@ -14,7 +14,6 @@ from pgmkit.core.arrays import EMPTY, Bools, Codes, Floats, Ints
 from pgmkit.core.labels import Label, suggestion
 from pgmkit.core.memory import check_memory
 from pgmkit.core.rows import Rows
-from pgmkit.core.states import is_missing
 from pgmkit.errors import InvalidDataError, UnknownVariableError, warn
 from pgmkit.problem.found_states import merged
 from pgmkit.sequences.cases import Sequences
@@ -50,8 +49,12 @@ class Timeline(NamedTuple):
     steps: Ints  # by row
     sequences: Ints  # by row
     lengths: Ints
-    first_times: Ints
+    times: np.ndarray  # by step
     labels: pd.Index  # of the sequences
+
+    @property
+    def first_times(self) -> np.ndarray:
+        return self.times[np.cumsum(self.lengths) - self.lengths]
 
     def by_case(self, weights: Floats) -> Floats:
         """A weight belongs to a sequence, so its rows must agree."""
@@ -72,41 +75,64 @@ class Timeline(NamedTuple):
 
     def name(self, step: int) -> str:
         """A step as a message names it."""
-        ends = np.cumsum(self.lengths)
-        at = int(np.searchsorted(ends, step, side="right"))
-        time = self.first_times[at] + step - (ends[at] - self.lengths[at])
+        at, time = int(np.searchsorted(np.cumsum(self.lengths), step, "right")), self.times[step]
         if self.labels.name is None:
             return f"Time {time}"
         return f"Sequence {row_name(self.labels, at)}, time {time}"
 
 
 def read_timeline(
-    frame: Frame, sequence: Label, time: Label, max_memory: float, is_observing: Bools | None
+    frame: Frame,
+    sequence: Label,
+    time: Label,
+    max_memory: float,
+    is_observing: Bools | None,
+    is_continuous: bool,
 ) -> Timeline:
     """Sequences are in the natural order of their labels, and each starts at its own first time.
 
-    A frame that is to be learnt from says which of its rows observe something.
+    A frame that is to be learnt from says which of its rows observe something. In continuous time
+    each row is a step.
     """
-    times = _whole_times(_filled_column(frame, time, "time"))
+    clock = filled_column(frame, time, "time")
     sequences, labels = np.zeros(len(frame), np.int64), pd.RangeIndex(min(1, len(frame)))
     if sequence is not None:
-        column = _filled_column(frame, sequence, "sequence")
+        column = filled_column(frame, sequence, "sequence")
         held = column.held()
         ordered: Any = sorted(held) if {*map(type, held)} == {int} else merged(sequence, held)  # type: ignore[type-var]
         number = {label: at for at, label in enumerate(ordered)}
         sequences = np.array([number.get(value, 0) for value in column.values], int)[column.codes]
         labels = plain_index(ordered).set_names([sequence])
-    first, last = np.full(len(labels), 2**62), np.full(len(labels), -(2**62))
-    np.minimum.at(first, sequences, times)
-    np.maximum.at(last, sequences, times)
-    lengths, elapsed = last - first + 1, times - first[sequences]
-    if is_observing is not None:
-        _check_that_times_count_steps(time, times, sequences, is_observing)
-    total = lengths.sum(dtype=float)
-    needed, work = total * (_BYTES_PER_STEP + len(frame.names)), f"A frame of {total:,.0f} steps"
-    check_memory(needed, max_memory, work, ", or number the times 0, 1, 2, ... without wide gaps")
-    steps = (np.cumsum(lengths) - lengths)[sequences] + elapsed
-    timeline = Timeline(frame.index, steps, sequences, lengths, first, labels)
+    if is_continuous:
+        times: np.ndarray = clock.numbers()
+        order = np.lexsort((times, sequences))
+        is_new = (np.diff(times[order], prepend=np.nan) != 0) | (
+            np.diff(sequences[order], prepend=-1) != 0
+        )
+        steps, lengths = (
+            (is_new.cumsum() - 1)[order.argsort()],
+            np.bincount(sequences[order][is_new]),
+        )
+        by_step = times[order][is_new]
+    else:
+        times = _whole_times(clock)
+        first, last = np.full(len(labels), 2**62), np.full(len(labels), -(2**62))
+        np.minimum.at(first, sequences, times)
+        np.maximum.at(last, sequences, times)
+        if is_observing is not None:
+            _check_that_times_count_steps(time, times, sequences, is_observing)
+        lengths = last - first + 1
+        total = lengths.sum(dtype=float)
+        needed, work = (
+            total * (_BYTES_PER_STEP + len(frame.names)),
+            f"A frame of {total:,.0f} steps",
+        )
+        check_memory(
+            needed, max_memory, work, ", or number the times 0, 1, 2, ... without wide gaps"
+        )
+        shifts = np.cumsum(lengths) - lengths - first
+        steps, by_step = times + shifts[sequences], np.arange(int(total)) - shifts.repeat(lengths)
+    timeline = Timeline(frame.index, steps, sequences, lengths, by_step, labels)
     if (rows := np.bincount(steps)).max(initial=0) > 1:
         advice = "" if sequence is not None else " If there are several sequences, pass sequence=."
         raise InvalidDataError(
@@ -131,7 +157,8 @@ def _check_that_times_count_steps(
         raise InvalidDataError(
             f"{skipped / (skipped + len(order)):.0%} of the steps that {name!r} spans have no row: "
             f"its largest gap is from {before} to {after}. Renumber the times in their true unit, "
-            "without wide gaps, or add the empty rows if those steps are real."
+            "without wide gaps, or add the empty rows if those steps are real. For visits at "
+            "irregular times, fit_network takes cpds={node: pk.Rates(moves)}."
         )
     if (unit := int(np.gcd.reduce(gaps))) > 1:
         warn(
@@ -140,15 +167,12 @@ def _check_that_times_count_steps(
         )
 
 
-def _filled_column(frame: Frame, name: Label, keyword: str) -> Column:
+def filled_column(frame: Frame, name: Label, keyword: str) -> Column:
     if not frame.has(name):
         hint = suggestion(name, frame.names) or " If it is in the index, call reset_index()."
         raise UnknownVariableError(f"The data have no column {name!r} for {keyword}=.{hint}")
-    column = frame.column(name)
-    blanks = [
-        at for at, value in enumerate(column.values) if type(value) is not int and is_missing(value)
-    ]
-    if (is_empty := np.isin(column.codes, [EMPTY, *blanks])).any():
+    column = frame.column(name).without_blanks()
+    if (is_empty := column.codes == EMPTY).any():
         raise InvalidDataError(
             f"Row {row_name(frame.index, int(is_empty.argmax()))} has no {keyword}: its {name!r} "
             "is empty. Fill it in, or drop the row."
@@ -167,7 +191,8 @@ def _whole_times(column: Column) -> Ints:
         raise InvalidDataError(
             f"Row {row_name(column.index, row)} has the time {column.values[column.codes[row]]!r}, "
             "but times are whole numbers that count steps. Choose the length of a step, and divide "
-            "by it and round: for dates, (dates - dates.min()).dt.days counts days."
+            "by it and round: for dates, (dates - dates.min()).dt.days counts days. For "
+            "visits at irregular times, fit_network takes cpds={node: pk.Rates(moves)}."
         )
     return times[column.codes].astype(np.int64)
 

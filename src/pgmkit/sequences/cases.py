@@ -38,8 +38,13 @@ class Sequences(NamedTuple):
         """A first step reads the tables of slice 0, and each later step those of slice 1."""
         (rows, is_first), owners = self.as_rows(names), np.arange(len(self.lengths))
         return [
-            Window(rows.take(is_first), owners, slice(names)),
-            Window(rows.take(~is_first), owners.repeat(self.lengths - 1), slice(names, 2 * names)),
+            Window(rows.take(is_first), is_first, owners, slice(names)),
+            Window(
+                rows.take(~is_first),
+                ~is_first,
+                owners.repeat(self.lengths - 1),
+                slice(names, 2 * names),
+            ),
         ]
 
     def steps(self, which: Any) -> Ints:

@@ -59,7 +59,7 @@ class SequenceLikelihood:
         route = planner.route if planner.route in costs else cheapest_route(costs, runs)
         self.cost, self.work = costs[route].each_run, len(self.steps) * later.forward.work
         self._unrolled = (
-            in_parts(planner.question, sequences, runs, chains) if route == "parts" else None
+            in_parts(planner.question, names, sequences, runs, chains) if route == "parts" else None
         )
         self._listings: dict[Plan, Listing | None] = {}
         if route == "listed":
@@ -151,7 +151,7 @@ class SequenceLikelihood:
             "plain": Cost(0, as_rows + 2 * in_numpy),
             "listed": Cost(2 * cost_of_listing(later.forward), as_rows + 2 * by_kernel),
         }
-        if self.runs > 1 and are_short(self.planner.question, self.sequences):
+        if self.runs > 1 and are_short(self.planner.question, self.names, self.sequences):
             costs["parts"] = cost_in_parts(longest * self.names, count * later.forward.work)
         return costs
 

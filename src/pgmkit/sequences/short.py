@@ -6,12 +6,14 @@ them, so they are dropped, and cost nothing.
 """
 
 import math
+from itertools import starmap
 
 import numpy as np
 
 from pgmkit.circuit.listing import COST_PER_PRODUCT
 from pgmkit.circuit.questions import Question
 from pgmkit.circuit.rows import Cost, Likelihood, RowPlanner
+from pgmkit.core.arrays import Scope
 from pgmkit.core.rows import blank_codes
 from pgmkit.core.tables import Tables
 from pgmkit.errors import TooLargeError
@@ -25,11 +27,14 @@ _MOST_CELLS_PER_CELL = 4  # of the unrolled rows, beside the sequences' own
 _SET_UP_PER_NODE, _SET_UP_PER_PRODUCT, _UNSHARED = 500_000, 15, 0.5
 
 
-def are_short(question: Question, sequences: Sequences) -> bool:
-    (steps, names), cards = sequences.codes.shape, question.tables.cards
-    if not steps or 2 * names != len(cards) or question.reported:
+def are_short(question: Question, names: int, sequences: Sequences) -> bool:
+    steps, cards = len(sequences.codes), question.tables.cards
+    if not steps or question.in_logs or question.reported:
         return False
-    longest, seen = sequences.lengths.max(), np.flatnonzero(sequences.codes.max(axis=0) >= 0)
+    longest, seen = (
+        sequences.lengths.max(),
+        np.flatnonzero(sequences.codes[:, :names].max(axis=0) >= 0),
+    )
     return bool(
         all(factor in question.cpds for factor in question.factors)
         and 1 < longest <= _MOST_STEPS
@@ -43,23 +48,34 @@ def cost_in_parts(nodes: int, products: float) -> Cost:
     return Cost(set_up, 3 * COST_PER_PRODUCT * _UNSHARED * products)
 
 
-def in_parts(question: Question, sequences: Sequences, runs: int, chains: int) -> Likelihood | None:
-    """None if the parts do not fit in memory."""
-    tables, names, longest = question.tables, sequences.codes.shape[1], sequences.lengths.max()
+def in_parts(
+    question: Question, names: int, sequences: Sequences, runs: int, chains: int
+) -> Likelihood | None:
+    """None if the parts do not fit in memory. Each step has a copy of every column's variable."""
+    tables, width, longest = question.tables, sequences.codes.shape[1], sequences.lengths.max()
+
+    def at_step(factor: int, step: int) -> Scope:
+        """A later step has the step before it in slice 0."""
+        before = max(step - 1, 0) * width
+        return tuple(
+            v + before if v < names else v - names + step * width for v in tables.scopes[factor]
+        )
+
     # The first two steps are the two slices, and each later one is tied to the second.
-    later = [f for f in question.factors if tables.scopes[f][-1] >= names]
-    shifts = range(names, names * (longest - 1), names)
-    scopes = [tuple(v + shift for v in tables.scopes[f]) for shift in shifts for f in later]
-    copied = [*range(len(tables.scopes)), *later * len(shifts)]
-    ties = [tables.table_of[factor] for factor in copied]
-    unrolled = Tables(tables.cards[:names] * longest, [*tables.scopes, *scopes], ties)
-    among = [at for at, factor in enumerate(copied) if factor in question.factors]
+    is_later = [any(names <= v < 2 * names for v in scope) for scope in tables.scopes]
+    copies = list(enumerate(map(int, is_later)))
+    copies += [(f, step) for step in range(2, longest) for f in question.factors if is_later[f]]
+    ties = [tables.table_of[factor] for factor, _ in copies]
+    unrolled = Tables(tables.cards[names:] * longest, list(starmap(at_step, copies)), ties)
+    among = [at for at, (factor, _) in enumerate(copies) if factor in question.factors]
     codes = blank_codes(len(sequences.lengths), unrolled.cards)
     for step in range(longest):
-        rows = np.flatnonzero(sequences.lengths > step)
-        codes[rows, step * names : (step + 1) * names] = sequences.codes[
-            sequences.starts[rows] + step
-        ]
+        rows, columns = (
+            np.flatnonzero(sequences.lengths > step),
+            codes[:, step * width :][:, :width],
+        )
+        columns[:, names:] = 0  # the further variables are always observed
+        columns[rows] = sequences.codes[sequences.starts[rows] + step]
     planner = RowPlanner(unrolled, question.budget, among=among, cpds=among, route="parts")
     likelihood = planner.lay(codes, sequences.weights, runs, chains)
     try:

@@ -1,0 +1,1 @@
+"""CPDs with parameters. ``form`` says what each must do, and every other module is one of them."""
