@@ -64,11 +64,8 @@ def _draw_densities(ax: Axes, exact: Any, values: np.ndarray | None, look: Look)
     x, step = (edges[1:] + edges[:-1]) / 2, (high - low) / 400
     tops, ends_are_low = [], False
 
-    def histogram(draws: np.ndarray) -> np.ndarray:
-        return np.histogram(draws.astype(np.float64), edges[::10])[0] / (draws.size * 10 * step)
-
     if isinstance(exact, Reference):
-        heights = histogram(exact.values)
+        heights = _shares(exact.values, edges[::10]) / (10 * step)
         ax.stairs(heights, edges[::10], color=look.exact_color, lw=2, label=look.exact, zorder=3)
         tops.append(heights.max())
     elif exact is not None:
@@ -83,7 +80,7 @@ def _draw_densities(ax: Axes, exact: Any, values: np.ndarray | None, look: Look)
         tops.append(min(density.max(), cap))
         ends_are_low = max(density[[0, -1]]) < 0.1 * density.max()
     if values is not None:
-        heights = histogram(values)
+        heights = _shares(values, edges[::10]) / (10 * step)
         bars = ax.stairs(heights, edges[::10], fill=True, **look.bars)
         tops.append(heights.max())
         # Smoothing would spill the mass at an edge of the support over that edge.
@@ -116,7 +113,7 @@ def _draw_masses(ax: Axes, exact: Any, values: np.ndarray | None, look: Look) ->
         edges = low - 0.5 + width * np.arange((high - low) // width + 2)
         x = (edges[1:] + edges[:-1]) / 2
         if isinstance(exact, Reference):
-            masses = np.histogram(exact.values, edges)[0] / exact.values.size
+            masses = _shares(exact.values, edges)
         elif exact is not None:
             masses = np.diff(exact.cdf(edges - 0.5))
         ax.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
@@ -126,7 +123,7 @@ def _draw_masses(ax: Axes, exact: Any, values: np.ndarray | None, look: Look) ->
         ax.vlines(x, 0, masses / width, color=look.exact_color, linewidth=1, zorder=3)
         tops.append(masses.max() / width)
     if values is not None:
-        heights = np.histogram(values, edges)[0] / (values.size * width)
+        heights = _shares(values, edges) / width
         ax.bar(x, heights, 0.8 * gap, **look.bars)
         tops.append(heights.max())
     if states := named_states(exact):
@@ -134,6 +131,10 @@ def _draw_masses(ax: Axes, exact: Any, values: np.ndarray | None, look: Look) ->
         ax.set_xticks(x, states, **slant)
     ax.set_ylabel("probability")
     return max(tops)
+
+
+def _shares(draws: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    return np.histogram(draws.astype(np.float64), edges)[0] / draws.size
 
 
 def named_states(exact: Any) -> list[str]:
@@ -148,16 +149,11 @@ def _window(exact: Any, values: np.ndarray | None) -> tuple[float, float]:
     sources = [] if exact is None else [exact.ppf(levels)]
     if values is not None:
         sources.append(np.quantile(values.astype(np.float64), levels))
-    # Where one value holds nearly all the mass, its neighbours are still of interest.
-    reaches = [4 * (b - a) or 10 for _, a, b, _ in sources]
-    low = min(
-        max(quantiles[0], quantiles[1] - reach)
-        for quantiles, reach in zip(sources, reaches, strict=True)
-    )
-    high = max(
-        min(quantiles[3], quantiles[2] + reach)
-        for quantiles, reach in zip(sources, reaches, strict=True)
-    )
+    low, high = np.inf, -np.inf
+    for least, lower, upper, most in sources:
+        # Where one value holds nearly all the mass, its neighbours are still of interest.
+        reach = 4 * (upper - lower) or 10
+        low, high = min(low, max(least, lower - reach)), max(high, min(most, upper + reach))
     # Wide enough for 400 distinct floats, even around draws that never moved.
     margin = max(0.0, 1e-12 * max(abs(low), abs(high), 1e-100) - (high - low))
     return float(low - margin), float(high + margin)

@@ -89,18 +89,13 @@ def draw_ecdf_difference(ax: Axes, finding: Finding, level: float) -> None:
     assert scores is not None
     ess = np.interp(_GRID, LEVELS, (finding.score_mixing or finding.mixing).shape_ess)
     other = None if reference is None else np.interp(_GRID, LEVELS, reference.shape_ess)
-    band = []  # its two edges, each found by bisection
-    for end in (0.0, 1.0):
-        inside, outside = _GRID, np.full_like(_GRID, end)
-        for _ in range(25):
-            middle = (inside + outside) / 2
-            accepted = share_p_value(middle, _GRID, ess, scores.size, other) >= level
-            inside, outside = (
-                np.where(accepted, middle, inside),
-                np.where(accepted, outside, middle),
-            )
-        band.append(inside - _GRID)
-    _draw_band(ax, *band)
+    # The band's two edges are found together, by bisection from the middle out to 0 and to 1.
+    inside, outside = _GRID, np.array([[0.0], [1.0]])
+    for _ in range(25):
+        middle = (inside + outside) / 2
+        accepted = share_p_value(middle, _GRID, ess, scores.size, other) >= level
+        inside, outside = np.where(accepted, middle, inside), np.where(accepted, outside, middle)
+    _draw_band(ax, *(inside - _GRID))
     ax.plot(_GRID, shares_below(scores, _GRID) - _GRID, color=VERMILION, linewidth=1.2)
     ax.plot(LEVELS, shares_below(scores) - LEVELS, "o", color=VERMILION, markersize=4)
 

@@ -70,10 +70,8 @@ def plot_sensitivity(table: Any, *, top: int = 10, ax: Axes | None = None) -> Ax
     entries, low, high = _largest_swings(table, whole_number(top, "top", least=1))
     answer, question, change = map(table.attrs.get, ("answer", "question", "change"))
     names = [_wrap(entry) for entry in entries]
-    if ax is None:
-        width, height = np.max([Caption(name).extent() for name in names], axis=0)
-        ax = axes_or_new(None, (width / 72 + 4.8, (len(names) + 1) * (height + 9) / 72 + 1.3))
-    ax = axes_or_new(ax, (0, 0))
+    width, height = np.max([Caption(name).extent() for name in names], axis=0)
+    ax = axes_or_new(ax, (width / 72 + 4.8, (len(names) + 1) * (height + 9) / 72 + 1.3))
 
     rows = np.arange(len(names))
     down, up = (f"odds {sign} {1 + change:g}" for sign in "÷×") if change else ("lowered", "raised")

@@ -30,6 +30,7 @@ class Caption:
     text: str
     math: bool = False  # whether what stands between two $ is mathtext
     font_size: float = FONT_SIZE
+    align: str = "center"
 
     def extent(self) -> Floats:
         """The width and height, in points, with a little to spare."""
@@ -51,11 +52,13 @@ def node_captions(
         Caption(wrap_name(str(appearance.get(node, {}).get("label") or "").strip() or name))
         for node, name in zip(index, defaults, strict=True)
     ]
-    if labels is not None and not hasattr(labels, "items"):
+    if labels is None:
+        return captions
+    if not hasattr(labels, "items"):
         raise InvalidDataError(
             f"labels must be a dict from node to text, not this {type(labels).__name__}."
         )
-    for node, label in () if labels is None else labels.items():
+    for node, label in labels.items():
         text = str(label)
         caption = Caption(text if "$" in text else wrap_name(text), math=True)
         try:

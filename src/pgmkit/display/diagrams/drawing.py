@@ -6,9 +6,11 @@ in data units, so they are set afresh each time the figure is drawn.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -21,7 +23,7 @@ from matplotlib.textpath import TextPath
 from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import Label
 from pgmkit.display.diagrams.captions import Caption
-from pgmkit.display.diagrams.geometry import RADIUS, Arrangement, Box, Edge, between
+from pgmkit.display.diagrams.geometry import RADIUS, Arrangement, Box, Edges, between
 from pgmkit.display.style import BLACK, axes_or_new, plain_text
 
 INK = "#333333"
@@ -32,7 +34,9 @@ _MOST_INCHES, _MOST_SQUARE_INCHES = 200, 3_600
 _HEAD_LENGTH, _HEAD_WIDTH = 7.0, 5.0
 _LEGEND_SIZE, _LEAST_LEGEND_WIDTH = 8.5, 170.0
 
-_Stroke = tuple[Collection, float]  # with its line width at full size
+_SHARE_BEFORE_ANCHOR = {"left": 0, "center": 0.5, "right": 1}  # of a caption's width
+
+Positions = dict[Label, tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -52,55 +56,51 @@ class Fill:
 
     name: str
     color: str = "white"
-    radius: float = RADIUS
+    radius: float = 0
     border: str = INK
     dashes: Any = "solid"
     zorder: float = 2
 
 
 EDGE = Pen("edge")
-CLIQUE = Fill("clique", "#D5ECF9")  # a tint of the sky blue
-SEPARATOR = Fill("separator", radius=0)
+CLIQUE = Fill("clique", "#D5ECF9", RADIUS)  # a tint of the sky blue
+SEPARATOR = Fill("separator")
 
 
-class _Lettering(NamedTuple):
-    text: Text
-    room: Floats  # the width and height that it must stay within
-    font_size: float  # at full size
-
-
-@dataclass
 class Picture:
-    boxes: list[tuple[Fill, Box]] = field(default_factory=list)
-    captions: list[tuple[Caption, Box, str]] = field(default_factory=list)  # with the alignment
-    lines: list[tuple[Pen, Floats, bool]] = field(default_factory=list)  # True for an arrow
-    positions: dict[Label, tuple[float, float]] | None = None
+    """It starts with a box for each node, and gets captions, lines and further boxes.
+
+    ``routes`` has each edge's line from border to border, for the caller to choose its pen.
+    """
+
+    def __init__(self, layout: Arrangement, edges: Edges, fills: Sequence[Fill]) -> None:
+        self.boxes: dict[Fill, list[Box]] = defaultdict(list)
+        self.lines: dict[Pen, list[tuple[Floats, bool]]] = defaultdict(list)  # True for an arrow
+        self.captions: list[tuple[Caption, Box]] = []
+        self.nodes = list(map(self.add_box, fills, layout.centers, layout.sizes))
+        self.routes = [
+            between(route, self.nodes[a], self.nodes[b])
+            for route, (a, b) in zip(layout.routes, edges, strict=True)
+        ]
 
     def add_box(self, fill: Fill, center: Floats, size: Floats) -> Box:
         box = Box(center, size, fill.radius)
-        self.boxes.append((fill, box))
+        self.boxes[fill].append(box)
         return box
 
-    def add_caption(self, caption: Caption, box: Box, align: str = "center") -> None:
-        self.captions.append((caption, box, align))
-
-    def add_nodes(self, layout: Arrangement, fills: Sequence[Fill]) -> list[Box]:
-        return list(map(self.add_box, fills, layout.centers, layout.sizes))
-
-    def name_nodes(self, nodes: Sequence[Label], layout: Arrangement) -> None:
-        self.positions = dict(zip(nodes, map(tuple, layout.centers.tolist()), strict=True))
-
     def bounds(self) -> tuple[Floats, Floats]:
-        boxes = [box for _, box in self.boxes] + [box for _, box, _ in self.captions]
-        frames = np.array([(box.center, box.size) for box in boxes] or np.zeros((1, 2, 2)))
-        return Arrangement(frames[:, 0], frames[:, 1], [line for _, line, _ in self.lines]).bounds()
+        boxes = chain(*self.boxes.values(), (box for _, box in self.captions))
+        corners = [box.center + side * box.size for box in boxes for side in (-0.5, 0.5)]
+        lines = [line for line, _ in chain(*self.lines.values())]
+        points = np.vstack(corners + lines or [np.zeros(2)])
+        return points.min(axis=0), points.max(axis=0)
 
     def add_legend(self, marks: Iterable[Pen | Fill]) -> None:
         """A key, under the graph, to those of the marks that appear.
 
         As part of the picture it shrinks with it, and covers nothing.
         """
-        used = {fill.name for fill, _ in self.boxes} | {pen.name for pen, _, _ in self.lines}
+        used = {fill.name for fill in self.boxes} | {pen.name for pen in self.lines}
         low, high = self.bounds()
         rows: list[list[tuple[Pen | Fill, Caption, float]]] = []
         filled = np.inf
@@ -116,18 +116,12 @@ class Picture:
             x, y = (low[0] + high[0] - sum(entry[2] for entry in row)) / 2, low[1] - 18 - 16 * i
             for mark, caption, width in row:
                 if isinstance(mark, Pen):
-                    self.lines.append((mark, np.array([[x + 2, y], [x + 20, y]]), False))
+                    self.lines[mark].append((np.array([[x + 2, y], [x + 20, y]]), False))
                 else:
                     self.add_box(mark, np.array([x + 16, y]), np.array([11, 11]))
                 room = Box(np.array([x + 11 + width / 2, y]), np.array([width - 26, 16]))
-                self.add_caption(caption, room)
+                self.captions.append((caption, room))
                 x += width
-
-
-def edge_lines(layout: Arrangement, edges: Iterable[Edge], boxes: Sequence[Box]) -> list[Floats]:
-    """Each edge's route, from border to border."""
-    pairs = zip(layout.routes, edges, strict=True)
-    return [between(route, boxes[a], boxes[b]) for route, (a, b) in pairs]
 
 
 def room_in(ax: Axes | None) -> Floats:
@@ -139,13 +133,14 @@ def room_in(ax: Axes | None) -> Floats:
     return np.maximum(np.array(box.size) * 72 / figure.dpi, 1)
 
 
-def positions_on(ax: Any) -> dict[Label, tuple[float, float]] | None:
+def positions_on(ax: Any) -> Positions | None:
     """Those of the last picture on these axes."""
     found = [a for a in ax.artists if isinstance(a, _Rescaler)] if isinstance(ax, Axes) else []
     return found[-1].positions if found else None
 
 
-def draw(picture: Picture, ax: Axes | None) -> Axes:
+def draw(picture: Picture, ax: Axes | None, nodes: Sequence[Label] | None = None) -> Axes:
+    """With the names of its ``nodes``, the picture will tell ``positions_on`` where they are."""
     low, high = picture.bounds()
     middle, extent = (low + high) / 2, high - low + 4 * _MARGIN
     inches = np.clip(min(_PAGE / extent) / 2, 1, _MOST_ZOOM) * extent / 72
@@ -157,54 +152,49 @@ def draw(picture: Picture, ax: Axes | None) -> Axes:
     ax.set_ylim(middle[1] - extent[1] / 2, middle[1] + extent[1] / 2)
     ax.set_aspect("equal", adjustable="box")
     ax.set_axis_off()
-    strokes = [*_draw_lines(picture), *_draw_boxes(picture)]
-    for collection, _ in strokes:
-        ax.add_collection(collection, autolim=False)
-    texts = [_draw_text(ax, *caption) for caption in picture.captions]
-    small_print = PathCollection([], fc=BLACK, lw=0, zorder=4, gid="small print")
-    ax.add_collection(small_print, autolim=False)
-    ax.add_artist(_Rescaler(strokes, texts, small_print, picture.positions))
+    rescaler = _Rescaler(picture, ax)
+    if nodes is not None:
+        centers = (tuple(box.center.tolist()) for box in picture.nodes)
+        rescaler.positions = dict(zip(nodes, centers, strict=True))
+    ax.add_artist(rescaler)
     return ax
 
 
-def _draw_text(ax: Axes, caption: Caption, box: Box, align: str) -> _Lettering:
-    x = box.center[0] + {"left": -1, "center": 0, "right": 1}[align] * (box.size[0] / 2 - 1)
+def _draw_text(ax: Axes, caption: Caption, box: Box) -> Text:
+    x = box.center[0] + (_SHARE_BEFORE_ANCHOR[caption.align] - 0.5) * (box.size[0] - 2)
     y = box.center[1] - 0.07 * caption.font_size  # most names have few descenders, and look high
-    text = ax.text(x, y, caption.text, ha=align, va="center", color=BLACK, size=caption.font_size)
-    text.set(parse_math=caption.math, usetex=False, clip_on=True, in_layout=False, zorder=4)
-    return _Lettering(text, box.size, caption.font_size)
+    text = ax.text(x, y, caption.text, ha=caption.align, va="center", size=caption.font_size)
+    text.set(color=BLACK, parse_math=caption.math, usetex=False, clip_on=True)
+    text.set(in_layout=False, zorder=4)
+    return text
 
 
-def _draw_boxes(picture: Picture) -> list[_Stroke]:
-    strokes: list[_Stroke] = []
-    for fill in dict.fromkeys(fill for fill, _ in picture.boxes):
-        shapes = [box.outline() for kind, box in picture.boxes if kind == fill]
-        boxes = PolyCollection(shapes, fc=fill.color, ec=fill.border, linestyles=fill.dashes)
-        # Snapping to pixels would make a short bar vanish.
-        boxes.set(zorder=fill.zorder, gid=fill.name, snap=False if fill.border == "none" else None)
-        strokes.append((boxes, 0.9))
-    return strokes
-
-
-def _draw_lines(picture: Picture) -> list[_Stroke]:
-    strokes: list[_Stroke] = []
-    for pen in dict.fromkeys(pen for pen, _, _ in picture.lines):
-        drawn = [
-            _arrow(line, pen.width) if head else (line, None)
-            for p, line, head in picture.lines
-            if p == pen
-        ]
-        lines = LineCollection(
+def _strokes(picture: Picture) -> Iterator[tuple[Collection, float]]:
+    """The lines and the boxes of each kind, with their line width at full size."""
+    for pen, lines in picture.lines.items():
+        drawn = [_arrow(line, pen.width) if is_arrow else (line, None) for line, is_arrow in lines]
+        shafts = LineCollection(
             [shaft for shaft, _ in drawn],
             colors=pen.color,
             linestyles=pen.dashes,
+            capstyle="round" if pen.dashes == "solid" else "butt",
             zorder=pen.zorder,
+            gid=pen.name,
         )
-        lines.set(gid=pen.name, capstyle="round" if pen.dashes == "solid" else "butt")
-        strokes.append((lines, pen.width))
+        yield shafts, pen.width
         if heads := [head for _, head in drawn if head is not None]:
-            strokes.append((PolyCollection(heads, fc=pen.color, zorder=3, gid="arrowheads"), 0))
-    return strokes
+            yield PolyCollection(heads, fc=pen.color, zorder=3, gid="arrowheads"), 0
+    for fill, boxes in picture.boxes.items():
+        shapes = PolyCollection(
+            [box.outline() for box in boxes],
+            fc=fill.color,
+            ec=fill.border,
+            linestyles=fill.dashes,
+            snap=False if fill.border == "none" else None,  # or a short bar would vanish
+            zorder=fill.zorder,
+            gid=fill.name,
+        )
+        yield shapes, 0.9
 
 
 def _arrow(line: Floats, width: float) -> tuple[Floats, Floats]:
@@ -222,18 +212,18 @@ class _Rescaler(Artist):
     """Draws nothing, but comes first, and fits the text and lines to the axes as they now are."""
 
     zorder = -1
+    positions: Positions | None = None
 
-    def __init__(
-        self,
-        strokes: list[_Stroke],
-        texts: list[_Lettering],
-        small_print: PathCollection,
-        positions: dict[Label, tuple[float, float]] | None,
-    ) -> None:
+    def __init__(self, picture: Picture, ax: Axes) -> None:
+        """Adds the picture's artists to the axes."""
         super().__init__()
         self.set_in_layout(False)
-        self._strokes, self._texts, self._small_print = strokes, texts, small_print
-        self.positions = positions
+        self._strokes = list(_strokes(picture))
+        for collection, _ in self._strokes:
+            ax.add_collection(collection, autolim=False)
+        self._texts = [(_draw_text(ax, *pair), *pair) for pair in picture.captions]
+        self._small_print = PathCollection([], fc=BLACK, lw=0, zorder=4, gid="small print")
+        ax.add_collection(self._small_print, autolim=False)
 
     def draw(self, renderer: Any) -> None:
         matrix = self.get_transform().get_matrix()
@@ -242,11 +232,11 @@ class _Rescaler(Artist):
         for collection, width in self._strokes:
             collection.set_linewidth(width * scale)
         outlines: list[Path] = []
-        for text, room, size in self._texts:
+        for text, caption, box in self._texts:
             text.set_visible(True)
-            if not _fit(text, size * scale, (room - 2) * pixels, renderer):
+            if not _fit(text, caption.font_size * scale, (box.size - 2) * pixels, renderer):
                 text.set_visible(False)
-                outlines += _letter_shapes(text, size, np.sign(matrix.diagonal()[:2]))
+                outlines += _letter_shapes(text, caption.font_size, np.sign(matrix.diagonal()[:2]))
         self._small_print.set_paths(outlines)
 
 
@@ -263,7 +253,7 @@ def _fit(text: Text, size: float, box: Floats, renderer: Any) -> bool:
 def _letter_shapes(text: Text, size: float, axis_signs: Floats) -> Iterator[Path]:
     """A caption as outlines in data units, for matplotlib sets no type below one point."""
     lines = text.get_text().split("\n")
-    fraction_before = {"left": 0, "center": 0.5, "right": 1}[text.get_horizontalalignment()]
+    fraction_before = _SHARE_BEFORE_ANCHOR[text.get_horizontalalignment()]
     for i, line in enumerate(lines):
         if line.strip():
             path = TextPath((0, 0), line if text.get_parse_math() else plain_text(line), size)

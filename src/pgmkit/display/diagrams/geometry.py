@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ class Edges:
     extras: Sequence[Edge] = ()  # links that have no say in which layer a node gets
 
     def __iter__(self) -> Iterator[Edge]:
-        return iter([*self.arcs, *self.links, *self.extras])
+        return chain(self.arcs, self.links, self.extras)
 
     def __len__(self) -> int:
         return len(self.arcs) + len(self.links) + len(self.extras)
@@ -38,14 +39,9 @@ class Arrangement:
     sizes: Floats
     routes: list[Floats]
 
-    def bounds(self) -> tuple[Floats, Floats]:
-        half = self.sizes / 2
-        points = np.vstack([self.centers - half, self.centers + half, *self.routes])
-        return points.min(axis=0), points.max(axis=0)
-
     def extent(self) -> Floats:
-        low, high = self.bounds()
-        return high - low
+        half = self.sizes / 2
+        return np.ptp(np.vstack([self.centers - half, self.centers + half, *self.routes]), axis=0)
 
 
 @dataclass(frozen=True)

@@ -27,12 +27,11 @@ from pgmkit.display.diagrams.drawing import (
     Pen,
     Picture,
     draw,
-    edge_lines,
     room_in,
 )
 from pgmkit.display.diagrams.edge_marks import place_labels, read_labels, read_widths
 from pgmkit.display.diagrams.factors import read_factor_graph, through_factors
-from pgmkit.display.diagrams.geometry import Edge, Edges
+from pgmkit.display.diagrams.geometry import RADIUS, Edge, Edges
 from pgmkit.display.diagrams.layout import lay_out
 from pgmkit.display.diagrams.messages import picture_of_messages
 from pgmkit.display.diagrams.positions import arrange
@@ -47,11 +46,11 @@ if TYPE_CHECKING:
 MAX_NODES = 2_500
 MAX_EDGES = 5_000
 
-_NODE = Fill("node")
-_OBSERVED = Fill("observed", "#C4C4C4")
-_FACTOR = Fill("factor", INK, radius=0)
-_LABELLED_FACTOR = Fill("factor", radius=0)
-_EDGE_LABEL = Fill("edge label", radius=3, border="none")
+_NODE = Fill("node", radius=RADIUS)
+_OBSERVED = Fill("observed", "#C4C4C4", RADIUS)
+_FACTOR = Fill("factor", INK)
+_LABELLED_FACTOR = Fill("factor")
+_EDGE_LABEL = Fill("edge label", border="none")
 _FACTOR_SIDE = 11.0
 # A band of the orange's tint under the edges, so that an edge can bear another mark as well.
 _TRAIL = Pen("trail", "#F3CF80", 7, zorder=0.5)
@@ -169,22 +168,20 @@ def plot_graph(
     layout = arrange(snapshot.nodes, sizes, edges, pos, appearance, room)
     layout, note_boxes = place_labels(layout, notes)
 
-    picture = Picture()
-    picture.name_nodes(snapshot.nodes, layout)
-    boxes = picture.add_nodes(layout, fills)
-    for caption, fill, box in zip(captions, fills, boxes, strict=True):
+    picture = Picture(layout, edges, fills)
+    for caption, fill, box in zip(captions, fills, picture.nodes, strict=True):
         if fill != _FACTOR:
-            picture.add_caption(caption, box)
-    for i, (edge, line) in enumerate(zip(edges, edge_lines(layout, edges, boxes), strict=True)):
+            picture.captions.append((caption, box))
+    for i, (edge, line) in enumerate(zip(edges, picture.routes, strict=True)):
         pen = pens.get(_pair(*edge), EDGE)
-        picture.lines.append((replace(pen, width=widths.get(i, pen.width)), line, i < len(arcs)))
+        picture.lines[replace(pen, width=widths.get(i, pen.width))].append((line, i < len(arcs)))
         if _pair(*edge) in on_trail:
-            picture.lines.append((_TRAIL, line, False))
+            picture.lines[_TRAIL].append((line, False))
     for caption, box in zip(notes.values(), note_boxes, strict=True):
-        picture.boxes.append((_EDGE_LABEL, box))
-        picture.add_caption(caption, box)
+        picture.boxes[_EDGE_LABEL].append(box)
+        picture.captions.append((caption, box))
     picture.add_legend([_OBSERVED, _TRAIL, _IMMORALITY, _MORAL, _FILL])
-    return draw(picture, ax)
+    return draw(picture, ax, snapshot.nodes)
 
 
 def plot_clique_tree(tree: Any, *, ax: Axes | None = None) -> Axes:
@@ -235,12 +232,11 @@ def plot_clique_tree(tree: Any, *, ax: Axes | None = None) -> Axes:
     groups = map(in_canonical_order, [*cliques, *(cliques[a] & cliques[b] for a, b in pairs)])
     captions = [Caption(wrap_members(name_of[node] for node in group)) for group in groups]
     halves = [(end, middle) for middle, pair in enumerate(pairs, len(cliques)) for end in pair]
-    layout = lay_out(box_sizes(captions), Edges(links=halves), room)
-    picture = Picture()
-    boxes = picture.add_nodes(layout, [CLIQUE] * len(cliques) + [SEPARATOR] * len(pairs))
-    for caption, box in zip(captions, boxes, strict=True):
-        picture.add_caption(caption, box)
-    picture.lines += [(EDGE, line, False) for line in edge_lines(layout, halves, boxes)]
+    edges, fills = Edges(links=halves), [CLIQUE] * len(cliques) + [SEPARATOR] * len(pairs)
+    picture = Picture(lay_out(box_sizes(captions), edges, room), edges, fills)
+    picture.captions += zip(captions, picture.nodes, strict=True)
+    for line in picture.routes:
+        picture.lines[EDGE].append((line, False))
     return draw(picture, ax)
 
 
@@ -261,13 +257,11 @@ def _read(source: Any) -> tuple[Graph, list[Edge], range]:
     """A snapshot that holds any arrows, the undirected edges, and the nodes that are factors."""
     if isinstance(source, CliqueTree | Calibration):
         raise InvalidModelError("This is a clique tree. Draw it with pk.plot_clique_tree.")
-    if is_a(source, "FactorGraph"):
-        graph, factors = read_factor_graph(source)
-        return graph, list(graph.edges()), factors
-    if not is_a(source, "PDAG"):
-        graph = read_graph(source)
-        return graph, [] if graph.directed else list(graph.edges()), range(0)
-    return *read_pdag(source), range(0)
+    if is_a(source, "PDAG"):
+        return *read_pdag(source), range(0)
+    is_bipartite = is_a(source, "FactorGraph")
+    graph, factors = read_factor_graph(source) if is_bipartite else (read_graph(source), range(0))
+    return graph, [] if graph.directed else list(graph.edges()), factors
 
 
 def _read_trail(graph: Graph, factors: range, joined: set[Edge], trail: Any) -> set[Edge]:
@@ -317,8 +311,7 @@ def _collider_marks(
     pens = {}
     for child, parents in enumerate(graph.parents):
         for parent in parents if immoralities else ():
-            others = (b for b in parents if b != parent and _pair(parent, b) not in joined)
-            if next(others, None) is not None:
+            if any(other != parent and _pair(parent, other) not in joined for other in parents):
                 pens[_pair(parent, child)] = _IMMORALITY
         if moral_edges:
             unmarried = (pair for pair in combinations(parents, 2) if pair not in joined)

@@ -7,16 +7,14 @@ the names in it, so the layout stays the same when the evidence changes.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pgmkit.adapters.from_pgmpy import read_model
 from pgmkit.core.arrays import Floats
 from pgmkit.core.states import state_names
 from pgmkit.display.diagrams.captions import Caption, names, node_captions, wrap_name
-from pgmkit.display.diagrams.drawing import EDGE, INK, Fill, Picture, draw, edge_lines, room_in
+from pgmkit.display.diagrams.drawing import EDGE, INK, Fill, Picture, draw, room_in
 from pgmkit.display.diagrams.geometry import Box, Edges
 from pgmkit.display.diagrams.graphs import check_size
 from pgmkit.display.diagrams.positions import arrange
@@ -33,10 +31,11 @@ MAX_STATES = 10_000
 _NODE = Fill("node", radius=4)
 _OBSERVED = Fill("observed", "#D4D4D4", radius=4)
 _UNCERTAIN = Fill("uncertain evidence", "#FBEBC8", radius=4, dashes=(0, (4, 2)))
-_TRACK = Fill("track", "#00000014", radius=0, border="none", zorder=2.2)
-_BAR = Fill("bar", BLUE, radius=0, border="none", zorder=2.4)
-_OBSERVED_BAR = Fill("bar", INK, radius=0, border="none", zorder=2.4)
-_RULE = Fill("rule", "#00000050", radius=0, border="none", zorder=2.2)
+_TRACK = Fill("track", "#00000014", border="none", zorder=2.2)
+_BAR = Fill("bar", BLUE, border="none", zorder=2.4)
+_OBSERVED_BAR = Fill("bar", INK, border="none", zorder=2.4)
+_RULE = Fill("rule", "#00000050", border="none", zorder=2.2)
+
 _ROW_FONT_SIZE = 9.0
 _PADDING, _GAP = 3.0, 2.0
 _LEAST_TRACK, _MOST_TRACK, _BAR_HEIGHT = 30.0, 120.0, 7.5
@@ -107,50 +106,36 @@ def plot_marginals(
     ['rain', 'no', '33.3%', 'yes', '66.7%']
     """
     room = room_in(ax)
-    is_engine = isinstance(model, CliqueTreeInference)
-    snapshot = model._model if is_engine else read_model(model)
+    engine = model if isinstance(model, CliqueTreeInference) else CliqueTreeInference(model)
+    snapshot = engine._model
     graph = snapshot.graph()
     pairs = list(graph.edges())
     check_size(len(graph), len(pairs))
-    _check_states(sum(snapshot.cards))
-    if isinstance(virtual_evidence, Iterator):
-        virtual_evidence = list(virtual_evidence)  # it is read twice
-    marks = _evidence_marks(read_evidence(snapshot, evidence, virtual_evidence))
-    titles = node_captions(graph.index, names(graph.nodes), labels, snapshot.appearance)
-    engine = model if is_engine else CliqueTreeInference(snapshot)
-    marginals = engine.marginals(evidence, virtual_evidence)
-
-    in_model = [snapshot.index[node] for node in graph.nodes]
-    charts = [
-        _Chart.measure(title, _state_captions(snapshot.states[node]))
-        for title, node in zip(titles, in_model, strict=True)
-    ]
-    sizes = np.reshape([chart.size() for chart in charts], (-1, 2))
-    edges = Edges(arcs=pairs) if graph.directed else Edges(links=pairs)
-    layout = arrange(graph.nodes, sizes, edges, pos, snapshot.appearance, room)
-
-    picture = Picture()
-    picture.name_nodes(graph.nodes, layout)
-    fills = [marks.get(node, _NODE) for node in in_model]
-    boxes = picture.add_nodes(layout, fills)
-    for node, chart, fill, box in zip(graph.nodes, charts, fills, boxes, strict=True):
-        chart.add_to(picture, box, marginals[node], _OBSERVED_BAR if fill == _OBSERVED else _BAR)
-    picture.lines += [(EDGE, line, graph.directed) for line in edge_lines(layout, edges, boxes)]
-    picture.add_legend([_OBSERVED, _UNCERTAIN])
-    return draw(picture, ax)
-
-
-def _state_captions(states: Sequence[Any]) -> list[str]:
-    """Floats lose their noise, as in a summary: one gap turns a column's 1 into 1.0."""
-    return state_names(states) if all(isinstance(s, float) for s in states) else names(states)
-
-
-def _check_states(count: int) -> None:
-    if count > MAX_STATES:
+    if (count := sum(snapshot.cards)) > MAX_STATES:
         raise TooLargeError(
             f"This picture needs bars for {count:,} states, but the limit is {MAX_STATES:,}. "
             f"Read engine.marginals().to_frame() instead, or raise {__name__}.MAX_STATES."
         )
+    if isinstance(virtual_evidence, Iterator):
+        virtual_evidence = list(virtual_evidence)  # it is read twice
+    marks = _evidence_marks(read_evidence(snapshot, evidence, virtual_evidence))
+    titles = node_captions(graph.index, names(graph.nodes), labels, snapshot.appearance)
+    marginals = engine.marginals(evidence, virtual_evidence)
+
+    in_model = [snapshot.index[node] for node in graph.nodes]
+    charts = list(map(_Chart, titles, (snapshot.states[node] for node in in_model)))
+    sizes = np.reshape([chart.size for chart in charts], (-1, 2))
+    edges = Edges(arcs=pairs) if graph.directed else Edges(links=pairs)
+    layout = arrange(graph.nodes, sizes, edges, pos, snapshot.appearance, room)
+
+    fills = [marks.get(node, _NODE) for node in in_model]
+    picture = Picture(layout, edges, fills)
+    for node, chart, fill, box in zip(graph.nodes, charts, fills, picture.nodes, strict=True):
+        chart.add_to(picture, box, marginals[node], _OBSERVED_BAR if fill == _OBSERVED else _BAR)
+    for line in picture.routes:
+        picture.lines[EDGE].append((line, graph.directed))
+    picture.add_legend([_OBSERVED, _UNCERTAIN])
+    return draw(picture, ax, graph.nodes)
 
 
 def _evidence_marks(evidence: Evidence) -> dict[int, Fill]:
@@ -172,51 +157,47 @@ def _percentage(probability: float, is_only_state: bool) -> str:
     return f"{digits}e{int(exponent)}%"
 
 
-@dataclass(frozen=True)
 class _Chart:
-    """A title, over a row for each state: its name, its bar and its percentage."""
+    """A title, over a row for each state: its name, its bar and its percentage.
 
-    title: Caption
-    states: list[Caption]
-    title_size: Floats
-    state_sizes: Floats
+    Its ``size`` is the same for any numbers, so that boxes stay in place when the evidence changes.
+    """
 
-    @classmethod
-    def measure(cls, title: Caption, captions: Sequence[str]) -> _Chart:
-        states = [Caption(wrap_name(name), font_size=_ROW_FONT_SIZE) for name in captions]
-        state_sizes = np.array([state.extent() for state in states]) + np.array([3, 2])
-        return cls(title, states, title.extent() + 4, state_sizes)
-
-    def size(self) -> Floats:
-        """The same for any numbers, so that boxes stay in place when the evidence changes."""
+    def __init__(self, title: Caption, states: Sequence[Any]) -> None:
+        # Floats lose their noise, as in a summary: one gap turns a column's 1 into 1.0.
+        texts = state_names(states) if all(isinstance(s, float) for s in states) else names(states)
+        self.title = title
+        self.states = [Caption(wrap_name(t), font_size=_ROW_FONT_SIZE, align="left") for t in texts]
+        title_width, self.title_height = title.extent() + 4
+        widths, heights = np.transpose([state.extent() for state in self.states])
+        self.name_width, self.heights = widths.max() + 3, heights + 2
         # Many states share the probability out, so their bars need a longer track.
-        track = np.clip(4 * len(self.states), _LEAST_TRACK, _MOST_TRACK)
-        row_width = self.state_sizes[:, 0].max() + _GAP + track + _number_width(["0.0000%"])
-        height = self.title_size[1] + _GAP + self.state_sizes[:, 1].sum() + _PADDING
-        return np.array([max(row_width, self.title_size[0]) + 2 * _PADDING, height])
+        track = np.clip(4 * len(states), _LEAST_TRACK, _MOST_TRACK)
+        row_width = self.name_width + _GAP + track + _number_width(["0.0000%"])
+        height = self.title_height + _GAP + self.heights.sum() + _PADDING
+        self.size = max(row_width, title_width) + 2 * _PADDING, height
 
     def add_to(self, picture: Picture, box: Box, probabilities: Floats, bar: Fill) -> None:
         left, top = box.center + box.size * [-0.5, 0.5]
-        width, title_height = box.size[0], self.title_size[1]
-        picture.add_caption(self.title, _cell(left, top, width, title_height))
-        picture.boxes.append((_RULE, _cell(left, top - title_height, width, 0.6)))
-        name_width = self.state_sizes[:, 0].max()
-        track_left = left + _PADDING + name_width + _GAP
+        width = box.size[0]
+        picture.captions.append((self.title, _cell(left, top, width, self.title_height)))
+        picture.boxes[_RULE].append(_cell(left, top - self.title_height, width, 0.6))
+        track_left = left + _PADDING + self.name_width + _GAP
         is_certain = np.count_nonzero(probabilities) == 1
         numbers = [_percentage(p, is_certain) for p in probabilities]
         number_width = _number_width(["00.0%", *numbers])
         number_left = left + width - _PADDING - number_width
-        top -= title_height + _GAP
-        rows = zip(self.states, self.state_sizes[:, 1], probabilities, numbers, strict=True)
+        top -= self.title_height + _GAP
+        rows = zip(self.states, self.heights, probabilities, numbers, strict=True)
         for state, height, p, text in rows:
-            number = Caption(text, font_size=_ROW_FONT_SIZE)
-            picture.add_caption(state, _cell(left + _PADDING, top, name_width, height), "left")
-            picture.add_caption(number, _cell(number_left, top, number_width, height), "right")
-            for fill, fraction in ((_TRACK, 1), (bar, p)):
-                bar_top, length = top - (height - _BAR_HEIGHT) / 2, number_left - track_left
-                picture.boxes.append(
-                    (fill, _cell(track_left, bar_top, fraction * length, _BAR_HEIGHT))
-                )
+            number = Caption(text, font_size=_ROW_FONT_SIZE, align="right")
+            picture.captions += [
+                (state, _cell(left + _PADDING, top, self.name_width, height)),
+                (number, _cell(number_left, top, number_width, height)),
+            ]
+            bar_top, length = top - (height - _BAR_HEIGHT) / 2, number_left - track_left
+            for fill, share in ((_TRACK, 1), (bar, p)):
+                picture.boxes[fill].append(_cell(track_left, bar_top, share * length, _BAR_HEIGHT))
             top -= height
 
 

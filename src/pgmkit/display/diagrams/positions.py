@@ -16,7 +16,7 @@ from scipy.spatial import KDTree
 from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import Label, listing
 from pgmkit.display.diagrams.captions import Appearance
-from pgmkit.display.diagrams.drawing import positions_on
+from pgmkit.display.diagrams.drawing import Positions, positions_on
 from pgmkit.display.diagrams.geometry import Arrangement, Edges
 from pgmkit.display.diagrams.layout import lay_out, route
 from pgmkit.display.diagrams.steps import lay_out_by_step
@@ -31,7 +31,7 @@ _MOST_EXTENT = 1e6  # points
 _LEAST_SPACING, _MOST_SPACINGS = 0.3, 500
 
 
-def node_positions(ax: Axes) -> dict[Label, tuple[float, float]]:
+def node_positions(ax: Axes) -> Positions:
     """Where a picture has its nodes, to pass as the ``pos`` of another.
 
     Parameters

@@ -13,7 +13,7 @@ import networkx as nx
 import numpy as np
 
 from pgmkit.core.arrays import Floats
-from pgmkit.display.diagrams.geometry import Arrangement, Edges, spline_points
+from pgmkit.display.diagrams.geometry import Arrangement, Edge, Edges, spline_points
 
 _ROW_GAP, _GUTTER = 28.0, 56.0  # points, chosen by eye
 
@@ -53,7 +53,7 @@ def lay_out_by_step(nodes: Sequence[Any], sizes: Floats, edges: Edges) -> Arrang
     return Arrangement(centers, sizes, [route(a, b) for a, b in edges])
 
 
-def _rows(nodes: Sequence[Any], arcs_within_steps: list[tuple[int, int]]) -> np.ndarray:
+def _rows(nodes: Sequence[Any], arcs_within_steps: list[Edge]) -> np.ndarray:
     """Each node's row: parents above their children, and otherwise in the order of the nodes.
 
     Names that are whole numbers stay in order, so that a grid of (row, column) is drawn as one.
