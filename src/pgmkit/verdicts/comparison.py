@@ -5,7 +5,7 @@ however many parameters it has. Finding no difference proves nothing if the test
 "agree" also needs chains that mix.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from html import escape
 from typing import Any, Literal
 
@@ -41,7 +41,7 @@ class Comparison(Versioned):
     verdict: Verdict
     reasons: tuple[str, ...]
     table: pd.DataFrame
-    joint: pd.DataFrame = field(default_factory=lambda: tabulate_joint([]))
+    joint: pd.DataFrame
 
     @staticmethod
     def _upgrade(state: dict[str, Any], version: int) -> dict[str, Any]:

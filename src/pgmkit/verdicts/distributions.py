@@ -154,12 +154,13 @@ def read_exact(exact: Any, accepted: str = ACCEPTED) -> np.ndarray:
     if is_a(family, "rv_sample"):
         return np.array(Categorical(family.xk + float(given["loc"]), family.pk))
     if is_a(family, "poisson_binom_gen"):  # its one parameter is a vector
-        values = np.arange(exact.support()[0], exact.support()[1] + 1.0)
+        low, high = exact.support()
+        values = np.arange(low, high + 1.0)
         return np.array(Categorical(values, exact.pmf(values)))
-    return read_family(family, {key: given[key] for key in keys})
+    return _read_family(family, {key: given[key] for key in keys})
 
 
-def read_family(family: Any, given: dict[str, Any]) -> np.ndarray:
+def _read_family(family: Any, given: dict[str, Any]) -> np.ndarray:
     """``given`` holds all the arguments of a SciPy family, in their order."""
     # Floats, because whole numbers overflow in SciPy's moments.
     arrays = np.broadcast_arrays(*(np.asarray(value, dtype=float) for value in given.values()))

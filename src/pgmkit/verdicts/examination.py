@@ -42,10 +42,8 @@ def examine(run: SamplerRun, exact: Any, var_name: Any, alpha: float) -> Examina
     pairing = pair_up(run, exact, var_name)
     references = [parameters for parameters in pairing.references if len(parameters) > 1]
     joint_count = len(pairing.groups) + len(pairing.scopes) + len(references)
-    weight, joint_weight = (
-        (0.5 if joint_count else 1) / len(pairing.parameters),
-        0.5 / max(joint_count, 1),
-    )
+    weight = (0.5 if joint_count else 1) / len(pairing.parameters)
+    joint_weight = 0.5 / max(joint_count, 1)
     findings: dict[Parameter, Finding] = {}
     joint: list[JointFinding] = []
     with progress_bar("Checking draws", len(pairing.parameters) + joint_count) as advance:
@@ -66,7 +64,7 @@ def examine(run: SamplerRun, exact: Any, var_name: Any, alpha: float) -> Examina
         for parameters in references:
             varying = [findings[p] for p in parameters if findings[p].normal is not None]
             if len(varying) > 1:
-                joint += examine_against_reference(varying, joint_weight, alpha)
+                joint.append(examine_against_reference(varying, joint_weight, alpha))
             advance()
     kept = [replace(finding, normal=None, reference_normal=None) for finding in findings.values()]
     return Examination(

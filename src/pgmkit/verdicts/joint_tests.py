@@ -14,14 +14,14 @@ Against reference draws, each correlation is compared with the reference's. Ever
 in Bonferroni's rule, but only the few that are furthest off need an effective sample size.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from pgmkit.core.arrays import Floats
+from pgmkit.core.arrays import Floats, Ints
 from pgmkit.core.effective_sizes import effective_size
 from pgmkit.verdicts.marginal_tests import Finding
 from pgmkit.verdicts.mixing import measure_mixing
@@ -30,6 +30,7 @@ from pgmkit.verdicts.significance import (
     TESTS,
     describe_share,
     deviance_p_value,
+    of_a_difference,
     share_deviance,
     uniformity_p_values,
     worst_cell,
@@ -41,7 +42,7 @@ from pgmkit.verdicts.transforms import fixed_generator, normal_ranks, normal_sco
 class Pair:
     """Two parameters, with some of the sampler's draws and some right ones, as (2, draw)."""
 
-    names: tuple[str, str]
+    names: tuple[str, ...]
     drawn: np.ndarray
     right: np.ndarray
     right_label: str
@@ -80,12 +81,12 @@ _CELLS_SHOWN = 12
 
 class _Score(NamedTuple):
     vector: RandomVector
-    at: int
+    parameter: Parameter
     normal: Floats
 
     @property
     def name(self) -> str:
-        return self.vector.parameters[self.at].name
+        return self.parameter.name
 
 
 def examine_group(
@@ -95,33 +96,38 @@ def examine_group(
     alpha: float,
 ) -> list[JointFinding]:
     """The clearest case of each kind of statistic, with this Bonferroni ``weight`` for them all."""
-    scores, broken, rng = [], [], fixed_generator(0, 1)
+    scores: list[_Score] = []
+    results: list[JointFinding] = []
+    rng = fixed_generator(0, 1)
     for vector in vectors:
-        values = np.stack([parameter.values for parameter in vector.parameters])
-        margins: list = [findings[parameter].normal for parameter in vector.parameters]
+        members = vector.parameters
+        values = np.stack([parameter.values for parameter in members])
+        margins: list = [findings[parameter].normal for parameter in members]
         transformed = vector.joint.transform(values, margins, rng)
-        scores += [_Score(vector, at, normal) for at, normal in transformed.normal.items()]
-        if transformed.fault:
-            broken.append((vector, transformed.fault))
-    results = []
-    for vector, fault in broken[:1]:
-        names = tuple(parameter.name for parameter in vector.parameters)
-        pair = _pair_at_fault([(vector, 0)], np.inf)
-        results.append(JointFinding("joint support", names, 0.0, np.nan, fault, pair))
+        scores += [_Score(vector, members[at], normal) for at, normal in transformed.normal.items()]
+        if transformed.fault and not results:
+            pair = _pair_at_fault([_Score(vector, members[0], margins[0])], np.inf)
+            names = _names(members)
+            results = [JointFinding("joint support", names, 0.0, np.nan, transformed.fault, pair)]
     if len(scores) < 2:
         return results
-    # Identical chains count once, though no estimate of autocorrelation can see them.
-    mixing = findings[scores[0].vector.parameters[scores[0].at]].mixing
-    distinct = 1 - len(mixing.twin_chains) / len(scores[0].normal)
-    (alone, worst), (paired, two) = _test_each(scores), _test_pairs(scores, distinct)
+    alone, worst = _test_each(scores)
+    paired, two = _test_pairs(scores, _distinct_share(findings[scores[0].parameter]))
     whole = _test_totals(scores)
     for result, suspects in [(alone, [worst]), (paired, two), *((w, [worst, *two]) for w in whole)]:
-        result = replace(result, p_value=min(1.0, 4 * result.p_value / weight))
-        if result.p_value < alpha:
-            pair = _pair_at_fault([(score.vector, score.at) for score in suspects], result.ess)
-            result = replace(result, picture=pair)
-        results.append(result)
+        p_value = min(1.0, 4 * result.p_value / weight)
+        picture = _pair_at_fault(suspects, result.ess) if p_value < alpha else None
+        results.append(replace(result, p_value=p_value, picture=picture))
     return results
+
+
+def _names(members: Iterable[Parameter | _Score]) -> tuple[str, ...]:
+    return tuple(member.name for member in members)
+
+
+def _distinct_share(finding: Finding) -> float:
+    """Identical chains count once, though no estimate of autocorrelation can see them."""
+    return 1 - len(finding.mixing.twin_chains) / len(finding.parameter.values)
 
 
 def _test_scores(test: str, names: tuple[str, ...], subject: str, normal: Floats) -> JointFinding:
@@ -152,11 +158,9 @@ def _test_each(scores: Sequence[_Score]) -> tuple[JointFinding, _Score]:
 
 
 def _test_totals(scores: Sequence[_Score]) -> list[JointFinding]:
-    names, count = tuple(score.name for score in scores), len(scores)
-    total, squares = np.zeros((2, *scores[0].normal.shape))
-    for score in scores:
-        total += score.normal
-        squares += score.normal**2
+    names, count = _names(scores), len(scores)
+    total = sum(score.normal for score in scores)
+    squares = sum(score.normal**2 for score in scores)
     density = normal_scores(special.chdtrc(count, squares))
     return [
         _test_scores("log density", names, "the log density of the draws", density),
@@ -168,7 +172,7 @@ def _test_pairs(scores: Sequence[_Score], distinct: float) -> tuple[JointFinding
     def with_sizes(at: int) -> list[Floats]:
         return [scores[at].normal, _normal_sizes(scores[at].normal)]
 
-    def strengths(block: range) -> Floats:
+    def strengths(block: Ints) -> Floats:
         found = np.abs(_correlations([series for at in block for series in with_sizes(at)]))
         # The largest of the four correlations between two scores and their sizes.
         return np.maximum.reduce([found[a::2, b::2] for a in (0, 1) for b in (0, 1)])
@@ -189,13 +193,12 @@ def _test_pairs(scores: Sequence[_Score], distinct: float) -> tuple[JointFinding
         if by_size
         else "they move together in a way that they should not"
     )
-    names = (two[0].name, two[1].name)
-    return JointFinding("correlation", names, 4 * count * p_value, ess, evidence), two
+    return JointFinding("correlation", _names(two), 4 * count * p_value, ess, evidence), two
 
 
 def examine_scope(scope: DrawnScope, most_ess: float, weight: float, alpha: float) -> JointFinding:
     shape, probabilities = scope.probabilities.shape, scope.probabilities.ravel()
-    names = tuple(parameter.name for parameter in scope.parameters)
+    names = _names(scope.parameters)
     codes: Any = np.ravel_multi_index([p.values.astype(int) for p in scope.parameters], shape)
 
     def name(cell: int) -> str:
@@ -219,34 +222,32 @@ def examine_scope(scope: DrawnScope, most_ess: float, weight: float, alpha: floa
 
 def examine_against_reference(
     findings: Sequence[Finding], weight: float, alpha: float
-) -> list[JointFinding]:
+) -> JointFinding:
     """The correlation that differs most clearly from the reference's."""
     ours: list = [finding.normal for finding in findings]
     theirs: list = [finding.reference_normal for finding in findings]
 
-    def strengths(block: range) -> Floats:
-        drawn, right = (_correlations(run[block.start : block.stop]) for run in (ours, theirs))
+    def strengths(block: Ints) -> Floats:
+        drawn, right = (_correlations([run[at] for at in block]) for run in (ours, theirs))
         return np.abs(_fisher(drawn) - _fisher(right))
 
     pairs, count = _strongest_pairs(len(findings), strengths)
-    distinct = 1 - len(findings[0].mixing.twin_chains) / len(ours[0])
     tested = []
     for first, second in pairs:
         r, variance, ess = _correlation_and_error(ours[first], ours[second])
         right, their_variance, their_ess = _correlation_and_error(theirs[first], theirs[second])
-        ess = 1 / (1 / (distinct * ess) + 1 / their_ess)
+        ess = of_a_difference(_distinct_share(findings[0]) * ess, their_ess)
         # Scores are only as fine as the reference's ranks, which blurs a perfect correlation.
         gap = max(abs(r - right) - 10 / theirs[0].size, 0)
         deviance = ess * gap**2 / max(variance, their_variance, 1e-12)
         tested.append((float(deviance_p_value(deviance, ess, ours[0].size)), ess, first, second))
     p_value, ess, first, second = min(tested)
     two = [findings[first].parameter, findings[second].parameter]
-    names, p_value = (two[0].name, two[1].name), min(1.0, count * p_value / weight)
-    pair = None
+    p_value, pair = min(1.0, count * p_value / weight), None
     if p_value < alpha:
         pair = _make_pair(two, np.stack([p.exact.values.ravel() for p in two]), "reference", ess)
     evidence = "they do not move together as in the reference"
-    return [JointFinding("correlation", names, p_value, ess, evidence, pair)]
+    return JointFinding("correlation", _names(two), p_value, ess, evidence, pair)
 
 
 def _correlation_and_error(one: Floats, other: Floats) -> tuple[float, float, float]:
@@ -262,12 +263,12 @@ def _correlation_and_error(one: Floats, other: Floats) -> tuple[float, float, fl
 
 
 def _strongest_pairs(
-    size: int, strengths: Callable[[range], Floats]
+    size: int, strengths: Callable[[Ints], Floats]
 ) -> tuple[list[tuple[int, int]], int]:
     """The few strongest pairs within the blocks, and how many pairs those hold."""
     found, count = [], 0
-    for chunk in np.array_split(np.arange(size), -(-size // BLOCK)):
-        block, (rows, columns) = range(chunk[0], chunk[-1] + 1), np.triu_indices(len(chunk), 1)
+    for block in np.array_split(np.arange(size), -(-size // BLOCK)):
+        rows, columns = np.triu_indices(len(block), 1)
         of_pairs = strengths(block)[rows, columns]
         best = np.argsort(of_pairs)[-_MEASURED:]
         found += [(of_pairs[at], block[rows[at]], block[columns[at]]) for at in best]
@@ -297,24 +298,23 @@ def _fisher(r: Floats | float) -> Floats:
     return np.arctanh(0.999 * np.clip(r, -1, 1))
 
 
-def _pair_at_fault(suspects: Sequence[tuple[RandomVector, int]], ess: float) -> Pair:
+def _pair_at_fault(suspects: Sequence[_Score], ess: float) -> Pair:
     """A suspect, and the parameter whose correlation with it is furthest from that of exact draws.
 
     A score mixes a parameter with those before it, so a failed test may not name the pair itself.
     """
-    vectors, rng = list(dict.fromkeys(vector for vector, _ in suspects)), fixed_generator(0, 2)
+    vectors, rng = list(dict.fromkeys(score.vector for score in suspects)), fixed_generator(0, 2)
     parameters = [parameter for vector in vectors for parameter in vector.parameters]
     count = max(_DRAWS_SHOWN, 100_000 // len(parameters))
     right = np.concatenate([vector.joint.draw(count, rng) for vector in vectors])
-    anchors = list(
-        dict.fromkeys(parameters.index(vector.parameters[at]) for vector, at in suspects)
-    )
-    gaps = np.zeros((len(anchors), len(parameters)))
-    drawn = np.array([parameter.values.ravel() for parameter in parameters])
-    for sign, sample in [(1, drawn), (-1, right)]:
+    anchors = list(dict.fromkeys(parameters.index(score.parameter) for score in suspects))
+
+    def with_anchors(sample: Iterable[Floats]) -> Floats:
         ranks = np.array([_standardised(normal_ranks(row)) for row in sample])
-        gaps += sign * _fisher(ranks[anchors] @ ranks.T / ranks.shape[1])
-    gaps = np.abs(gaps)
+        return _fisher(ranks[anchors] @ ranks.T / ranks.shape[1])
+
+    drawn = np.array([parameter.values.ravel() for parameter in parameters])
+    gaps = np.abs(with_anchors(drawn) - with_anchors(right))
     gaps[np.arange(len(anchors)), anchors] = -1
     anchor, other = np.unravel_index(gaps.argmax(), gaps.shape)
     two = sorted([anchors[anchor], int(other)])
@@ -330,4 +330,4 @@ def _make_pair(two: Sequence[Parameter], right: np.ndarray, label: str, ess: flo
     error = np.sqrt(1 / min(ess, drawn.shape[1]) + 1 / right.shape[1])
     differs = bool(abs(_fisher(ours) - _fisher(theirs)) > 4 * error)
     drawn, right = (s[:, :: -(-s.shape[1] // _DRAWS_SHOWN)].copy() for s in (drawn, right))
-    return Pair((two[0].name, two[1].name), drawn, right, label, (ours, theirs), differs)
+    return Pair(_names(two), drawn, right, label, (ours, theirs), differs)

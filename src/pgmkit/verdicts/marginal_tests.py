@@ -8,7 +8,7 @@ the diagnostics of the parameter's chains.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from pgmkit.verdicts.distributions import (
     is_constant,
     without_rounding,
 )
-from pgmkit.verdicts.mixing import Mixing, constant_mixing, measure_mixing
+from pgmkit.verdicts.mixing import LEVELS, Mixing, measure_mixing
 from pgmkit.verdicts.parameters import Parameter, are_whole
 from pgmkit.verdicts.significance import Cell, uniformity_p_values, worst_value, worst_value_against
 from pgmkit.verdicts.transforms import (
@@ -51,8 +51,10 @@ class Finding:
 
     parameter: Parameter
     mixing: Mixing
-    scores: Floats | None
-    p_values: dict[str, float]  # after allowing for the number of tests
+    scores: Floats | None = None
+    p_values: dict[str, float] = field(
+        default_factory=dict
+    )  # after allowing for the number of tests
     hidden_mass: float = 0.0
     intervals: Sequence[Any] = ()  # that of the draws, and any exact one
     impossible: int = 0
@@ -75,23 +77,22 @@ def measure(parameter: Parameter, stream: int, weight: float) -> Finding:
         return _against_reference(parameter, stream, weight)
     draws = sort(values)
     if exact is None:
-        return Finding(parameter, _diagnose(draws), None, {}, intervals=[draws.quantiles(INTERVAL)])
-    intervals = [draws.quantiles(INTERVAL), central_interval(exact)]
-    if not isinstance(exact, Discrete):
+        return Finding(parameter, _diagnose(draws), intervals=[draws.quantiles(INTERVAL)])
+    if isinstance(exact, Discrete):
+        scores, mixing = discrete_scores(values, exact, stream), _diagnose(draws, exact)
+    else:
         scores = continuous_scores(draws, exact, stream)
         mixing = measure_mixing(draws, scores.uniform)
-        return _tested(Finding(parameter, mixing, None, {}, intervals=intervals), scores, weight)
-    scores, mixing = discrete_scores(values, exact, stream), _diagnose(draws, exact)
-    finding = Finding(parameter, mixing, None, {}, intervals=intervals)
+    intervals = [draws.quantiles(INTERVAL), central_interval(exact)]
+    finding = Finding(parameter, mixing, intervals=intervals)
     if is_node(parameter):
         # States have no order, so they have no location, spread or shape.
         tests = {"support": float(not scores.impossible)}
         return replace(finding, p_values=tests, impossible=scores.impossible)
-    cell, spread = (
-        worst_value(values, exact, mixing.least_ess),
-        measure_mixing(draws, scores.uniform),
-    )
-    return _tested(replace(finding, cell=cell, score_mixing=spread), scores, weight)
+    if isinstance(exact, Discrete):
+        cell = worst_value(values, exact, mixing.least_ess)
+        finding = replace(finding, cell=cell, score_mixing=measure_mixing(draws, scores.uniform))
+    return _tested(finding, scores, weight)
 
 
 def is_node(parameter: Parameter) -> bool:
@@ -110,7 +111,7 @@ def _against_reference(parameter: Parameter, stream: int, weight: float) -> Find
     draws, reference = map(sort, without_rounding(parameter.values, parameter.exact.values))
     mixing, theirs = _diagnose(draws), _diagnose(reference)
     intervals = [draws.quantiles(INTERVAL), reference.quantiles(INTERVAL)]
-    finding = Finding(parameter, mixing, None, {}, intervals=intervals, reference_mixing=theirs)
+    finding = Finding(parameter, mixing, intervals=intervals, reference_mixing=theirs)
     if mixing.is_constant and theirs.is_constant and draws.rising[0] == reference.rising[0]:
         return finding
     scores = reference_scores(draws, reference, stream)
@@ -128,7 +129,8 @@ def _against_reference(parameter: Parameter, stream: int, weight: float) -> Find
 def _tested(finding: Finding, scores: UniformScores, weight: float) -> Finding:
     normal, mixing = normal_scores(scores.uniform), finding.score_mixing or finding.mixing
     raw = uniformity_p_values(scores.uniform, normal, mixing, finding.reference_mixing)
-    raw |= {} if finding.cell is None else {"frequency": finding.cell.p_value}
+    if finding.cell:
+        raw["frequency"] = finding.cell.p_value
     tests = {"support": float(not scores.impossible)}
     tests |= {name: min(1.0, len(raw) * p / weight) for name, p in raw.items()}
     tests["tail"] = min(1.0, scores.tail_p_value / (weight * _TAIL_WEIGHT))
@@ -151,7 +153,8 @@ def _diagnose(draws: Sorted, exact: Discrete | None = None) -> Mixing:
         return bool(known > 0.5 and (1 - known) * values.shape[1] < _DRAWS_ELSEWHERE)
 
     if is_constant(values) and (exact is None or may_stay_at(values.flat[0])):
-        return constant_mixing(values.size)
+        size = values.size  # every draw of a constant tells all
+        return Mixing(size, size, np.full(len(LEVELS), float(size)), np.nan, [], [], True)
     mixing = measure_mixing(draws)
     frozen = [chain for chain in mixing.frozen_chains if not may_stay_at(values[chain, 0])]
     return replace(mixing, frozen_chains=frozen)

@@ -62,11 +62,6 @@ def measure_mixing(draws: Sorted, scores: Floats | None = None) -> Mixing:
     return Mixing(float(sizes[0]), float(sizes[1]), sizes[2:], r_hat, frozen, twins)
 
 
-def constant_mixing(size: int) -> Mixing:
-    """For a constant, of which every draw tells all."""
-    return Mixing(size, size, np.full(len(LEVELS), float(size)), np.nan, [], [], True)
-
-
 def _twins(values: np.ndarray, moves: Ints) -> list[tuple[int, int]]:
     firsts: dict[bytes, int] = {}
     pairs = [(firsts.setdefault(row.tobytes(), chain), chain) for chain, row in enumerate(values)]

@@ -8,6 +8,7 @@ here knows its own conditional distributions. Reference: Rosenblatt (1952).
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -18,7 +19,7 @@ from pgmkit.bayes.dirichlet import draw_log_rows
 from pgmkit.bayes.special import beta_cdf, beta_sd
 from pgmkit.core.arrays import Floats, sum_of_others
 from pgmkit.errors import InvalidModelError
-from pgmkit.verdicts.distributions import Categorical, ExactBeta, read_family
+from pgmkit.verdicts.distributions import Categorical, ExactBeta, read_exact
 from pgmkit.verdicts.transforms import interpolated, normal_scores, sort
 
 
@@ -49,11 +50,8 @@ class Elliptical:
     freedom: float
 
     def margins(self) -> Sequence[Any]:
-        given = {"loc": self.centre, "scale": self._scales()}
-        if np.isinf(self.freedom):
-            margins = read_family(stats.norm, given)
-        else:
-            margins = read_family(stats.t, {"df": self.freedom} | given)
+        family = stats.norm if np.isinf(self.freedom) else partial(stats.t, self.freedom)
+        margins = read_exact(family(self.centre, self._scales()))
         for at in np.flatnonzero(self.shape.diagonal() == 0):
             margins[at] = Categorical(self.centre[[at]], np.ones(1))
         return list(margins)
@@ -144,8 +142,7 @@ def _stick_scores(
     scores = shares.put_back(interpolated(lambda x: beta_cdf(a, b, x), shares.rising))
     if not (small_entry.any() or small_rest.any()):
         return scores
-    low, high = np.where(small_entry, 0, scores), np.where(small_rest, 1, scores)
-    return low + (high - low) * rng.random(scores.shape)
+    return rng.uniform(np.where(small_entry, 0, scores), np.where(small_rest, 1, scores))
 
 
 @dataclass(frozen=True)
@@ -162,8 +159,8 @@ class NormalInverseGamma:
         # inverse gamma of v, that is Student's t.
         scale = np.sqrt(self.b / (self.a * self.precision))
         return [
-            read_family(stats.t, {"df": 2 * self.a, "loc": self.mu, "scale": scale}).item(),
-            read_family(stats.invgamma, {"a": self.a, "loc": 0, "scale": self.b}).item(),
+            read_exact(stats.t(2 * self.a, self.mu, scale)).item(),
+            read_exact(stats.invgamma(self.a, scale=self.b)).item(),
         ]
 
     def transform(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pgmkit.adapters.arviz_results import read_variable
 from pgmkit.adapters.frames import encode_column
-from pgmkit.adapters.from_pgmpy import is_a, read_factor
+from pgmkit.adapters.from_pgmpy import is_a
 from pgmkit.bayes.network import NetworkPosterior
 from pgmkit.core.arrays import EMPTY, Floats
 from pgmkit.core.labels import Label
@@ -34,7 +34,7 @@ from pgmkit.verdicts.parameters import (
 NodeDraws = Mapping[Label, tuple[str, Any]]
 
 
-def add_tables(pairing: Pairing, posterior: NetworkPosterior, draws: NodeDraws) -> None:
+def add_tables(pairing: Pairing, posterior: NetworkPosterior, by_node: NodeDraws) -> None:
     """Each CPD row is a Dirichlet distribution, and independent of every other row.
 
     Tied nodes have one table, so draws that only repeat another member's are passed over.
@@ -42,18 +42,16 @@ def add_tables(pairing: Pairing, posterior: NetworkPosterior, draws: NodeDraws) 
     names, parts = posterior.conjugate.names, []
     table_of = dict(zip(posterior.parents, posterior.conjugate.tables.table_of, strict=True))
     first_drawn: dict[int, Floats] = {}
-    for node, (name, variable) in draws.items():
+    for node, named in by_node.items():
         alpha = posterior.pseudo_counts[node] + posterior.counts[node]
-        values, coords = read_draws(name, variable)
-        values = match_axes(
-            name, values, coords, {d: names.coords[d] for d in names.of_table[node]}
-        )
+        draws = match_axes(read_draws(*named), {d: names.coords[d] for d in names.of_table[node]})
+        name, values, _ = draws
         if values.shape[2:] != alpha.shape:
-            raise wrong_shape(name, values, alpha.shape)
+            raise wrong_shape(name, values.shape, alpha.shape)
         if np.array_equal(values, first_drawn.get(table_of[node], ())):
             continue
         first_drawn.setdefault(table_of[node], values)
-        entries = split_entries(names.entries(node), values)
+        entries = split_entries(draws, names.entries(node))
         for number, row in enumerate(alpha.reshape(-1, alpha.shape[-1])):
             if len(free := np.flatnonzero(row)) > 1:
                 chosen = [entries[number * len(row) + at] for at in free]
@@ -69,30 +67,29 @@ def add_states(pairing: Pairing, model: Model, draws: NodeDraws) -> None:
     """Each node alone, and as much of each family or factor scope as was drawn."""
     from pgmkit.inference.engine import CliqueTreeInference
 
-    nodes = [model.index[label] for label in draws]
-    parameters = [_encode(*draws[model.nodes[node]], model.states[node]) for node in nodes]
+    states = {node: model.states[model.index[node]] for node in draws}
+    parameters = [_encode(*draws[node], states[node]) for node in draws]
     check_same_length(parameters)
-    drawn = set(nodes)
-    cut = (tuple(node for node in scope if node in drawn) for scope in model.scopes)
-    scopes = list({frozenset(scope): scope for scope in cut if scope}.values())
-    engine, tables = CliqueTreeInference(model), []
+    cut = (tuple(filter(draws.__contains__, model.labels(scope))) for scope in model.scopes)
+    scopes = {frozenset(scope): scope for scope in cut if scope}.values()
+    engine, tables = CliqueTreeInference(model), {}
+    margins: dict[Label, Floats] = {}
     with progress_bar("Finding exact probabilities", len(scopes)) as advance:
         for scope in scopes:
-            labels, _, table = read_factor(engine.query(model.labels(scope)))
-            tables.append(table.transpose([labels.index(label) for label in model.labels(scope)]))
+            table = tables[scope] = np.asarray(engine.query(list(scope)).values)
+            for axis, node in enumerate(scope):
+                margins[node] = (
+                    np.moveaxis(table, axis, 0).reshape(len(states[node]), -1).sum(axis=1)
+                )
             advance()
-    margins: dict[int, Floats] = {}
-    for scope, table in zip(scopes, tables, strict=True):
-        for axis, node in enumerate(scope):
-            margins[node] = np.moveaxis(table, axis, 0).reshape(table.shape[axis], -1).sum(axis=1)
     exact = [
-        Categorical(np.arange(float(model.cards[n])), margins[n], state_names(model.states[n]))
-        for n in nodes
+        Categorical(np.arange(float(len(own))), margins[node], state_names(own))
+        for node, own in states.items()
     ]
-    paired = dict(zip(nodes, pairing.add(parameters, exact), strict=True))
+    paired = dict(zip(draws, pairing.add(parameters, exact), strict=True))
     pairing.scopes += [
         DrawnScope([paired[node] for node in scope], table)
-        for scope, table in zip(scopes, tables, strict=True)
+        for scope, table in tables.items()
         if len(scope) > 1
     ]
 
@@ -103,7 +100,7 @@ def _encode(name: str, variable: Any, states: tuple[Label, ...]) -> Parameter:
         variable = np.array(variable, dtype=object)  # or NumPy would make text of mixed types
     values = np.atleast_2d(read_variable(name, variable)[0])
     if values.ndim != 2:
-        raise wrong_shape(name, values, ())
+        raise wrong_shape(name, values.shape, ())
     codes = encode_column(pd.Series(values.ravel(), name=name), states).reshape(values.shape)
     if (codes == EMPTY).any():
         chain, draw = np.argwhere(codes == EMPTY)[0]

@@ -6,7 +6,7 @@ where a parameter's distribution came from. Variables are paired by name whereve
 names, and by position only where one side has none.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,8 @@ from pgmkit.adapters.from_pgmpy import is_a, read_model
 from pgmkit.adapters.pymc_models import COIN_VARIABLE
 from pgmkit.bayes.beta import BetaPosterior
 from pgmkit.bayes.network import NetworkPosterior, require_closed_form
-from pgmkit.core.dimensions import name_dimensions
 from pgmkit.core.labels import (
     Label,
-    find_node,
     find_nodes,
     listing,
 )
@@ -33,7 +31,6 @@ from pgmkit.verdicts.parameters import (
     Pairing,
     Parameter,
     check_same_length,
-    entry_names,
     match_axes,
     read_draws,
     split_entries,
@@ -86,8 +83,8 @@ def _add_unnamed(pairing: Pairing, variables: Variables, exact: Any, var_name: A
     else:
         for name in names:
             # A coin has one parameter, so a further axis is more likely a mistake than a vector.
-            if is_coin and (values := read_draws(str(name), variables[name])[0]).ndim > 2:
-                raise wrong_shape(str(name), values, ())
+            if is_coin and (values := read_draws(name, variables[name]).values).ndim > 2:
+                raise wrong_shape(str(name), values.shape, ())
             _add_distribution(pairing, variables, [name], exact)
 
 
@@ -97,9 +94,8 @@ def _add_mapping(pairing: Pairing, variables: Variables, exact: Mapping, var_nam
     keys = list(exact)
     if var_name is not None:
         # A variable of a joint distribution brings the others with it.
-        index = {n: at for at, key in enumerate(keys) if isinstance(key, tuple) for n in key}
-        index |= {key: at for at, key in enumerate(keys)}
-        keys = _picked(keys, index, var_name)
+        key_of = {name: key for key in keys if isinstance(key, tuple) for name in key}
+        keys = _picked(key_of | _by_own_name(keys), var_name)
     variables = _named(variables, keys, "variable")
     references: dict[Any, Any] = {}
     tables: dict[NetworkPosterior, dict] = {}
@@ -111,7 +107,7 @@ def _add_mapping(pairing: Pairing, variables: Variables, exact: Mapping, var_nam
             tables.setdefault(paired[0], {}).update(zip(paired[1], found, strict=True))
         elif _is_network(target):
             model = read_model(target)
-            nodes = _nodes_in_order(names, list(model.nodes), model.index)
+            nodes = _nodes_in_order(names, list(model.nodes), _by_own_name(model.nodes))
             add_states(pairing, model, dict(zip(nodes, found, strict=True)))
         elif is_result(target):
             run = read_run(target)
@@ -134,16 +130,16 @@ def _add_distribution(pairing: Pairing, variables: Variables, names: list[Any], 
     """Several variables stand for one vector of all their entries."""
     parameters: list[Parameter] = []
     for name in names:
-        values, coords = read_draws(str(name), variables[name])
-        parameters += split_entries(entry_names(str(name), values.shape[2:], coords), values)
+        draws = read_draws(name, variables[name])
+        parameters += split_entries(draws)
     if not parameters:
         return
-    label, shape = ", ".join(map(str, names)), values.shape
+    label, shape = ", ".join(map(str, names)), draws.values.shape
     if len(names) > 1:
         shape = (*shape[:2], len(parameters))
     if (joint := read_joint(exact)) is not None:
         if (size := len(joint.margins())) != len(parameters):
-            raise wrong_shape(label, np.broadcast_to(0, shape), (size,))
+            raise wrong_shape(label, shape, (size,))
         check_same_length(parameters)
         pairing.groups.append([pairing.add_part(parameters, joint)])
         return
@@ -151,7 +147,7 @@ def _add_distribution(pairing: Pairing, variables: Variables, names: list[Any], 
     try:
         distributions = np.broadcast_to(distributions, shape[2:])
     except ValueError:
-        raise wrong_shape(label, np.broadcast_to(0, shape), distributions.shape) from None
+        raise wrong_shape(label, shape, distributions.shape) from None
     pairing.add(parameters, distributions.flat)
 
 
@@ -176,20 +172,20 @@ def _add_reference_run(
 def _add_references(pairing: Pairing, variables: Variables, references: Mapping) -> None:
     by_lengths: dict[tuple, list[Parameter]] = {}
     for name, reference in references.items():
-        label = f"the reference's {name}"
-        values, coords = read_draws(str(name), variables[name])
-        theirs, their_coords = read_draws(label, reference)
-        is_unlabelled = all(labels == list(range(len(labels))) for labels in their_coords.values())
-        if is_unlabelled and coords:
-            theirs = match_axes(label, theirs, their_coords, coords)
-        elif their_coords:
-            values, coords = match_axes(str(name), values, coords, their_coords), their_coords
-        if values.shape[2:] != theirs.shape[2:]:
-            raise wrong_shape(str(name), values, theirs.shape[2:])
-        entries = split_entries(entry_names(str(name), values.shape[2:], coords), values)
-        others = split_entries(entry_names(label, values.shape[2:], coords), theirs)
-        paired = pairing.add(entries, [Reference(other.values) for other in others])
-        by_lengths.setdefault((values.shape[:2], theirs.shape[:2]), []).extend(paired)
+        ours = read_draws(name, variables[name])
+        theirs = read_draws(f"the reference's {name}", reference)
+        is_unlabelled = all(labels == list(range(len(labels))) for labels in theirs.coords.values())
+        if is_unlabelled and ours.coords:
+            theirs = match_axes(theirs, ours.coords)
+        elif theirs.coords:
+            ours = match_axes(ours, theirs.coords)
+        shape, their_shape = ours.values.shape, theirs.values.shape
+        if shape[2:] != their_shape[2:]:
+            raise wrong_shape(ours.name, shape, their_shape[2:])
+        paired = pairing.add(
+            split_entries(ours), [Reference(p.values) for p in split_entries(theirs)]
+        )
+        by_lengths.setdefault((shape[:2], their_shape[:2]), []).extend(paired)
     pairing.references += by_lengths.values()
 
 
@@ -197,12 +193,15 @@ def _tables_by_own_names(
     variables: Variables, fit: NetworkPosterior, var_name: Any
 ) -> dict[Label, tuple[str, Any]]:
     require_closed_form(fit, "Testing draws against a posterior")
-    names, nodes = name_dimensions(fit.states, fit.parents), list(fit.states)
+    name_of, nodes = fit.conjugate.names.variable, list(fit.states)
     if var_name is not None:
-        nodes = _picked(nodes, _table_index(fit), var_name)
-    variables = _named(variables, [names.variable(node) for node in nodes], "CPD")
-    wanted = {node: names.variable(node) for node in nodes if len(fit.states[node]) > 1}
-    return {node: (name, variables[name]) for node, name in wanted.items()}
+        nodes = _picked(_table_names(fit), var_name)
+    variables = _named(variables, list(map(name_of, nodes)), "CPD")
+    return {
+        node: (name_of(node), variables[name_of(node)])
+        for node in nodes
+        if len(fit.states[node]) > 1
+    }
 
 
 def _tables_by_users_names(
@@ -210,25 +209,23 @@ def _tables_by_users_names(
 ) -> tuple[NetworkPosterior, list[Label]] | None:
     """For a posterior or a pair (posterior, node), it and the node that each name is of."""
     if isinstance(target, tuple) and len(target) == 2 and isinstance(target[0], NetworkPosterior):
-        fit, nodes = target[0], list(target[0].states)
-        chosen = [nodes[at] for at in find_nodes(_table_index(fit), target[1])]
-        return fit, _nodes_in_order(names, chosen, {})
+        fit, chosen = target
+        return fit, _nodes_in_order(names, find_nodes(_table_names(fit), chosen), {})
     if isinstance(target, NetworkPosterior):
-        return target, _nodes_in_order(names, list(target.states), _table_index(target))
+        return target, _nodes_in_order(names, list(target.states), _table_names(target))
     return None
 
 
-def _table_index(fit: NetworkPosterior) -> dict[Any, int]:
+def _table_names(fit: NetworkPosterior) -> dict[Any, Label]:
     """A CPD goes by its node, or by the name of its variable in ``sample``."""
-    names = name_dimensions(fit.states, fit.parents)
-    index: dict[Any, int] = {names.variable(node): at for at, node in enumerate(fit.states)}
-    return index | {node: at for at, node in enumerate(fit.states)}
+    nodes = fit.states
+    return {fit.conjugate.names.variable(node): node for node in nodes} | _by_own_name(nodes)
 
 
-def _nodes_in_order(names: list[Any], nodes: list[Label], index: Mapping[Any, int]) -> list[Label]:
+def _nodes_in_order(names: list[Any], nodes: list[Label], known: Mapping) -> list[Label]:
     """The nodes of these names, if all are known, and else one name for each node in turn."""
-    if all(name in index for name in names):
-        return [nodes[find_node(index, name)] for name in names]
+    if all(name in known for name in names):
+        return [known[name] for name in names]
     if len(names) != len(nodes):
         raise InvalidDataError(
             f"Cannot pair {listing(names)} with the nodes {listing(nodes)}. Give a tuple with a "
@@ -237,8 +234,12 @@ def _nodes_in_order(names: list[Any], nodes: list[Label], index: Mapping[Any, in
     return nodes
 
 
-def _picked(items: list[Any], index: Mapping[Any, int], var_name: Any) -> list[Any]:
-    return [items[at] for at in dict.fromkeys(find_nodes(index, var_name))]
+def _by_own_name(items: Iterable[Label]) -> dict[Any, Label]:
+    return {item: item for item in items}
+
+
+def _picked(by_name: Mapping[Any, Label], var_name: Any) -> list[Label]:
+    return list(dict.fromkeys(find_nodes(by_name, var_name)))
 
 
 def _chosen(names: list[Any], var_name: Any, variables: Variables) -> list[Any]:
@@ -248,7 +249,7 @@ def _chosen(names: list[Any], var_name: Any, variables: Variables) -> list[Any]:
     for name in var_name if isinstance(var_name, list | tuple | set) else [var_name]:
         if isinstance(name, str) and name in variables.groups and name not in names:
             variables[name]  # raises the error that names its group
-    return _picked(names, {name: at for at, name in enumerate(names)}, var_name)
+    return _picked(_by_own_name(names), var_name)
 
 
 def _named(variables: Variables, names: list[Any], kind: str) -> Variables:

@@ -10,7 +10,7 @@ them are tested together.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,8 +33,16 @@ _LEAST_DRAWS = 8
 _ROWS_OF_A_RUN = 16
 
 
-def read_draws(name: str, variable: Any) -> tuple[np.ndarray, dict[str, list]]:
-    """Floats with the axes (chain, draw, ...), and the labels along any further named axes."""
+class Draws(NamedTuple):
+    """One variable's draws."""
+
+    name: str
+    values: np.ndarray  # floats, with the axes (chain, draw, ...)
+    coords: Mapping[str, Sequence]  # the labels along the further axes, if those have names
+
+
+def read_draws(key: object, variable: Any) -> Draws:
+    name = str(key)
     values, coords = read_variable(name, variable)
     if values.dtype.kind not in "biuf" or not values.ndim:
         raise InvalidDataError(
@@ -45,7 +53,7 @@ def read_draws(name: str, variable: Any) -> tuple[np.ndarray, dict[str, list]]:
         values = values.astype(np.float64, copy=False)
     values = np.atleast_2d(values)
     check_axes(name, values, labelled=is_a(variable, "DataArray"))
-    return values, coords
+    return Draws(name, values, coords)
 
 
 def check_axes(name: str, values: np.ndarray, *, labelled: bool) -> None:
@@ -79,12 +87,11 @@ def _runs_down_the_rows(values: np.ndarray) -> bool:
     return False
 
 
-def match_axes(
-    name: str, values: np.ndarray, found: Mapping[str, list], wanted: Mapping[str, Sequence]
-) -> np.ndarray:
+def match_axes(draws: Draws, wanted: Mapping[str, Sequence]) -> Draws:
     """Put axes and their labels in the wanted order. What has no match goes by position."""
+    name, values, found = draws
     if len(found) != len(wanted):
-        return values
+        return Draws(name, values, wanted)
     spare = (dim for dim in found if dim not in wanted)
     dims = [dim if dim in found else next(spare) for dim in wanted]
     values = values.transpose(0, 1, *(2 + list(found).index(dim) for dim in dims))
@@ -100,14 +107,15 @@ def match_axes(
                 f"The draws of {name!r} give {dim!r} the states {listing(found[dim])}, "
                 f"but are compared with {listing(states)}."
             )
-    return values
+    return Draws(name, values, wanted)
 
 
-def wrong_shape(name: str, values: np.ndarray, shape: tuple[int, ...]) -> InvalidDataError:
+def wrong_shape(name: str, found: Sequence[int], shape: Sequence[int]) -> InvalidDataError:
+    """``shape`` is that of one draw."""
     wanted = ", ".join(["chain", "draw", *map(str, shape)])
     return InvalidDataError(
-        f"The draws of {name!r} have the shape {values.shape}, but what they are compared with "
-        f"calls for ({wanted})."
+        f"The draws of {name!r} have the shape {found}, but what they are compared with calls for "
+        f"({wanted})."
     )
 
 
@@ -122,14 +130,11 @@ class Parameter:
     exact: Any  # an entry of what read_exact gives, a Reference, or None
 
 
-def entry_names(name: str, shape: tuple[int, ...], coords: Mapping[str, Sequence]) -> list[str]:
-    """Such as "mu[0]", in C order."""
-    cells = product(*(coords.values() or map(range, shape)))
-    return [f"{name}[{', '.join(map(str, cell))}]" if cell else name for cell in cells]
-
-
-def split_entries(names: Sequence[str], values: np.ndarray) -> list[Parameter]:
-    """A parameter for each entry of (chain, draw, ...), with a copy of its draws."""
+def split_entries(draws: Draws, names: Sequence[str] = ()) -> list[Parameter]:
+    """A parameter for each entry, with a copy of its draws. By default it is named as "mu[0]"."""
+    name, values, coords = draws
+    cells = product(*(coords.values() or map(range, values.shape[2:])))
+    names = names or [f"{name}[{', '.join(map(str, cell))}]" if cell else name for cell in cells]
     flat = values.reshape(*values.shape[:2], len(names))
     if not np.isfinite(flat).all():
         chain, draw, entry = np.argwhere(~np.isfinite(flat))[0]

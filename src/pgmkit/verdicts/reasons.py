@@ -96,9 +96,9 @@ def differences(examined: Examination) -> list[str]:
     ]
     for test, advice in _ADVICE.items():
         if failed := [f for f in wrong if f not in modes and test in _faults(f, alpha)]:
-            first = min(failed, key=lambda finding: finding.p_values[test])
+            failed.sort(key=lambda finding: finding.p_values[test])
+            first, named = failed[0], name_first(failed)
             chance = "" if test == "support" else _chance(first.p_values[test])
-            named = name_first([first, *(f for f in failed if f is not first)])
             if isinstance(first.parameter.exact, Discrete) and test != "tail":
                 advice = _DISCRETE_ADVICE
             elif test == "spread":
@@ -119,8 +119,7 @@ def joint_faults(examined: Examination) -> list[list[JointFinding]]:
         is_telling = wrong.isdisjoint(finding.names + (pair.names if pair else ()))
         is_telling = is_telling or finding.test == "joint support" or bool(pair and pair.differs)
         if finding.p_value < examined.alpha and is_telling:
-            kind = _kind(finding)
-            kinds.setdefault(kind, {}).setdefault(pair.names if pair else finding.names, finding)
+            kinds.setdefault(_kind(finding), {}).setdefault((pair or finding).names, finding)
     return [list(of_a_kind.values()) for of_a_kind in kinds.values()]
 
 
@@ -228,8 +227,8 @@ def alarms(
     for_sampler = _ADVICE_BY_METHOD[runs[0].method if len(runs) == 1 else None]
     reasons = [*faults, *_chain_alarms(findings, for_sampler)]
     reasons += dict.fromkeys(reason for run in runs for reason in _sampler_alarms(run))
-    apart = [f for f in findings if f.mixing.r_hat > MOST_R_HAT]
-    if apart := sorted(apart, key=lambda f: -f.mixing.r_hat):
+    if apart := [f for f in findings if f.mixing.r_hat > MOST_R_HAT]:
+        apart.sort(key=lambda f: -f.mixing.r_hat)
         start = (
             f"The chains disagree on {name_first(apart)}: R-hat is {apart[0].mixing.r_hat:.4g}, "
             f"above {MOST_R_HAT}."
@@ -252,7 +251,7 @@ def alarms(
 
 def reference_alarms(examined: Examination) -> list[str]:
     findings = [
-        Finding(replace(f.parameter, values=f.parameter.exact.values), f.reference_mixing, None, {})
+        Finding(replace(f.parameter, values=f.parameter.exact.values), f.reference_mixing)
         for f in examined.findings
         if f.reference_mixing is not None
     ]

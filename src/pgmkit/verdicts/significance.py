@@ -45,12 +45,12 @@ def uniformity_p_values(
     location_ess, spread_ess = mixing.location_ess, mixing.spread_ess
     spread = spread_ess * (variance - 1 - np.log(variance))
     if reference is not None:
-        location_ess = _of_a_difference(location_ess, reference.location_ess)
+        location_ess = of_a_difference(location_ess, reference.location_ess)
         # The pooled variance is (n v + n') / (n + n'), as the reference's own variance is 1.
         total = spread_ess + reference.spread_ess
         spread = total * np.log1p(spread_ess / total * (variance - 1))
         spread -= spread_ess * np.log(variance)
-        spread_ess = _of_a_difference(spread_ess, reference.spread_ess)
+        spread_ess = of_a_difference(spread_ess, reference.spread_ess)
     other = None if reference is None else reference.shape_ess
     shape = share_p_value(shares_below(scores), LEVELS, mixing.shape_ess, size, other)
     return {
@@ -73,7 +73,7 @@ def share_p_value(
         return deviance_p_value(ess * share_deviance(share, level), ess, size)
     pooled = (ess * share + reference_ess * level) / (ess + reference_ess)
     deviance = ess * share_deviance(share, pooled) + reference_ess * share_deviance(level, pooled)
-    return deviance_p_value(deviance, _of_a_difference(ess, reference_ess), size)
+    return deviance_p_value(deviance, of_a_difference(ess, reference_ess), size)
 
 
 def share_deviance(share: Any, probability: Any) -> Floats:
@@ -89,7 +89,7 @@ def deviance_p_value(deviance: Any, ess: Any, size: int) -> Floats:
     return 2 * special.stdtr(freedom, -np.sqrt(np.maximum(deviance, 0)))
 
 
-def _of_a_difference(ess: Any, other: Any) -> Any:
+def of_a_difference(ess: Any, other: Any) -> Any:
     """The effective size of a difference of two means, whose variances add."""
     return 1 / (1 / ess + 1 / other)
 

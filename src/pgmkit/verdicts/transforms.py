@@ -116,9 +116,7 @@ def continuous_scores(draws: Sorted, exact: Any, stream: int) -> UniformScores:
     least, most = np.array(exact.support()).astype(values.dtype)
     # The densest places are at the extremes or in the middle, so three draws tell if it matters.
     probes = draws.rising[[0, values.size // 2, -1]]
-    outside = 0
-    if probes[0] < least or probes[-1] > most:
-        outside = int(np.count_nonzero((values < least) | (values > most)))
+    outside = int(np.count_nonzero((values < least) | (values > most)))
     edges = np.concatenate(_before_rounding(probes, exact))
     if isinstance(exact, ExactBeta):
         masses = np.concatenate([exact.cdf(edges), interpolated(exact.cdf, rising)])
@@ -153,7 +151,6 @@ def _before_rounding(values: np.ndarray, exact: Any) -> tuple[Floats, Floats]:
 def discrete_scores(values: np.ndarray, exact: Any, stream: int) -> UniformScores:
     # SciPy sums some CDFs term by term, so each distinct value is asked for once.
     distinct, codes = np.unique(values.astype(np.float64), return_inverse=True)
-    codes = codes.reshape(values.shape)
     with np.errstate(all="ignore"):
         log_masses = exact.logpmf(distinct)
     masses, high = np.exp(log_masses), np.nan_to_num(exact.cdf(distinct))
