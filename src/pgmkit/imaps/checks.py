@@ -13,7 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import filterfalse, product
 from typing import Any
 
 from pgmkit.core.graph import Graph, with_edges
@@ -26,7 +26,6 @@ from pgmkit.imaps.semigraphoid import Semigraphoid
 from pgmkit.imaps.targets import (
     Target,
     are_assertions,
-    holds,
     number_assertions,
     read_assertions,
     read_target,
@@ -232,10 +231,8 @@ def pmap_check(graph: Graph, target: Target) -> Check:
         return check
     # Separation obeys every rule, so a graph that has the premises has all that they entail.
     basis = target.premises if isinstance(target, Semigraphoid) else _basis(structure_of(target))
-    extra = next((statement for statement in basis if not holds(graph, statement)), None)
-    if extra is not None:
-        return _denied(_narrowed(extra, graph), graph, "target")
-    if isinstance(target, Distribution):
+    check = check_all(graph, basis, holds_in="target")
+    if check and isinstance(target, Distribution):
         # Sets are separated when their pairs are, so the pairs are all that can be missing.
         target.prepare_to_enumerate("Checking for a P-map")
         for given in subsets(range(len(graph)), range(len(graph) - 1)):
@@ -243,14 +240,14 @@ def pmap_check(graph: Graph, target: Target) -> Check:
                 for y in sorted(connected_to(graph, {x}, given) - given):
                     if x < y and target.holds(({x}, {y}, given)):
                         return _denied(({x}, {y}, given), graph, "target")
-    return Check()
+    return check
 
 
-def check_all(target: Target, statements: Iterable[Statement]) -> Check:
-    """The first of a graph's statements that the target denies."""
+def check_all(denier: Target, statements: Iterable[Statement], holds_in: str = "graph") -> Check:
+    """The first of the graph's statements that the target denies, or the other way round."""
     for statement in statements:
-        if failing := _failing_substatement(statement, target):
-            return _denied(failing, target, "graph")
+        if failing := _failing_substatement(statement, denier):
+            return _denied(failing, denier, holds_in)
     return Check()
 
 
@@ -266,13 +263,22 @@ def _check_assertions(statements: Iterable[Statement], target: Target) -> Check:
 
 
 def _failing_substatement(statement: Statement, target: Target) -> Statement | None:
-    suspects = [statement]
+    """None if it holds. Else a failing pair if there is one, as that is the easiest to check."""
+    xs, ys, given = statement
+    if isinstance(target, Graph):
+        trail = find_trail(target, *statement)
+        return ({trail[0]}, {trail[-1]}, given) if trail else None
+
+    def failing_pair(xs: set[int], ys: set[int]) -> Statement | None:
+        pairs = (({x}, {y}, given) for x, y in product(sorted(xs), sorted(ys)))
+        return next(filterfalse(target.holds, pairs), None)
+
     if isinstance(target, Distribution):
         # A pair that fails is cheap to find, even where the whole statement's table is not.
-        xs, ys, given = target.reduced(statement)
-        if len(xs | ys | given) > _FEW:
-            suspects[:0] = (({x}, {y}, statement[2]) for x, y in product(sorted(xs), sorted(ys)))
-    return next((_narrowed(s, target) for s in suspects if not holds(target, s)), None)
+        left = target.reduced(statement)
+        if sum(map(len, left)) > _FEW and (pair := failing_pair(*left[:2])):
+            return pair
+    return None if target.holds(statement) else failing_pair(xs, ys) or statement
 
 
 def perfect_orientation(graph: Graph) -> Graph | None:
@@ -303,16 +309,6 @@ def _connected_set_statements(graph: Graph) -> Iterator[Statement]:
         reached = connected_to(graph, {min(inside)}, everything - inside)
         if inside <= reached != everything:
             yield inside, everything - reached, reached - inside
-
-
-def _narrowed(statement: Statement, denier: Target) -> Statement:
-    """A failing statement about one pair if there is one, as that is the easiest to check."""
-    xs, ys, given = statement
-    if isinstance(denier, Graph):
-        trail = find_trail(denier, *statement) or []
-        return {trail[0]}, {trail[-1]}, given
-    pairs = (({x}, {y}, given) for x, y in product(sorted(xs), sorted(ys)))
-    return next((pair for pair in pairs if not denier.holds(pair)), statement)
 
 
 def _denied(statement: Statement, denier: Target, holds_in: str) -> Check:

@@ -10,7 +10,7 @@ sets give its immoralities. That graph is built and then checked, since there ma
 Reference: Koller and Friedman (2009), sections 3.4 and 4.3.3.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import combinations
 from typing import Any
 
@@ -25,6 +25,8 @@ from pgmkit.imaps.semigraphoid import Semigraphoid
 from pgmkit.imaps.targets import Target, are_assertions, read_target, structure_of
 from pgmkit.structure.clique_trees import read_order
 from pgmkit.structure.separation import connected_to
+
+Edge = tuple[int, int]
 
 _WORK = "A minimal I-map in this order"
 
@@ -193,7 +195,7 @@ def pmap_candidate(target: Target, directed: bool) -> Graph | None:
     return _learn_dag(target) if directed else _pairwise_graph(target)
 
 
-def with_only(graph: Graph, edges: Iterable[tuple[int, int]], *, directed: bool) -> Graph:
+def with_only(graph: Graph, edges: Iterable[Edge], *, directed: bool) -> Graph:
     """The same nodes, with just these edges."""
     parents: list[list[int]] = [[] for _ in graph.nodes]
     for a, b in edges:
@@ -201,6 +203,15 @@ def with_only(graph: Graph, edges: Iterable[tuple[int, int]], *, directed: bool)
         if not directed:
             parents[a].append(b)
     return with_edges(graph, parents, directed=directed)
+
+
+def thinned(graph: Graph, edges: Iterable[Edge], will_do: Callable[[Graph], object]) -> Graph:
+    """Drop each of these edges in turn, if the graph will do without it."""
+    for edge in edges:
+        thinner = with_only(graph, set(graph.edges()) - {edge}, directed=graph.directed)
+        if will_do(thinner):
+            graph = thinner
+    return graph
 
 
 def _check_variables(variables: Any, target: Any) -> None:
@@ -251,11 +262,8 @@ def _undirected_imap(target: Target) -> Graph:
     essential = _pairwise_graph(target)
     if target.positive or (isinstance(target, Semigraphoid) and imap_check(essential, target)):
         return essential
-    for edge in sorted(set(graph.edges()).difference(essential.edges())):
-        thinner = with_only(graph, set(graph.edges()) - {edge}, directed=False)
-        if imap_check(thinner, target):
-            graph = thinner
-    return graph
+    doubtful = sorted(set(graph.edges()).difference(essential.edges()))
+    return thinned(graph, doubtful, lambda thinner: imap_check(thinner, target))
 
 
 def _pairwise_graph(target: Distribution | Semigraphoid) -> Graph:
@@ -284,7 +292,7 @@ def _learn_dag(target: Distribution | Semigraphoid) -> Graph | None:
     return None if parents is None else with_edges(target.graph, parents, directed=True)
 
 
-def _extend(neighbors: list[set[int]], arrows: set[tuple[int, int]]) -> list[set[int]] | None:
+def _extend(neighbors: list[set[int]], arrows: set[Edge]) -> list[set[int]] | None:
     """Orient the other edges with no cycle and no new immorality (Dor and Tarsi, 1992)."""
 
     def can_be_last(node: int) -> bool:

@@ -195,10 +195,7 @@ def _refute(known: Semigraphoid, problem: Problem) -> tuple[Any, str]:
         return _joint_table(nodes, refutations.table_of(columns)), (
             f"{opening} where ({names(varied)}) is drawn evenly from {rows}.{others(varied)}"
         )
-    return (
-        None,
-        "No refutation was found either, so it may still follow.",
-    )
+    return None, "No refutation was found either, so it may still follow."
 
 
 def _joint_table(nodes: Graph, table: Floats) -> Any:

@@ -151,24 +151,22 @@ def _factorise(graph: Graph, target: Distribution) -> tuple[Check, Model | None]
     log_joint -= np.logaddexp.reduce(log_joint, axis=None)
     found = nx.find_cliques(build_graph(graph))
     cliques = sorted(tuple(sorted(graph.index[label] for label in clique)) for clique in found)
-    if not possible.all():
+    if possible.all():
+        logs = _canonical_logs(log_joint, cliques)
+    else:
         entries = int(possible.sum()) * len(cliques)
         check_memory(_BYTES_PER_FITTED_ENTRY * entries, target.limit, "Recovering potentials")
-    # A potential can be zero only where its clique's marginal is.
-    supports = [possible.any(axis=tuple(set(nodes) - set(clique))) for clique in cliques]
-    logs = (_canonical_logs if possible.all() else _fitted_logs)(log_joint, cliques)
-    rebuilt = np.zeros(log_joint.shape)
-    for clique, support, table in zip(cliques, supports, logs, strict=True):
-        table[~support] = -np.inf
-        rebuilt += spread(table, clique, nodes)
-    unexplained = ~possible & (rebuilt > -np.inf)
-    if unexplained.any():
-        reason = "has probability zero, though each clique's part of it is possible"
-        return _at_cell(target, nodes, unexplained, reason), None
-    if not possible.all():
-        error = np.zeros(log_joint.shape)
-        with np.errstate(over="ignore"):
-            error[possible] = np.abs(np.expm1(rebuilt[possible] - log_joint[possible]))
+        logs, rebuilt = _fitted_logs(log_joint, cliques), np.zeros(log_joint.shape)
+        for clique, table in zip(cliques, logs, strict=True):
+            # A potential can be zero only where its clique's marginal is.
+            table[~possible.any(axis=tuple(set(nodes) - set(clique)))] = -np.inf
+            rebuilt += spread(table, clique, nodes)
+        unexplained = ~possible & (rebuilt > -np.inf)
+        if unexplained.any():
+            reason = "has probability zero, though each clique's part of it is possible"
+            return _at_cell(target, nodes, unexplained, reason), None
+        with np.errstate(all="ignore"):
+            error = np.where(possible, np.abs(np.expm1(rebuilt - log_joint)), 0)
         if error.max() > max(target.rtol * len(cliques), _FIT_ACCURACY):
             reason = f"is off by a relative {error.max():.3g} in the best product of potentials"
             return _at_cell(target, nodes, error == error.max(), reason), None

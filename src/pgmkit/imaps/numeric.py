@@ -216,12 +216,12 @@ class Distribution:
             self.check_room(nodes, f"Testing independence among {len(nodes)} variables")
             observed = {self.in_model[node]: code for node, code in (context or {}).items()}
             return self._marginals.joint(tuple(self.in_model[n] for n in nodes), observed)
-        if frozenset(nodes) not in self._lattice:
-            extra = min(set(range(len(self.graph))).difference(nodes))
+        if (subset := frozenset(nodes)) not in self._lattice:
+            extra = min(set(range(len(self.graph))) - subset)
             wider = sorted([*nodes, extra])
             axis = (wider.index(extra),)
-            self._lattice[frozenset(nodes)] = log_sum(self.log_marginal(wider), axis).squeeze(axis)
-        return self._lattice[frozenset(nodes)]
+            self._lattice[subset] = log_sum(self.log_marginal(wider), axis).squeeze(axis)
+        return self._lattice[subset]
 
     def check_room(self, nodes: list[int], work: str) -> None:
         check_memory(8 * self._cells(nodes) * _COPIES_OF_A_MARGINAL, self.limit, work)

@@ -23,7 +23,7 @@ import numpy as np
 
 from pgmkit.core.arrays import Floats
 from pgmkit.core.graph import Graph, closure
-from pgmkit.imaps.construction import pmap_candidate, with_only
+from pgmkit.imaps.construction import Edge, pmap_candidate, thinned, with_only
 from pgmkit.imaps.semigraphoid import Masks, Semigraphoid, mask, members, to_sets
 from pgmkit.imaps.targets import holds
 
@@ -38,18 +38,23 @@ class Problem:
     max_steps: int
 
 
-Arrows = frozenset[tuple[int, int]]
+Arrows = frozenset[Edge]
 Visit = tuple[int, bool]  # a node, and whether the walk came down an arrow into it
 
 
 def refuting_graph(known: Semigraphoid, problem: Problem) -> Graph | None:
-    claim = to_sets(problem.claim)
+    """With only the edges that it takes to break the claim."""
+
+    def breaks_claim(graph: Graph) -> bool:
+        return not holds(graph, to_sets(problem.claim))
+
     for directed in (True, False):
         graph = pmap_candidate(known, directed)
-        if graph and not holds(graph, claim) and all(holds(graph, p) for p in known.premises):
-            return _thinned(graph, problem)
-    graph = _along_a_walk(known, problem)
-    return None if graph is None else _thinned(graph, problem)
+        if graph and breaks_claim(graph) and all(holds(graph, p) for p in known.premises):
+            break
+    else:
+        graph = _along_a_walk(known, problem)
+    return graph and thinned(graph, graph.edges(), breaks_claim)
 
 
 def _along_a_walk(known: Semigraphoid, problem: Problem) -> Graph | None:
@@ -100,15 +105,6 @@ def _along_a_walk(known: Semigraphoid, problem: Problem) -> Graph | None:
             for arrows in extend([(x, False)], frozenset(), steps):
                 return with_only(known.graph, arrows, directed=True)
     return None
-
-
-def _thinned(graph: Graph, problem: Problem) -> Graph:
-    """With only the edges that it takes to break the claim."""
-    for edge in list(graph.edges()):
-        thinner = with_only(graph, frozenset(graph.edges()) - {edge}, directed=graph.directed)
-        if not holds(thinner, to_sets(problem.claim)):
-            graph = thinner
-    return graph
 
 
 # A variable's state in each of a few equally likely outcomes, numbered as they first appear.
