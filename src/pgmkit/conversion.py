@@ -8,7 +8,6 @@ Each family then lies in one clique, whose calibrated belief holds the family's 
 from __future__ import annotations
 
 import math
-from collections.abc import Container
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -19,11 +18,12 @@ from pgmkit.adapters.to_pgmpy import build_bare_network, build_model
 from pgmkit.circuit.passes import propagate
 from pgmkit.circuit.plan import Goal, Plan
 from pgmkit.circuit.potentials import Potential, from_table
+from pgmkit.core.arrays import Floats, Scope
 from pgmkit.core.graph import closure, make_graph, with_edges
-from pgmkit.core.labels import Label, find_nodes
+from pgmkit.core.labels import find_nodes
 from pgmkit.core.memory import memory_limit
 from pgmkit.core.model import Model
-from pgmkit.elimination.orders import eliminate
+from pgmkit.elimination.orders import eliminate, positions_in
 from pgmkit.errors import InvalidDataError, InvalidModelError
 from pgmkit.inference.evidence import NO_MASS
 from pgmkit.structure.clique_trees import Chordal, CliqueTree, make_chordal, read_order
@@ -82,9 +82,12 @@ def moralize(bn: Any, *, ancestors_of: Any = None) -> DiscreteMarkovNetwork:
             for node in sorted(kept)
         }
         graph = make_graph(children, directed=True)
-    if has_tables(bn):
-        return build_model(_potentials_of(read_model(bn), graph.index))
-    return build_bare_network(with_edges(graph, graph.moral(), directed=False))
+    if not has_tables(bn):
+        return build_bare_network(with_edges(graph, graph.moral(), directed=False))
+    model = read_model(bn)
+    cpds = zip(model.nodes, model.scopes, model.tables, strict=True)
+    factors = {family: table for label, family, table in cpds if label in graph.index}
+    return build_model(_of_families(model, factors, directed=False))
 
 
 def to_bayesian_network(
@@ -153,17 +156,16 @@ def to_bayesian_snapshot(model: Model, max_memory: float | None) -> Model:
     return _factorise(make_chordal(model), model, memory_limit(max_memory))
 
 
-def _potentials_of(model: Model, kept: Container[Label]) -> Model:
-    """The CPDs of some nodes, among which are all their parents, as a Markov network."""
-    old = [node for node, label in enumerate(model.nodes) if label in kept]
-    new = {node: at for at, node in enumerate(old)}
+def _of_families(model: Model, tables: dict[Scope, Floats], *, directed: bool) -> Model:
+    """Some of the model's nodes, renumbered. Each has a table, whose scope ends in that node."""
+    new = {family[-1]: at for at, family in enumerate(tables)}
     return Model(
-        tuple(model.labels(old)),
-        tuple(model.states[node] for node in old),
-        tuple(tuple(new[member] for member in model.scopes[node]) for node in old),
-        tuple(model.tables[node] for node in old),
-        directed=False,
-        appearance=model.appearance,
+        tuple(model.labels(new)),
+        tuple(model.states[node] for node in new),
+        tuple(tuple(new[node] for node in family) for family in tables),
+        tuple(tables.values()),
+        directed,
+        model.appearance,
     )
 
 
@@ -189,33 +191,26 @@ def _reordered(chordal: Chordal, order: list[int]) -> Chordal:
 
 
 def _factorise(chordal: Chordal, model: Model, limit: float) -> Model:
-    order = chordal.elimination.order[::-1]
-    turn = {node: i for i, node in enumerate(order)}
-    families = [
-        (*sorted(map(turn.__getitem__, chordal.elimination.later[node])), turn[node])
-        for node in order
-    ]
-    old = [model.index[label] for label in chordal.moral.labels(order)]
-    goal = Goal(reported=tuple(tuple(old[node] for node in family) for family in families))
-    plan = Plan(model.cards, model.scopes, goal, order=old[::-1])
-    # The new tables are held once more, as pgmpy's.
-    plan.memory += 8 * sum(math.prod(model.cards[node] for node in s) for s in goal.reported)
+    order, later = chordal.elimination.order[::-1], chordal.elimination.later
+    turn, in_model = positions_in(order), [model.index[label] for label in chordal.moral.nodes]
+    cliques = (sorted([*later[node], node], key=turn.__getitem__) for node in order)
+    families = tuple(tuple(in_model[node] for node in clique) for clique in cliques)
+    shapes = [[model.cards[node] for node in family] for family in families]
+    eliminated = [in_model[node] for node in chordal.elimination.order]
+    plan = Plan(model.cards, model.scopes, Goal(reported=families), order=eliminated)
+    plan.memory += 8 * sum(map(math.prod, shapes))  # the new tables are held once more, as pgmpy's
     plan.within(limit, " or choose another order")
     probes = [from_table(np.ones(shape)) for shape in plan.shapes[: len(families)]]
     log_masses, _, joints = propagate(plan, [*probes, *map(from_table, model.tables)])
     if log_masses[0] == -math.inf:
         raise InvalidModelError(NO_MASS)
-    tables = []
-    for probe, family in enumerate(goal.reported):
+    tables = {}
+    for probe, (family, shape) in enumerate(zip(families, shapes, strict=True)):
         # A probe of ones has its family's joint as its derivative. Each row is normalised alone,
         # so that parents' states too rare for a float still get their own distribution.
-        joint, shape = joints.pop(probe), [model.cards[node] for node in family]
+        joint = joints.pop(probe)
         rows = Potential(joint.values.reshape(-1, shape[-1]).T, 0.0, joint.least, joint.most)
         table = rows.normalised()[0].T.reshape(shape)
         table[~table.any(axis=-1)] = 1 / shape[-1]
-        tables.append(table)
-    states = tuple(model.states[node] for node in old)
-    nodes = tuple(model.labels(old))
-    return Model(
-        nodes, states, tuple(families), tuple(tables), directed=True, appearance=model.appearance
-    )
+        tables[family] = table
+    return _of_families(model, tables, directed=True)

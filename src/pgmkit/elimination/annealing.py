@@ -14,7 +14,7 @@ import numpy as np
 
 from pgmkit.core.arrays import Floats, Ints
 from pgmkit.core.jit import Kernel, have_earned_kernels, helper
-from pgmkit.elimination.orders import Elimination, Neighbors
+from pgmkit.elimination.orders import Elimination, Neighbors, clique_forest
 
 _HEADROOM = 8  # how far a clique may outgrow the widest one at the start
 _COST_IN_PYTHON = 300  # nanoseconds a step, as an estimate
@@ -51,22 +51,17 @@ def anneal(
     rng: np.random.Generator,
 ) -> list[int]:
     """The order reached from ``start``. Stages keep their order, and stage -1 does not move."""
-    count = len(neighbors)
     tree = _elimination_tree(start, cards)
     starts = np.cumsum([0, *map(len, neighbors)])
     adjacent = np.fromiter(chain.from_iterable(neighbors), np.int64)
     stage = np.array(stages)
-    for hot, cold, local, steps in coolings:
+    graph = starts, adjacent, np.array(cards, np.float64), stage, np.flatnonzero(stage >= 0)
+    for cooling in coolings:
         # The two give the same order, so a small graph's search need not load numba.
-        cool = _cool if have_earned_kernels(_COST_IN_PYTHON * steps) else _cool.function
-        cool(
-            tree,
-            (starts, adjacent, np.array(cards, np.float64), stage, np.flatnonzero(stage >= 0)),
-            (hot, cold, local, steps),
-            np.zeros((3, count), np.int64),
-            rng.integers(1, 2**63, dtype=np.uint64),
-        )
-    children: list[list[int]] = [[] for _ in range(count + 1)]
+        cool = _cool if have_earned_kernels(_COST_IN_PYTHON * cooling.steps) else _cool.function
+        scratch = np.zeros((3, len(neighbors)), np.int64)
+        cool(tree, graph, cooling, scratch, rng.integers(1, 2**63, dtype=np.uint64))
+    children: list[list[int]] = [[] for _ in range(len(neighbors) + 1)]
     for node, above in enumerate(tree.parent.tolist()):
         children[above].append(node)
     downward = children[-1]
@@ -78,7 +73,8 @@ def anneal(
 
 def _elimination_tree(start: Elimination, cards: Sequence[int]) -> _Tree:
     count = len(cards)
-    parents, first_child, sibling = start.tree(), [-1] * count, [-1] * count
+    parents = np.array(start.tree())
+    first_child, sibling = np.full((2, count), -1)
     later = np.zeros((count, start.width() + _HEADROOM), np.int64)
     size, cost = np.zeros(count), np.zeros(count)
     for node, (others, above) in enumerate(zip(start.later, parents, strict=True)):
@@ -86,18 +82,18 @@ def _elimination_tree(start: Elimination, cards: Sequence[int]) -> _Tree:
         size[node] = cards[node] * math.prod(map(cards.__getitem__, others))
         if above >= 0:
             sibling[node], first_child[above] = first_child[above], node
-    maximal = start.maximal()
+    # A maximal clique is that of the last node to join its residual.
+    maximal = [residual[-1] for residual in clique_forest(start).residuals]
     cost[maximal] = size[maximal]
     degree = np.array(list(map(len, start.later)))
-    links = np.array([parents, first_child, sibling])
-    return _Tree(links[0], links[1], links[2], later, degree, size, cost)
+    return _Tree(parents, first_child, sibling, later, degree, size, cost)
 
 
 @Kernel
 def _cool(
     tree: _Tree,
     graph: tuple[Ints, Ints, Floats, Ints, Ints],
-    cooling: tuple[float, float, bool, int],
+    cooling: Cooling,
     scratch: Ints,
     bits: np.uint64,
 ) -> None:

@@ -73,7 +73,7 @@ def smallest_table_first(
             graph[other].remove(node)
             scores[other] += sum(map(weight, added)) - bits[node]
             heapq.heappush(heap, (stages[other], scores[other], other))
-    return Elimination(order, list(graph))
+    return Elimination(order, graph)
 
 
 def least_fill_first(
@@ -128,4 +128,4 @@ def least_fill_first(
         fill[node] = -1
         for other in changed - {node}:
             heapq.heappush(heap, (stages[other], fill[other], around[other], ties[other], other))
-    return Elimination(order, list(graph))
+    return Elimination(order, graph)

@@ -24,28 +24,16 @@ class Elimination:
     """An order, and for each node the neighbours that it still has when its turn comes."""
 
     order: list[int]
-    later: list[Collection[int]]
-
-    def positions(self) -> list[int]:
-        return positions_in(self.order)
+    later: Sequence[Collection[int]]
 
     def tree(self) -> list[int]:
         """Each node's parent in the elimination tree: its next neighbour to go, or -1."""
-        turn = self.positions().__getitem__
+        turn = positions_in(self.order).__getitem__
         return [min(later, key=turn, default=-1) for later in self.later]
 
-    def maximal(self) -> list[int]:
-        """The nodes that form a maximal clique with their later neighbours."""
-        absorbed = {
-            parent
-            for later, parent in zip(self.later, self.tree(), strict=True)
-            if parent >= 0 and len(later) == len(self.later[parent]) + 1
-        }
-        return [node for node in self.order if node not in absorbed]
-
     def table_size(self, cards: Sequence[int]) -> int:
-        card = cards.__getitem__
-        return sum(cards[node] * math.prod(map(card, self.later[node])) for node in self.maximal())
+        cliques = clique_forest(self).cliques()
+        return sum(math.prod(map(cards.__getitem__, clique)) for clique in cliques)
 
     def width(self) -> int:
         return max(map(len, self.later), default=0)
@@ -81,7 +69,7 @@ def eliminate(neighbors: Neighbors, order: Sequence[int]) -> Elimination:
             heir = min(later[node], key=turn.__getitem__)
             later[heir] |= later[node]
             later[heir].remove(heir)
-    return Elimination(list(order), list(later))
+    return Elimination(list(order), later)
 
 
 def check_edge_count(edges: int) -> None:

@@ -23,7 +23,7 @@ import numpy as np
 
 from pgmkit.adapters.from_pgmpy import read_factor
 from pgmkit.adapters.to_pgmpy import build_factor
-from pgmkit.core.arrays import Floats
+from pgmkit.core.arrays import Floats, logarithm
 from pgmkit.core.model import Model, spread
 from pgmkit.core.states import state_names
 from pgmkit.core.versioned import Versioned
@@ -135,7 +135,6 @@ def pass_messages(
         messages.append(Message(sender, receiver, build_factor(model, separator, table)))
 
     masses = {root: gather(root).sum() for root, parent in parents.items() if parent < 0}
-    mass = np.prod(list(masses.values()))
     elsewhere: dict[int, float] = {}
     for clique, parent in parents.items():
         others = (own for root, own in masses.items() if root != clique)
@@ -147,5 +146,5 @@ def pass_messages(
         tuple(messages),
         tuple(map(as_factor, scopes, beliefs)),
         tuple(as_factor(*onto_separator(beliefs[a], a, b)) for a, b in edges),
-        math.log(mass) if mass else -math.inf,
+        float(logarithm(np.prod(list(masses.values())))),
     )

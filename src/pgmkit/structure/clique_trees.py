@@ -181,7 +181,7 @@ class CliqueTree(Versioned):
             "Keeping every table of this tree",
             ", or ask CliqueTreeInference for the answers alone",
         )
-        scopes, potentials = _potentials(self._chordal, model, self._labelled(), findings)
+        scopes, potentials = _potentials(model, self._labelled(), findings)
         with _within_floats("A message or a belief"):
             return pass_messages(model, scopes, potentials, parents, self.edges)
 
@@ -273,7 +273,7 @@ class CliqueTree(Versioned):
         factors = []
         if model is not None:
             check_memory(16 * self.table_size, memory_limit(max_memory), "This junction tree")
-            scopes, tables = _potentials(self._chordal, model, cliques, Evidence({}, []))
+            scopes, tables = _potentials(model, cliques, Evidence({}, []))
             factors = list(map(partial(to_pgmpy.build_factor, model), scopes, tables))
         return to_pgmpy.build_junction_tree(cliques, edges, factors)
 
@@ -455,14 +455,14 @@ def make_chordal(source: Any, order: Any = None, effort: float = 1, seed: int = 
     graph = read_member(source)
     model = read_model(source) if has_tables(source) else None
     neighbors = graph.moral()
-    moral = with_edges(graph, neighbors, directed=False)
     if order is not None:
-        given = read_order(graph.index, order, "elimination_order")
-        return Chordal(moral, eliminate(neighbors, given), model)
-    if find_chordless_cycle(neighbors) is None:
-        return Chordal(moral, eliminate(neighbors, cardinality_order(neighbors)), model)
-    found = search_order(neighbors, _cards(graph, model), runs=_RUNS, effort=effort, seed=seed)
-    return Chordal(moral, drop_redundant_fill(neighbors, eliminate(neighbors, found)), model)
+        elimination = eliminate(neighbors, read_order(graph.index, order, "elimination_order"))
+    elif find_chordless_cycle(neighbors) is None:
+        elimination = eliminate(neighbors, cardinality_order(neighbors))
+    else:
+        found = search_order(neighbors, _cards(graph, model), runs=_RUNS, effort=effort, seed=seed)
+        elimination = drop_redundant_fill(neighbors, eliminate(neighbors, found))
+    return Chordal(with_edges(graph, neighbors, directed=False), elimination, model)
 
 
 def read_order(index: Mapping[Label, int], order: Any, argument: str) -> list[int]:
@@ -480,7 +480,7 @@ def _cards(graph: Graph, model: Model | None) -> list[int] | None:
 
 
 def _potentials(
-    chordal: Chordal, model: Model, cliques: Sequence[Sequence[Label]], evidence: Evidence
+    model: Model, cliques: Sequence[Sequence[Label]], evidence: Evidence
 ) -> tuple[list[list[int]], list[Floats]]:
     """Each clique's scope, and the product of the factors and findings that it is given."""
     factors = [*zip(model.scopes, model.tables, strict=True)]
@@ -489,10 +489,10 @@ def _potentials(
         factors.append(((node,), np.arange(model.cards[node]) == code))
     scopes = [[model.index[label] for label in clique] for clique in cliques]
     tables: list[Floats] = [np.ones([model.cards[node] for node in scope]) for scope in scopes]
-    turn, homes = chordal.elimination.positions(), clique_forest(chordal.elimination).home
+    first = {node: at for at in reversed(range(len(scopes))) for node in scopes[at]}
     for scope, table in factors:
-        nodes = [chordal.moral.index[label] for label in model.labels(scope)]
-        home = homes[min(nodes, key=turn.__getitem__)] if nodes else 0
+        # Parents come before children, so the clique that brings a scope's last node holds it all.
+        home = max((first[node] for node in scope), default=0)
         with _within_floats(f"The product of the potentials on ({listing(cliques[home])})"):
             tables[home] *= spread(table, scope, scopes[home])
     return scopes, tables

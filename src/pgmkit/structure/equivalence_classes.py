@@ -7,14 +7,14 @@ graph, and the members of the class are its orientations without a cycle or an i
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from pgmkit.adapters.from_pgmpy import is_a, read_dag, read_graph, read_pdag
 from pgmkit.adapters.to_pgmpy import build_graph, build_pdag
 from pgmkit.core.bulk import collector_paused
-from pgmkit.core.graph import Graph, join_scopes, with_edges
+from pgmkit.core.graph import Adjacency, Graph, join_scopes, with_edges
 from pgmkit.elimination.orders import cardinality_order, clique_forest, eliminate, positions_in
 from pgmkit.errors import InvalidModelError
 from pgmkit.structure.orientations import count_orientations
@@ -137,15 +137,8 @@ def equivalent_dags(dag: Any) -> Iterator[DAG]:
     graph = read_dag(read_member(dag))
     compelled, reversible = _classify_edges(graph)
 
-    def member(order: list[int]) -> DAG:
-        turn = positions_in(order)
-        parents = (
-            [*compelled[node], *(other for other in others if turn[other] < turn[node])]
-            for node, others in enumerate(reversible)
-        )
-        return build_graph(with_edges(graph, parents, directed=True))
-
-    return map(member, _search_orders(reversible))
+    orders = _search_orders(reversible)
+    return (build_graph(_oriented(graph, compelled, reversible, order)) for order in orders)
 
 
 def read_member(source: Any) -> Graph:
@@ -155,19 +148,27 @@ def read_member(source: Any) -> Graph:
     arrows, links = read_pdag(source)
     neighbors = join_scopes(len(arrows), links)
     # In a CPDAG these edges form a chordal graph, and a perfect order gives them no immorality.
-    turn = positions_in(cardinality_order(neighbors))
-    parents = (
-        [*above, *(other for other in neighbors[node] if turn[other] > turn[node])]
-        for node, above in enumerate(arrows.parents)
-    )
+    order = cardinality_order(neighbors)[::-1]
     with suppress(InvalidModelError):  # a cycle, which no CPDAG would give
-        member = with_edges(arrows, parents, directed=True)
+        member = _oriented(arrows, arrows.parents, neighbors, order)
         if not links or _classify_edges(member)[0] == arrows.parents:
             return member
     raise InvalidModelError(
         "This PDAG is not a CPDAG: its undirected edges are not just those that can turn within an "
         "equivalence class. Pass one of the DAGs that it stands for, such as its to_dag()."
     )
+
+
+def _oriented(
+    graph: Graph, compelled: Adjacency, reversible: Sequence[Iterable[int]], order: list[int]
+) -> Graph:
+    """With the compelled parents, and each other edge pointing to its later end in ``order``."""
+    turn = positions_in(order)
+    parents = (
+        [*compelled[node], *(other for other in others if turn[other] < turn[node])]
+        for node, others in enumerate(reversible)
+    )
+    return with_edges(graph, parents, directed=True)
 
 
 def _classify_edges(graph: Graph) -> tuple[list[list[int]], list[list[int]]]:
