@@ -110,7 +110,8 @@ def sample_coins(
                     log_odds[chain, draw] = point[name]
                     kept.append(record)
                 advance()
-            records.append({key: np.array([r[key] for r in kept]) for key in _numeric(kept[0])})
+            numeric = [key for key in kept[0] if key not in ("warning", "tune")]
+            records.append({key: np.array([r[key] for r in kept]) for key in numeric})
     statistics = {_RENAMED.get(key, key): np.stack([r[key] for r in records]) for key in records[0]}
     return log_odds if shape else expit(log_odds), statistics
 
@@ -139,10 +140,6 @@ def _pytensor_to_ourselves() -> Iterator[None]:
 
     with _IN_USE, pytensor.config.change_flags(floatX="float64"):
         yield
-
-
-def _numeric(record: dict[str, Any]) -> list[str]:
-    return [key for key in record if key not in ("warning", "tune")]
 
 
 def _make_step(settings: Settings, mode: Floats, variance: Floats, shared: dict[str, Any]) -> Any:

@@ -9,7 +9,7 @@ nothing else, even in quotes.
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, product
+from itertools import accumulate, compress, product
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +55,9 @@ _NOT_IN_WORD = rf"[^\w.-]|\A(?![^\W0-9]|[0-9]+[A-DF-Za-df-z_]).|\A(?=(?:{_RESERV
 _NOT_IN_STATE = rf"(?!\A[+-]?[0-9]+\Z)(?:{_NOT_IN_WORD})"
 
 
+_ParentCodes = list[dict[str, int]]  # for each parent, the number of each of its states
+
+
 class _Block(NamedTuple):
     """A probability block. It is read last, since its variables may be declared below it."""
 
@@ -87,11 +90,8 @@ def read(source: Source) -> Model:
 
 def write(model: Model) -> Iterator[str]:
     names = spell(model, _NOT_IN_WORD, _NOT_IN_STATE, NOT_IN_PROPERTY)
-    nodes, states, properties = (
-        names.nodes,
-        names.states,
-        written_properties(model, names, DOWNWARDS),
-    )
+    nodes, states = names.nodes, names.states
+    properties = written_properties(model, names, DOWNWARDS)
     yield from (f"// {notice}" for notice in names.notices)
     yield "network unknown {\n}"
     for node, listed, own in zip(nodes, states, properties, strict=True):
@@ -238,34 +238,32 @@ def _read_table(draft: Draft, block: _Block) -> None:
             values = values.reshape(shape[-1], -1).T  # in a flat table the child changes slowest
         draft.add(scope, values, offset)
         return
-    table = _complete_rows(draft, scope, shape, [row for row, _ in rows]) if not whole else None
+    codes = [{state: at for at, state in enumerate(draft.states[node])} for node in scope[:-1]]
+    table = None if whole else _complete_rows(codes, shape, [row for row, _ in rows])
     if table is None:
-        table = _any_rows(draft, scope, shape, rows, whole.get("default"), block.offset)
+        table = _any_rows(source, scope, codes, shape, rows, whole.get("default"), block.offset)
     draft.add(scope, table, block.offset)
 
 
-def _complete_rows(
-    draft: Draft, scope: Sequence[str], shape: Shape, rows: list[str]
-) -> Floats | None:
+def _complete_rows(codes: _ParentCodes, shape: Shape, rows: list[str]) -> Floats | None:
     """The usual table, every row given once under bare names, in bulk. None if it is otherwise.
 
     Without this, the reading of alarm, pathfinder and munin1 takes nearly three times as long.
     """
-    parents, width = scope[:-1], shape[-1]
     if len(rows) != math.prod(shape[:-1]):
         return None
     labels, _, numbers = zip(*[row[1:].rpartition(")") for row in rows], strict=True)
-    if {label.count(",") for label in labels} != {len(parents) - 1}:
+    if {label.count(",") for label in labels} != {len(codes) - 1}:
         return None
     cells = [*map(str.strip, ",".join(labels).split(","))]
     positions = np.zeros(len(rows), np.int64)
     try:
-        for axis, parent in enumerate(parents):
-            positions *= shape[axis]
-            positions += [*map(_codes(draft, parent).__getitem__, cells[axis :: len(parents)])]
+        for axis, known in enumerate(codes):
+            positions *= len(known)
+            positions += [*map(known.__getitem__, cells[axis :: len(codes)])]
         # NaN marks the end of each row, so that a long row cannot make up for a short one.
         values = parse_numbers(" nan ".join([*numbers, ""]).replace(",", " "))
-        values = values.reshape(len(rows), width + 1)[:, :-1]
+        values = values.reshape(len(rows), shape[-1] + 1)[:, :-1]
     except (KeyError, ValueError):
         return None
     table = np.full(values.shape, np.nan)
@@ -274,17 +272,16 @@ def _complete_rows(
 
 
 def _any_rows(
-    draft: Draft,
+    source: Source,
     scope: Sequence[str],
+    codes: _ParentCodes,
     shape: Shape,
     rows: list[tuple[str, int]],
     default: tuple[Floats, int] | None,
     block_offset: int,
 ) -> Floats:
     """A table from rows and a default, one row at a time; or the error that says what is wrong."""
-    source = draft.source
     *parents, child = scope
-    codes = [_codes(draft, parent) for parent in parents]
     table = np.empty((math.prod(shape[:-1]), shape[-1]))
     given = np.zeros(len(table), bool)
 
@@ -298,8 +295,8 @@ def _any_rows(
     if default:
         table[:] = checked(*default)
     for row, offset in rows:
-        label, closed, numbers = row[1:].rpartition(")")
-        states = _split(label, lambda names: len(names) == len(parents))
+        listed, closed, numbers = row[1:].rpartition(")")
+        states = _split(listed, lambda names: len(names) == len(parents))
         if not closed or len(states) != len(parents):
             raise source.error(
                 offset,
@@ -316,12 +313,7 @@ def _any_rows(
         given[position] = True
         table[position] = checked(source.numbers(numbers.replace(",", " "), offset), offset)
     if not (default or given.all()):
-        at = np.unravel_index(given.argmin(), shape[:-1])
-        states = [list(known)[int(code)] for known, code in zip(codes, at, strict=True)]
-        missing = f"the row ({listing(states)})" if rows else "a table"
+        label = next(compress(product(*codes), ~given))
+        missing = f"the row ({listing(label)})" if rows else "a table"
         raise source.error(block_offset, f"Expected {missing} for {child!r}, but there is none.")
     return table
-
-
-def _codes(draft: Draft, node: str) -> dict[str, int]:
-    return {state: code for code, state in enumerate(draft.states[node])}

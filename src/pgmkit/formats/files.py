@@ -6,7 +6,6 @@ import gzip
 import io
 import os
 import re
-import warnings
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from itertools import chain
@@ -21,7 +20,7 @@ from pgmkit.core.graph import join_scopes
 from pgmkit.core.labels import listing
 from pgmkit.core.model import Model
 from pgmkit.core.writing import replacing
-from pgmkit.errors import FormatError, InvalidModelError, PgmkitWarning
+from pgmkit.errors import FormatError, InvalidModelError, warn
 from pgmkit.formats import bif, net, uai, xdsl, xmlbif
 from pgmkit.formats.names import text_losses
 from pgmkit.formats.source import MAX_SIZE, FilePath, Source
@@ -118,10 +117,10 @@ def load_snapshot(
     try:
         model = _MODULES[name].read(source)
     except FormatError as error:
-        hint = _hint_of_another_format(source, name) or source.hint_of_encoding()
+        hint = _hint_of_another_format(source, name) or source.hint_of_encoding(str(error))
         raise FormatError(f"{error}{hint}") from None
     for message in source.warnings:
-        warnings.warn(f"{source.path}: {message}", PgmkitWarning, stacklevel=3)
+        warn(f"{source.path}: {message}")
     return model
 
 
@@ -232,7 +231,7 @@ def save(model: Any, path: FilePath, *, format: str | None = None) -> None:
         losses.append(f"The file does not mark {listing(unmarked)} as latent.")
     # Warn first: where warnings are errors, the file must stay as it was.
     for loss in losses:
-        warnings.warn(f"{os.fspath(path)}: {loss}", PgmkitWarning, stacklevel=2)
+        warn(f"{os.fspath(path)}: {loss}")
     with replacing(Path(path)) as file, _packing(file, path) as stream:
         # Line by line, since BIF repeats the parents' states and can dwarf the model.
         stream.writelines(f"{line}\n".encode() for line in chain([first], lines))

@@ -48,7 +48,6 @@ class Source:
         self.warnings: list[str] = []
         self._reserved = 0
         self._decoded = ""
-        self._has_named_encoding = False
         with open(self.path, "rb") as file:
             size = os.fstat(file.fileno()).st_size
             if size > max_size:
@@ -81,15 +80,14 @@ class Source:
 
     def misencoded(self) -> str:
         """The end of a sentence about something that could not be decoded."""
-        self._has_named_encoding = True
         return (
             f"is not {self.encoding or 'UTF-8'} text. Pass the file's encoding, such as "
             "encoding='latin-1', or save it as UTF-8."
         )
 
-    def hint_of_encoding(self) -> str:
+    def hint_of_encoding(self, fault: str) -> str:
         """Half of a misread character can pass for a quote or a bracket, and cause any fault."""
-        if self._has_named_encoding or not UNDECODED_BYTE.search(self._decoded):
+        if self.misencoded() in fault or not UNDECODED_BYTE.search(self._decoded):
             return ""
         return f" Perhaps the file {self.misencoded()}"
 

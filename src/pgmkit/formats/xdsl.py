@@ -132,13 +132,11 @@ def _parents_first(model: Model) -> Sequence[int]:
 def _deterministic(element: Element, node: str, states: Sequence[str], shape: Shape) -> Floats:
     results, rows = element.text.split(), math.prod(shape[:-1])
     if len(results) != rows:
-        raise element.source.error(
-            element.line, f"Expected {rows} resulting states of {node!r}, not {len(results)}."
-        )
+        raise element.error(f"Expected {rows} resulting states of {node!r}, not {len(results)}.")
     codes = {state: code for code, state in enumerate(states)}
     for state in results:
         if state not in codes:
-            raise element.source.error(element.line, str(unknown_state(state, node, states)))
+            raise element.error(str(unknown_state(state, node, states)))
     table = np.zeros((rows, len(states)))
     table[np.arange(rows), [codes[state] for state in results]] = 1
     return table
@@ -151,16 +149,14 @@ def _noisy_max(draft: Draft, element: Element, parameters: Element, shape: Shape
     earliest state drawn. So P(child >= k) is the product of each draw's chance of k or later.
     The parameters are one row for each state of each parent, in order of strength, then the leak.
     """
-    source, node = element.source, element.attribute("id")
-    *cards, width = shape
-    weights = source.numbers(parameters.text, parameters.line)
+    node, (*cards, width) = element.attribute("id"), shape
+    weights = draft.source.numbers(parameters.text, parameters.line)
     complete = weights.size == (sum(cards) + 1) * width
     if complete:
         weights = weights.reshape(-1, width)
         draft.clear_residue(node, weights)
     if not (complete and weights.min() >= 0 and rows_sum_to_one(weights)):
-        raise source.error(
-            parameters.line,
+        raise parameters.error(
             f"Expected the parameters of {node!r} to be {sum(cards) + 1} distributions of "
             f"{width} numbers: one for each state of each parent, and the leak.",
         )
@@ -182,8 +178,7 @@ def _rows_by_state(element: Element, cards: Sequence[int]) -> list[list[int]]:
     if len(strengths) != sum(cards) or any(
         set(strengths[start:end]) != set(range(end - start)) for start, end in spans
     ):
-        raise element.source.error(
-            listed.line,
+        raise listed.error(
             f"Expected the strengths of {element.attribute('id')!r} to list, for each parent, "
             "the number of each of its states once.",
         )

@@ -5,11 +5,11 @@ This uses expat directly, because ElementTree drops line numbers and comments.
 
 import codecs
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NoReturn
 from xml.parsers import expat
 
-from pgmkit.errors import PgmkitError
+from pgmkit.errors import FormatError, PgmkitError
 from pgmkit.formats.source import Source
 
 DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>'
@@ -27,7 +27,10 @@ class Element:
     attributes: dict[str, str]
     line: int
     text: str = ""
-    children: tuple["Element", ...] = ()
+    children: list["Element"] = field(default_factory=list)
+
+    def error(self, message: str) -> FormatError:
+        return self.source.error(self.line, message)
 
     def all(self, tag: str) -> list["Element"]:
         return [child for child in self.children if child.tag == tag.lower()]
@@ -35,15 +38,13 @@ class Element:
     def one(self, tag: str) -> "Element":
         found = self.all(tag)
         if len(found) != 1:
-            raise self.source.error(
-                found[1].line if found else self.line,
-                f"Expected one <{tag}> in this element, but found {len(found)}.",
-            )
+            at_fault = found[1] if found else self
+            raise at_fault.error(f"Expected one <{tag}> in this element, but found {len(found)}.")
         return found[0]
 
     def attribute(self, name: str) -> str:
         if name not in self.attributes:
-            raise self.source.error(self.line, f"Expected the attribute {name!r} in <{self.tag}>.")
+            raise self.error(f"Expected the attribute {name!r} in <{self.tag}>.")
         return self.attributes[name]
 
 
@@ -57,10 +58,8 @@ def parse(source: Source, root_tag: str) -> tuple[Element, str]:
     # XML forbids white space before its declaration, but pasted text often has some.
     content = _CAPITAL_DECLARATION.sub(lambda match: match[0].lower(), data.lstrip())
     skipped_lines = data.count(b"\n", 0, len(data) - len(content))
-    # Each open element, with the children and the text met so far.
-    top_level: list[Element] = []
-    stack: list[tuple[Element, list[Element], list[str]]]
-    stack = [(Element(source, "", {}, 1), top_level, [])]
+    document = Element(source, "", {}, 1)
+    stack: list[tuple[Element, list[str]]] = [(document, [])]  # the open ones, with their text
     comments: list[str] = []
 
     def line() -> int:
@@ -71,15 +70,15 @@ def parse(source: Source, root_tag: str) -> tuple[Element, str]:
         element = Element(source, _local(tag), local, line())
         # Entities can make the content far larger than the file.
         source.reserve(_BYTES_PER_ELEMENT + sum(map(len, local.values())), element.line, "this tag")
-        stack[-1][1].append(element)
-        stack.append((element, [], []))
+        stack[-1][0].children.append(element)
+        stack.append((element, []))
 
     def end(_: str) -> None:
-        element, children, texts = stack.pop()
-        element.text, element.children = "".join(texts), tuple(children)
+        element, texts = stack.pop()
+        element.text = "".join(texts)
 
     def add_text(text: str) -> None:
-        element, _, texts = stack[-1]
+        element, texts = stack[-1]
         source.reserve(len(text), element.line, "this text")
         texts.append(text)
 
@@ -105,9 +104,9 @@ def parse(source: Source, root_tag: str) -> tuple[Element, str]:
         raise source.error(
             line(), f"Cannot follow the declared encoding: {error}. Pass it as encoding=."
         ) from None
-    root = top_level.pop()
+    (root,) = document.children
     if root.tag != root_tag.lower():
-        raise source.error(root.line, f"Expected <{root_tag}>, but found <{root.tag}>.")
+        raise root.error(f"Expected <{root_tag}>, but found <{root.tag}>.")
     return root, "\n".join(comments)
 
 

@@ -40,9 +40,7 @@ def read(source: Source) -> Model:
         scope = [*map(_name, definition.all("GIVEN")), _name(definition.one("FOR"))]
         shape = draft.reserve(scope, definition.line)
         for entry in definition.all("ENTRY") + definition.all("DEFAULT"):
-            raise source.error(
-                entry.line, f"Expected one whole <TABLE>, as <{entry.tag.upper()}> is not read."
-            )
+            raise entry.error(f"Expected one whole <TABLE>, as <{entry.tag.upper()}> is not read.")
         table = definition.one("TABLE")
         values = source.numbers(table.text.replace(",", " "), table.line)
         if early and values.size == math.prod(shape):
@@ -83,8 +81,7 @@ def _is_version_0_2(root: Element, network: Element) -> bool:
         return False
     claims_later = root.attributes.get("version", "").strip() == "0.3"
     if claims_later or len(early) < len(variables) or network.all("DEFINITION"):
-        raise root.source.error(
-            early[0].line,
+        raise early[0].error(
             "Expected <OUTCOME>, as the rest of the file is XMLBIF 0.3. <VALUE> belongs to "
             "version 0.2, whose tables run in another order.",
         )
@@ -94,7 +91,7 @@ def _is_version_0_2(root: Element, network: Element) -> bool:
 def _name(element: Element) -> str:
     name = element.text.strip()
     if not name or element.children:
-        raise element.source.error(element.line, f"Expected a name in <{element.tag.upper()}>.")
+        raise element.error(f"Expected a name in <{element.tag.upper()}>.")
     return name
 
 
