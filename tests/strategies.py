@@ -123,3 +123,7 @@ def rows_with_gaps(rng, joint, count, columns, observed=0.6):
     possible = [named for named, weight in joint.rows() if weight]
     chosen = [possible[i] for i in rng.integers(len(possible), size=count)]
     return [{node: row[node] for node in columns if rng.random() < observed} for row in chosen]
+
+
+def as_frame(rows, columns):
+    return pd.DataFrame([[row.get(node) for node in columns] for row in rows], columns=columns)

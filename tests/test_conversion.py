@@ -5,7 +5,16 @@ import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import given
-from oracles import Joint, assert_same_distribution, bare, edge_set, entry, separated, separations
+from oracles import (
+    Joint,
+    assert_same_distribution,
+    bare,
+    edge_set,
+    entry,
+    is_minimal_imap,
+    separated,
+    separations,
+)
 from pgmpy.models import DiscreteBayesianNetwork, DiscreteMarkovNetwork
 from strategies import bayesian_networks, graphs, markov_networks, randoms, shuffled, three_sets
 
@@ -14,16 +23,6 @@ import pgmkit as pk
 
 def parents_of(network):
     return {node: "".join(sorted(network.predecessors(node))) for node in network}
-
-
-def is_minimal_imap(graph, truth, nodes):
-    def is_imap(candidate):
-        return separations(candidate, nodes) <= truth
-
-    plain = bare(graph)
-    return is_imap(plain) and not any(
-        is_imap(nx.restricted_view(plain, [], [e])) for e in plain.edges
-    )
 
 
 @given(markov_networks(most=6) | markov_networks(orders=300), randoms)

@@ -3,7 +3,6 @@ import pickle
 import subprocess
 import sys
 from decimal import Decimal, localcontext
-from fractions import Fraction
 from statistics import NormalDist
 
 import numpy as np
@@ -11,21 +10,13 @@ import pandas as pd
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
+from oracles import sequence_probability
 from scipy import stats
 
 import pgmkit as pk
 
 COIN = pk.beta_posterior(heads=52, tails=48)
 pseudo_counts = st.sampled_from([0.01, 0.5, 1, 1.01, 2, 37.5, 99.5, 1e3, 1e6, 1e12])
-
-
-def sequence_probability(a, b, flips):
-    """By the chain rule, in exact arithmetic."""
-    weights, result = [Fraction(b), Fraction(a)], Fraction(1)
-    for flip in flips:
-        result *= weights[flip] / sum(weights)
-        weights[flip] += 1
-    return result
 
 
 def log_of(fraction):

@@ -7,34 +7,14 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from oracles import chain_mixture
 from scipy import stats
-from scipy.special import gammaln
 from verdicts.runs import assert_agrees_but_for_chance
 
 import pgmkit as pk
 
 EDGE, CHAIN = nx.DiGraph([("a", "b")]), nx.DiGraph([("a", "b"), ("b", "c")])
 BINARY = {node: [0, 1] for node in "abc"}
-
-
-def mixture(rows, priors):
-    """The chain's exact posterior: the mean and sd of each entry, over every completion."""
-    options = [
-        itertools.product(*([0, 1] if cell is None else [cell] for cell in row)) for row in rows
-    ]
-    logs, moments = [], []
-    for completion in itertools.product(*options):
-        alphas = [np.array(priors[node], float) for node in "abc"]
-        for a, b, c in completion:
-            alphas[0][a] += 1
-            alphas[1][a, b] += 1
-            alphas[2][b, c] += 1
-        alpha = np.vstack(alphas)
-        total = alpha.sum(axis=1, keepdims=True)
-        logs.append(gammaln(alpha).sum() - gammaln(total).sum())
-        moments.append([alpha / total, alpha * (alpha + 1) / (total * (total + 1))])
-    first, second = np.average(moments, axis=0, weights=np.exp(logs))
-    return first.ravel(), np.sqrt(second - first**2).ravel()
 
 
 def tiny_case(seed):
@@ -61,7 +41,7 @@ def test_the_samplers_match_an_enumerated_mixture(method, seed):
     rows, priors, posterior = tiny_case(seed)
     draws = pk.sample(posterior, method=method, seed=seed, draws=1500, tune=300).posterior
     flat = np.hstack([draws[f"p_{node}"].values.reshape(6000, -1) for node in "abc"])
-    mean, sd = mixture(rows, priors)
+    mean, sd = chain_mixture(rows, priors)
     # Over five standard errors, at a quarter of the draws' number.
     assert (np.abs(flat.mean(axis=0) - mean) < 0.14 * sd).all()
     assert flat.std(axis=0) == pytest.approx(sd, rel=0.1)
@@ -69,7 +49,7 @@ def test_the_samplers_match_an_enumerated_mixture(method, seed):
 
 def test_summary_and_mean_network_come_from_seeded_draws():
     rows, priors, posterior = tiny_case(0)
-    summary, (mean, _) = posterior.summary(), mixture(rows, priors)
+    summary, (mean, _) = posterior.summary(), chain_mixture(rows, priors)
     assert (np.abs(summary["mean"] - mean) < 5.5 * summary["mcse"]).all() and summary[
         "ess"
     ].min() >= 400
@@ -186,9 +166,9 @@ def test_a_new_case_informs_the_tables():
 def test_a_new_case_without_the_closed_form(finding):
     """Its mean is P(a = 0 | c = 1) for the next row: a ratio of the data's probabilities."""
     rows, priors, posterior = tiny_case(1)
-    mean, _ = mixture([*rows, [None, None, 1]], priors)
-    before, _ = mixture([*rows, [0, None, 1]], priors)
-    other, _ = mixture([*rows, [1, None, 1]], priors)
+    mean, _ = chain_mixture([*rows, [None, None, 1]], priors)
+    before, _ = chain_mixture([*rows, [0, None, 1]], priors)
+    other, _ = chain_mixture([*rows, [1, None, 1]], priors)
     expected = (mean[0] - other[0]) / (before[0] - other[0])
     found = posterior.query("a", {"c": finding}, new_case=True, seed=0).loc[0]
     assert abs(found["mean"] - expected) < 6 * found["mcse"] < 0.05
@@ -257,7 +237,7 @@ def test_a_node_seen_only_in_complete_rows_is_not_hidden():
         CHAIN, pd.DataFrame(rows, columns=list("abc")), states=BINARY, marginalize=True
     )
     summary, ones = posterior.summary(), {"a": [1, 1], "b": np.ones((2, 2)), "c": np.ones((2, 2))}
-    assert (abs(summary["mean"] - mixture(rows, ones)[0]) < 6 * summary["mcse"]).all()
+    assert (abs(summary["mean"] - chain_mixture(rows, ones)[0]) < 6 * summary["mcse"]).all()
 
 
 def test_gibbs_refuses_more_rows_than_it_can_count():

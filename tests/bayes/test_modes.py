@@ -1,15 +1,25 @@
 """Posteriors with several modes are right, or say that they may not be."""
 
+import warnings
+
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from enumerated import as_frame, exact_means, largest_error, with_warnings
+from oracles import exact_means, largest_error
+from strategies import as_frame
 
 import pgmkit as pk
 from pgmkit.fitting.hidden import LatentNode
 
 STRICT = pytest.mark.filterwarnings("error::pgmkit.errors.PgmkitWarning")
+
+
+def with_warnings(call):
+    """The result, and the text of pgmkit's warnings."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        result = call()
+    return result, " ".join(str(w.message) for w in caught if w.category is pk.PgmkitWarning)
 
 
 def classes(parent, children):

@@ -6,7 +6,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from enumerated import exact_means, largest_error
+from oracles import exact_means, largest_error
 
 import pgmkit as pk
 

@@ -6,8 +6,9 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from enumerated import as_frame, exact_means, largest_error
+from oracles import exact_means, largest_error
 from scipy.special import betaln
+from strategies import as_frame
 
 import pgmkit as pk
 

@@ -9,6 +9,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from oracles import errors_by_brute_force
 from scipy import stats
 
 import pgmkit as pk
@@ -21,35 +22,6 @@ CLASSES = pk.bayesian_network({"z": [0.6, 0.4]} | ITEMS, parents={x: ["z"] for x
 def drawn(rows, seed, missing=0.15):
     frame = pk.CliqueTreeInference(CLASSES).sample(rows, seed=seed).astype(float)
     return frame.mask(np.random.default_rng([1, seed]).random(frame.shape) < missing)
-
-
-def errors_by_brute_force(fit, frame, table_of, prior=0):
-    """By node, for a class model. The parameters are all but the last entry of each row."""
-    tables = {name: fit.network.get_cpds(name).values.T for name in set(table_of.values())}
-    cells = [
-        (name, at) for name in sorted(tables) for at in np.ndindex(tables[name][..., 1:].shape)
-    ]
-    counted = frame.fillna(-1).astype(int).value_counts().reset_index()
-
-    def objective(shift):
-        moved = {name: table.copy() for name, table in tables.items()}
-        for (name, at), step in zip(cells, shift, strict=True):
-            moved[name][at] += step
-            moved[name][(*at[:-1], -1)] -= step
-        joint = moved["z"][:, None]
-        for node in frame:
-            table = np.eye(2) if node == "z" else moved[table_of[node]]
-            joint = joint * np.c_[table, [1, 1]][:, counted[node]]
-        logs = sum(np.log(table).sum() for table in moved.values())
-        return np.log(joint.sum(axis=0)) @ counted["count"].to_numpy() + prior * logs
-
-    steps = 1e-4 * np.eye(len(cells))
-    hessian = [
-        [objective(a + b) - objective(a - b) - objective(b - a) + objective(-a - b) for a in steps]
-        for b in steps
-    ]
-    errors = np.sqrt(np.diag(np.linalg.inv(-np.array(hessian) / 4e-8)))
-    return dict(zip(cells, errors, strict=True))
 
 
 @pytest.mark.parametrize(

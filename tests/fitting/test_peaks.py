@@ -8,6 +8,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from oracles import best_of_200_starts
 
 import pgmkit as pk
 from pgmkit.problem.problem import Problem
@@ -18,19 +19,6 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 def classes(parent, columns):
     return nx.DiGraph((parent, column) for column in columns if column != parent)
-
-
-def best_of_200_starts(answers, labels, count, rng):
-    """Plain EM for binary items, from all the starts at once."""
-    answers = np.hstack([answers, 1 - answers])
-    is_allowed = np.isnan(labels) | (labels == np.arange(count)[:, None])
-    beliefs = rng.dirichlet([0.3] * count, (200, len(labels))).swapaxes(1, 2)
-    for _ in range(80):
-        totals = (beliefs + 1e-100).sum(axis=2, keepdims=True)
-        logs = np.log((beliefs + 1e-100) @ answers / totals) @ answers.T
-        joint = np.exp(logs) * totals / len(labels) * is_allowed
-        beliefs = joint / joint.sum(axis=1, keepdims=True)
-    return np.log(joint.sum(axis=1)).sum(axis=1).max()
 
 
 @pytest.mark.parametrize("labelled", [0, 1, 4, 40])

@@ -12,10 +12,13 @@ from oracles import (
     Joint,
     all_dags,
     all_graphs,
+    apply_rule,
     bare,
+    both_ways,
+    brute_closure,
     edge_set,
+    frozen,
     pair_statements,
-    powerset,
     separated,
     separations,
     sides,
@@ -29,42 +32,6 @@ import pgmkit as pk
 MISCONCEPTION = [("A", "C", ["B", "D"]), ("B", "D", ["A", "C"])]
 XOR = DiscreteFactor(list("abc"), [2, 2, 2], np.array([1, 0, 0, 1, 0, 1, 1, 0]) / 4)
 COPIES = DiscreteFactor(list("abc"), [2, 2, 2], np.array([1, 0, 0, 0, 0, 0, 0, 1]) / 2)
-
-
-def frozen(statement):
-    return tuple(map(frozenset, statement))
-
-
-def both_ways(statement):
-    x, y, z = frozen(statement)
-    return {(x, y, z), (y, x, z)}
-
-
-def apply_rule(rule, first, second=None):
-    """What one rule gives, as the textbook states it."""
-    x, y, z = first
-    if rule in ("decomposition", "weak union"):
-        parts = (frozenset(w) for w in powerset(y) if w and w != y)
-        return {(x, y - w, z | w if rule == "weak union" else z) for w in parts}
-    same, w, wider = second
-    if rule == "contraction":
-        return {(x, y | w, z)} if same == x and wider == z | y else set()
-    assert rule == "intersection"
-    return {(x, y | w, z - w)} if same == x and w <= z and wider == (z - w) | y else set()
-
-
-def brute_closure(premises, positive):
-    known = set().union(*map(both_ways, premises))
-    waiting = list(known)
-    for new in waiting:
-        found = apply_rule("decomposition", new) | apply_rule("weak union", new)
-        for old in [old for old in known if old[0] == new[0]]:
-            for rule in ["contraction", "intersection"][: 1 + positive]:
-                found |= apply_rule(rule, new, old) | apply_rule(rule, old, new)
-        found = set().union(*map(both_ways, found)) - known
-        known |= found
-        waiting += found
-    return known
 
 
 def all_statements(nodes):

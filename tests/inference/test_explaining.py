@@ -4,7 +4,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from hypothesis import given
-from oracles import Joint, entry
+from oracles import Joint, masses_after_moving
 from strategies import bayesian_networks, models, randoms, shuffled, some_evidence
 
 import pgmkit as pk
@@ -65,28 +65,6 @@ def test_mutual_information_matches_pyagrum(student, tmp_path):
         inference.setEvidence({"L": 0})
         bits = agrum.InformationTheory(inference, "I", node).mutualInformationXY()
         assert nats == pytest.approx(bits * math.log(2), abs=1e-6)
-
-
-def masses_after_moving(model, joint, line, value, question, known):
-    """N and D, with one entry set to a value and the rest of its row making room."""
-    cpd = model.get_cpds(line.variable)
-    context = dict(zip(cpd.variables[1:], line.given, strict=True))
-    states = cpd.state_names[line.variable]
-    row = {s: Fraction(entry(cpd, context | {line.variable: s})) for s in states}
-    rest = sum(p for s, p in row.items() if s != line.state)
-    moved = {
-        s: (1 - value) * (p / rest if rest else Fraction(1, len(row) - 1)) for s, p in row.items()
-    }
-    moved[line.state] = value
-    totals = [0, 0]
-    for named, _ in joint.rows(known[0]):
-        weight = math.prod(
-            Fraction(entry(f, named)) for f in [*model.cpds, *known[1]] if f is not cpd
-        )
-        is_moved = context.items() <= named.items()
-        weight *= moved[named[line.variable]] if is_moved else Fraction(entry(cpd, named))
-        totals = [totals[0] + weight * (named[question[0]] == question[1]), totals[1] + weight]
-    return totals
 
 
 def with_odds_times(p, ratio):

@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
-from oracles import log
+from oracles import differences, in_fractions, log, row_mass
 from scipy.special import logsumexp
 from strategies import randoms, some_values
 
@@ -33,40 +33,6 @@ def planner_of(cards, scopes, route, support=None, **options):
     return RowPlanner(Tables(cards, scopes), BUDGET, support=support, route=route, **options)
 
 
-def mass(cards, scopes, tables, row):
-    states = [range(card) if code < 0 else [code] for card, code in zip(cards, row, strict=True)]
-    return sum(
-        math.prod(
-            table[tuple(at[v] for v in scope)] for scope, table in zip(scopes, tables, strict=True)
-        )
-        for at in itertools.product(*states)
-    )
-
-
-def exact(tables):
-    return [np.vectorize(Fraction, otypes=[object])(table) for table in tables]
-
-
-def differences(cards, scopes, tables, rows, weights):
-    """The mass is linear in each entry, so a finite difference is its derivative exactly."""
-    tables, slopes = exact(tables), []
-    counted = {}
-    for row, weight in zip(map(tuple, rows), weights, strict=True):
-        counted[row] = counted.get(row, 0) + Fraction(weight)
-    masses = {row: mass(cards, scopes, tables, row) for row in counted}
-    for table in tables:
-        for at in np.ndindex(table.shape):
-            table[at] += 1
-            slopes.append(
-                sum(
-                    w * (mass(cards, scopes, tables, row) / masses[row] - 1)
-                    for row, w in counted.items()
-                )
-            )
-            table[at] -= 1
-    return slopes
-
-
 def some_problem(rng, orders):
     cards = rng.choice([1, 2, 2, 3], rng.integers(1, 5)).tolist()
     scopes = [tuple(rng.permutation(len(cards))[: rng.integers(1, 4)].tolist()) for _ in range(3)]
@@ -84,7 +50,7 @@ def some_problem(rng, orders):
 @given(randoms)
 def test_log_masses_and_gradients(route, orders, rng):
     cards, scopes, tables, rows = some_problem(rng, orders)
-    logs = np.array([log(mass(cards, scopes, exact(tables), row)) for row in rows])
+    logs = np.array([log(row_mass(cards, scopes, in_fractions(tables), row)) for row in rows])
     entries, weights = end_to_end(tables), rng.choice([0.5, 1, 7], len(rows))
     declared = (
         [(t > 0) | (rng.random(t.shape) < 0.5) for t in tables] if rng.random() < 0.5 else None
@@ -115,13 +81,13 @@ def test_beliefs(route, orders, rng):
         cards, scopes, route, [t > 0 for t in tables], reported=targets, differentiated=()
     )
     logs, beliefs = planner.lay(rows, np.ones(len(rows))).scores(end_to_end(tables))
-    tables = exact(tables)
+    tables = in_fractions(tables)
     for row, found_log, found in zip(rows, logs, beliefs, strict=True):
-        total = mass(cards, scopes, tables, row)
+        total = row_mass(cards, scopes, tables, row)
         assert found_log == pytest.approx(log(total), abs=1e-9)
         cells = [(v, state) for v in targets for state in range(cards[v])] if total else []
         for (v, state), belief in zip(cells, found, strict=False):
-            own = mass(cards, scopes, tables, [*row[:v], state, *row[v + 1 :]])
+            own = row_mass(cards, scopes, tables, [*row[:v], state, *row[v + 1 :]])
             expected = float(own / total) if row[v] in (-1, state) else 0
             assert belief == pytest.approx(expected, rel=1e-9, abs=1e-300)
 
@@ -136,7 +102,7 @@ def test_one_row_that_needs_logarithms_among_others(route, lane):
     weights, entries = np.arange(1.0, 17), end_to_end(tables)
     likelihood = planner_of(cards, scopes, route).lay(rows, weights)
     assert likelihood.scores(entries).log_masses == pytest.approx(
-        [log(mass(cards, scopes, exact(tables), r)) for r in rows]
+        [log(row_mass(cards, scopes, in_fractions(tables), r)) for r in rows]
     )
     expected = differences(cards, scopes, tables, rows, weights)
     assert likelihood.gradient(entries).values == pytest.approx(
@@ -151,7 +117,7 @@ def test_one_row_that_needs_logarithms_among_others(route, lane):
 def test_imputed_counts_of_heavy_rows_are_the_expected_counts(route, orders, rng):
     cards, scopes, tables, rows = some_problem(rng, orders)
     tables = [table / max(1, table.max()) for table in tables]
-    rows = rows[[mass(cards, scopes, exact(tables), row) > 0 for row in rows]]
+    rows = rows[[row_mass(cards, scopes, in_fractions(tables), row) > 0 for row in rows]]
     assume(len(rows))
     weights, entries = 1e12 * rng.integers(1, 4, len(rows)), end_to_end(tables)
     counts = planner_of(cards, scopes, route).lay(rows, weights).draw_counts(entries, rng)
@@ -209,9 +175,11 @@ def test_imputed_counts_have_the_exact_joint_distribution(route, scale):
 @given(randoms)
 def test_completions_keep_what_was_seen_and_the_best_is_the_best(route, orders, rng):
     cards, scopes, tables, rows = some_problem(rng, orders)
-    entries, tables = end_to_end(tables), exact(tables)
+    entries, tables = end_to_end(tables), in_fractions(tables)
     likelihood = planner_of(cards, scopes, route).lay(rows, np.ones(len(rows)))
-    every = {at: mass(cards, scopes, tables, at) for at in itertools.product(*map(range, cards))}
+    every = {
+        at: row_mass(cards, scopes, tables, at) for at in itertools.product(*map(range, cards))
+    }
     found = likelihood.complete(entries, None), likelihood.complete(entries, rng)
     for row, best, drawn in zip(rows, *found, strict=True):
         fitting = {at: m for at, m in every.items() if ((row < 0) | (row == at)).all()}
@@ -229,7 +197,7 @@ def test_unobserved_leaves_change_the_gradient_only_by_a_constant_in_each_row(ro
     tables = [rng.dirichlet(np.ones(cards[s[-1]]), [cards[v] for v in s[:-1]]) for s in scopes]
     rows = np.where(rng.random((6, 5)) < 0.5, -1, rng.integers(cards, size=(6, 5)))
     likelihood = planner_of(cards, scopes, route, cpds=range(5)).lay(rows, np.ones(6))
-    logs = [log(mass(cards, scopes, exact(tables), row)) for row in rows]
+    logs = [log(row_mass(cards, scopes, in_fractions(tables), row)) for row in rows]
     assert likelihood.scores(end_to_end(tables)).log_masses == pytest.approx(logs)
     expected = np.array(differences(cards, scopes, tables, rows, np.ones(6)), float)
     gaps = likelihood.gradient(end_to_end(tables)).values - expected

@@ -12,6 +12,7 @@ import pytest
 import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from oracles import masses_and_shares
 from scipy.special import logsumexp, softmax
 from scipy.stats import norm
 from strategies import randoms
@@ -28,20 +29,6 @@ def row_logs(graph, tables, frame, **options):
     with pm.modelcontext(None) if pm.Model.get_context(False) else pm.Model() as model:
         rows = pk.network_likelihood("rows", graph, tables, observed=frame, **options)
     return pm.logp(rows, model.rvs_to_values[rows])
-
-
-def brute_force(cards, factors, codes):
-    """Each row's log mass, and the posterior of each entry of each (scope, logs by row)."""
-    joint = np.array(list(itertools.product(*map(range, cards))))
-    fits = ((codes[:, None] < 0) | (codes[:, None] == joint)).all(axis=2)
-    terms = np.where(fits, 0, -np.inf)
-    for scope, logs in factors:
-        terms = terms + logs[:, *joint.T[scope]]
-    masses = logsumexp(terms, axis=1)
-    shares = [np.zeros(logs.shape) for _, logs in factors]
-    for (scope, _), share in zip(factors, shares, strict=True):
-        np.add.at(share, (slice(None), *joint.T[scope]), np.exp(terms - masses[:, None]))
-    return masses, shares
 
 
 @settings(max_examples=30)
@@ -87,9 +74,9 @@ def test_values_and_gradients_match_brute_force(rng, directed, span):
         for scope, table in zip(scopes, table_logs, strict=True)
     ]
     measures = [([node], table) for node, table in zip(measured, densities, strict=True)]
-    masses, shares = brute_force(cards, factors + measures, codes)
+    masses, shares = masses_and_shares(cards, factors + measures, codes)
     blank = np.where(np.isin(range(4), conditions), codes, -1)
-    normalisers, expected_shares = brute_force(cards, factors, blank)
+    normalisers, expected_shares = masses_and_shares(cards, factors, blank)
     assert by_row == pytest.approx(weights * (masses - normalisers), abs=1e-8)
     assert summed == pytest.approx(by_row.sum(), abs=1e-8)
     for at, (found, share) in enumerate(zip(gradients, shares, strict=True)):

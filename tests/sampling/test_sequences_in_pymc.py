@@ -1,6 +1,5 @@
 """Two-slice models inside a PyMC model."""
 
-import itertools
 import warnings
 
 import arviz as az
@@ -13,7 +12,8 @@ import pytensor.tensor as pt
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.special import log_softmax, logsumexp
+from oracles import over_all_paths
+from scipy.special import log_softmax
 from strategies import randoms
 
 import pgmkit as pk
@@ -36,30 +36,6 @@ def sequence_logs(graph, tables, frame, **options):
     with pm.Model() as model:
         rows = pk.network_likelihood("rows", graph, tables, observed=frame, time="t", **options)
     return pm.logp(rows, model.rvs_to_values[rows])
-
-
-def over_all_paths(frame, first, moves, answers, logs):
-    """Each sequence's log probability. The arrays are logs, and those by row follow the frame."""
-    found = []
-    for _, rows in frame.reset_index(drop=True).groupby("id"):
-        row_at = dict(zip(rows["t"] - rows["t"].min(), rows.index, strict=True))
-        paths = np.array(list(itertools.product(range(len(first)), repeat=max(row_at) + 1))).T
-        terms = first[paths[0]]
-        for step, states in enumerate(paths):
-            if step:
-                terms = (
-                    terms
-                    + (moves[row_at[step]] if moves.ndim == 3 else moves)[paths[step - 1], states]
-                )
-            if (row := row_at.get(step)) is not None:
-                seen = rows.loc[row, "y"]
-                terms = (
-                    terms
-                    + logs[row, states]
-                    + (0 if np.isnan(seen) else answers[row, states, int(seen)])
-                )
-        found.append(logsumexp(terms))
-    return np.array(found)
 
 
 @settings(max_examples=15)

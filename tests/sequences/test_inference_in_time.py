@@ -1,15 +1,13 @@
 """Two-slice models against a sum over every path, in exact fractions."""
 
-import itertools
 import math
-from fractions import Fraction
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
-from oracles import log
+from oracles import EveryPath, log
 from strategies import randoms, shuffled, some_values
 
 import pgmkit as pk
@@ -31,7 +29,7 @@ def either_route(request):
         yield
 
 
-class Case:
+class Case(EveryPath):
     """A random model of up to three names, and a few short sequences with gaps."""
 
     def __init__(self, rng, orders=0):
@@ -65,19 +63,6 @@ class Case:
                 rows.append({"id": label, "t": first + step, "step": step, **seen})
         frame = pd.DataFrame(shuffled(rng, rows), columns=["id", "t", "step", *names])
         self.steps, self.frame = frame["step"], frame.drop(columns="step")
-
-    def paths(self, steps):
-        """The mass of each path that fits what was seen."""
-        cells = [(name, t) for t in range(len(steps)) for name in self.names]
-        states = [[steps[t][n]] if n in steps[t] else range(self.cards[n]) for n, t in cells]
-        for choice in itertools.product(*states):
-            path = dict(zip(cells, choice, strict=True))
-            yield path, math.prod(Fraction(self.tables[node][at]) for node, at in self.picks(path))
-
-    def picks(self, path):
-        for name, t in path:
-            node, shift = (name, min(t, 1)), max(t - 1, 0)
-            yield node, tuple(path[n, s + shift] for n, s in [*self.parents[node], node])
 
 
 @pytest.mark.filterwarnings("ignore:Every gap")

@@ -8,7 +8,14 @@ import numpy as np
 import oracles
 import pytest
 from hypothesis import given
-from oracles import Joint, assert_same_distribution, bare, edge_set
+from oracles import (
+    Joint,
+    assert_same_distribution,
+    edge_set,
+    filled_by,
+    is_chordless_cycle,
+    moral,
+)
 from strategies import graphs, models, randoms, reshuffled, shuffled
 
 import pgmkit as pk
@@ -25,22 +32,6 @@ OPTIMA = {
     "mildew": 3_400_464,
     "barley": 17_140_796,
 }
-
-
-def moral(graph):
-    return nx.moral_graph(bare(graph)) if graph.is_directed() else bare(graph)
-
-
-def is_chordless_cycle(graph, cycle):
-    ring = {frozenset(pair) for pair in itertools.pairwise([*cycle, cycle[0]])}
-    return len(set(cycle)) == len(cycle) >= 4 and edge_set(graph.subgraph(cycle)) == ring
-
-
-def filled_by(graph, order):
-    graph = graph.copy()
-    for i, node in enumerate(order):
-        graph.add_edges_from(itertools.combinations(set(graph[node]) - set(order[:i]), 2))
-    return graph
 
 
 def assert_clique_tree(tree, chordal):

@@ -8,24 +8,11 @@ import numpy as np
 import oracles
 import pytest
 from hypothesis import given
-from oracles import edge_set, is_active, separated, sides
+from oracles import colliders, edge_set, is_active, pattern, separated, sides
 from pgmpy.base import DAG, PDAG
 from strategies import graphs, randoms, reshuffled, shuffled
 
 import pgmkit as pk
-
-
-def colliders(dag):
-    return {
-        (frozenset(pair), child)
-        for child in dag
-        for pair in itertools.combinations(dag.predecessors(child), 2)
-    }
-
-
-def pattern(dag):
-    skeleton = edge_set(dag)
-    return frozenset(skeleton), frozenset(c for c in colliders(dag) if c[0] not in skeleton)
 
 
 def classes_of(n, key):
