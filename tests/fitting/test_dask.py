@@ -30,7 +30,7 @@ def frame():
 
 
 @pytest.mark.usefixtures("cluster")
-@pytest.mark.parametrize("structure", [DAG, list(DAG.edges)], ids=["Bayesian", "Markov"])
+@pytest.mark.parametrize("structure", [DAG, list(map(set, DAG.edges))], ids=["Bayesian", "Markov"])
 @pytest.mark.parametrize("missing", [0, 0.2])
 def test_a_fit_is_the_one_in_memory(frame, structure, missing):
     frame = frame.mask(

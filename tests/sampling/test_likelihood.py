@@ -106,7 +106,7 @@ def test_faults_are_found_when_the_model_is_built(student, four_cycle):
                 "rows", four_cycle, {("A", "C"): wrong}, observed=gappy(four_cycle)
             )
         with pytest.raises(pk.UnknownVariableError, match="'id'"):
-            pk.network_likelihood("rows", student, {}, observed=frame.assign(id=1))
+            pk.network_likelihood("rows", student, {}, observed=frame.rename(columns={"D": "id"}))
         rows = pk.network_likelihood("rows", student, {}, observed=frame)
     with pytest.raises(ValueError, match="scores no others"):
         pm.logp(rows, np.zeros((40, 5), int)).eval(mode=PYTHON)
@@ -185,7 +185,7 @@ def test_a_gibbs_run_serves_the_posteriors_own_model(student):
         pm.compute_log_likelihood(draws, progressbar=False)
     share, table = draws.posterior["p_I"].values[0, 0], draws.posterior["p_S"].values[0, 0]
     rows = draws.observed_data["rows_with_gaps"].values
-    weights = posterior.sampler.data.weights
+    weights = posterior.sampler.data.cases.weights
     assert draws.log_likelihood["rows_with_gaps"].values[0, 0] == pytest.approx(
         weights * np.log(share @ table)[rows[:, 1]]
     )

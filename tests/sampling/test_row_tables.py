@@ -120,8 +120,9 @@ def test_parents_that_the_edges_list_in_another_order():
     )
     table = softmax(np.arange(8.0).reshape(2, 2, 2) ** 2 / 20, axis=-1)
     options = {"given": ["a", "b"], "states": dict.fromkeys("abc", 2)}
-    with pytest.warns(UserWarning, match="parents sorted"):
-        found = row_logs(graph, {"c": table}, frame, **options)
+    with pytest.raises(pk.InvalidModelError, match="does not name its axes"):
+        row_logs(graph, {"c": table}, frame, **options)
+    found = row_logs(nx.DiGraph(sorted(graph.edges)), {"c": table}, frame, **options)
     assert np.exp(found.eval(mode=PYTHON)) == pytest.approx(table[0, 1, 0])
     found = row_logs(graph, {"c": xr.DataArray(table, dims=list("bac"))}, frame, **options)
     assert np.exp(found.eval(mode=PYTHON)) == pytest.approx(table[1, 0, 0])
@@ -157,8 +158,8 @@ def test_a_frame_of_log_likelihoods_is_matched_by_its_labels():
     [
         ({"states": None}, pk.InvalidModelError, r"states=\{'z': 2\}"),
         ({"tables": {"y": ANSWERS}}, pk.InvalidModelError, "no table for 'z'"),
-        ({"given": "y"}, pk.InvalidDataError, "'y' is given, but row 2"),
-        ({"given": "z"}, pk.InvalidDataError, "'z' is given, but row 0"),
+        ({"given": "y"}, pk.InvalidModelError, "'y' is given, but depends on 'z'"),
+        ({"given": "z"}, pk.InvalidDataError, "'z' is not. Row 0 has no value"),
         ({"log_likelihoods": {"z": np.zeros((2, 2))}}, pk.InvalidModelError, r"for \(3, 2\)"),
         ({"log_likelihoods": {"z": pt.zeros(3)}}, pk.InvalidModelError, r"for \(3, 2\)"),
         ({"log_likelihoods": {"Z": np.zeros((3, 2))}}, pk.UnknownVariableError, "mean 'z'"),
@@ -172,7 +173,7 @@ def test_faults_are_named(changes, error, message):
 
 
 def test_a_given_node_whose_parent_is_not():
-    with pytest.warns(pk.PgmkitWarning, match="depend on 'z'"):
+    with pytest.raises(pk.InvalidModelError, match="depends on 'z'"):
         row_logs(PAIR, {"z": [0.5, 0.5]}, pd.DataFrame({"y": [0, 1], "z": [0, 1]}), given="y")
 
 

@@ -106,7 +106,7 @@ def test_a_given_input_drives_the_moves_and_needs_every_step():
     tables = {("z", 0): [0.5, 0.5], "z": moves}
     found = sequence_logs(graph, tables, frame, given="x").eval()
     assert np.exp(found) == pytest.approx([0.5 * (0.3 * 0.7 + 0.7 * 0.6)])
-    with pytest.raises(pk.InvalidDataError, match="Add a row for each skipped time"):
+    with pytest.raises(pk.InvalidDataError, match="a row for each skipped time"):
         sequence_logs(graph, tables, frame.drop(2), given="x")
 
 
