@@ -16,6 +16,7 @@ from pgmpy.structure_score import BaseStructureScore
 
 from pgmkit.adapters.frames import Frame, is_dask
 from pgmkit.adapters.from_pgmpy import has_tables
+from pgmkit.adapters.to_pandas import plain_index
 from pgmkit.core.arguments import is_number, one_of
 from pgmkit.core.labels import find_node, in_canonical_order
 from pgmkit.core.memory import read_budget
@@ -48,7 +49,8 @@ class Estimator(DiscreteParameterEstimator):
     pgmpy, a model's zeros do not bind, and undeclared states are the values seen, sorted.
     prior_type, pseudo_counts, state_names : optional
         As for pgmpy's Bayesian estimator. An array of ``pseudo_counts`` has a line for each state,
-        and a column for each joint state of the sorted parents.
+        and a column for each joint state of the sorted parents. The states are in the order of
+        ``state_names``, or else sorted, whatever the model's CPDs say.
 
     Attributes
     ----------
@@ -87,30 +89,41 @@ class Estimator(DiscreteParameterEstimator):
             raise InvalidModelError("An estimator takes a DAG. For other models, call fit_network.")
         options = self.get_params(deep=False)
         declared = {**(options.pop("state_names") or {}), **(options["states"] or {})}
-        options["states"], cards = _states_in_pgmpys_order(model, data, declared, options["prior"])
-        options |= _prior_of_pgmpy(model, cards, options)
         if sample_weight is not None:
             options["weights"] = np.ravel(sample_weight)
+        options["states"], states = _states_in_pgmpys_order(model, data, declared, options)
+        options |= _prior_of_pgmpy(model, states, options)
         self.fit_ = fit_network(model, data, **options)
         self._model, self._is_fitted, network = model, True, self.fit_.network
         self.parameters_, self.state_names_ = self._sort_parameters(network.cpds), network.states
         return self
 
 
-def _states_in_pgmpys_order(model: Any, data: Any, declared: dict, prior: Any) -> tuple[dict, dict]:
-    """Those to declare, since a fit would find others; and each node's number of states."""
-    known = {**read_structure(model).states, **declared}
+def _states_in_pgmpys_order(
+    model: Any, data: Any, declared: dict, options: dict[str, Any]
+) -> tuple[dict, dict]:
+    """Those to declare, since a fit would find others; and those that pgmpy's arrays go by."""
+    hidden = options["hidden"] if isinstance(options["hidden"], Mapping) else {}
+    known = {node: in_canonical_order(own) for node, own in read_structure(model).states.items()}
+    for node, own in {**hidden, **declared}.items():
+        known[node] = known.get(node, [*range(own)]) if is_number(own) else own
     frame = Frame(data.head(0) if is_dask(data) else data)
+    # A fit takes no states from rows of no weight.
+    is_all_counted = (
+        options["weights"] is None or is_dask(data) or frame.weights(options["weights"]).all()
+    )
     for node in filter(frame.has, set(model) - known.keys()):
         column = frame.column(node)
         known[node] = held = in_canonical_order(column.held())
-        if held and not has_tables(prior) and (column.is_declared or set(map(type, held)) == {str}):
-            natural = column.values if column.is_declared else in_natural_order(held)
-            declared |= {} if held == list(natural) else {node: held}
-    return declared, {n: own if is_number(own) else len(own) for n, own in known.items()}
+        natural = column.values if column.is_declared else in_natural_order(held)
+        is_sorted = column.is_declared or set(map(type, held)) == {str}
+        is_other = not is_all_counted or (is_sorted and held != list(natural))
+        if held and is_other and not has_tables(options["prior"]):
+            declared[node] = held
+    return declared, known
 
 
-def _prior_of_pgmpy(model: Any, cards: dict, options: dict[str, Any]) -> dict[str, Any]:
+def _prior_of_pgmpy(model: Any, states: dict, options: dict[str, Any]) -> dict[str, Any]:
     """pgmpy's keywords for a prior, which are taken out of the options, as those of a fit."""
     kind, counts, prior = options.pop("prior_type"), options.pop("pseudo_counts"), options["prior"]
     for node, table in prior.items() if isinstance(prior, Mapping) else ():
@@ -133,20 +146,28 @@ def _prior_of_pgmpy(model: Any, cards: dict, options: dict[str, Any]) -> dict[st
             "Pass one prior: prior, prior_type, or a Dirichlet's pseudo_counts."
         )
     if kind == "bdeu":
-        return {"equivalent_sample_size": options["equivalent_sample_size"] or _SAMPLE_SIZE}
+        size = options["equivalent_sample_size"]
+        if isinstance(size, Mapping):
+            return {"equivalent_sample_size": {node: own for node, own in size.items() if own}}
+        return {"equivalent_sample_size": _SAMPLE_SIZE if size is None else size or None}
     if isinstance(counts, Mapping):
-        counts = {node: _on_named_axes(model, cards, node, own) for node, own in counts.items()}
+        counts = {
+            node: _on_named_axes(model, states, node, own)
+            for node, own in counts.items()
+            if np.size(own)
+        }
     return {"prior": 1 if kind == "k2" else counts or 0, "equivalent_sample_size": None}
 
 
-def _on_named_axes(model: Any, cards: dict, node: Any, counts: Any) -> Any:
+def _on_named_axes(model: Any, states: dict, node: Any, counts: Any) -> Any:
     if is_number(counts):
         return counts
     family = [find_node({n: n for n in model}, node), *in_canonical_order(model.predecessors(node))]
-    shape = [cards.get(member, 2) for member in family]
+    axes = [plain_index(list(states.get(member, (0, 1)))) for member in family]
+    shape = list(map(len, axes))
     if np.shape(counts) != (wanted := (shape[0], math.prod(shape[1:]))):
         raise InvalidModelError(f"The pseudo_counts of {node!r} must have the shape {wanted}.")
-    return xarray.DataArray(np.reshape(counts, shape), dims=family)
+    return xarray.DataArray(np.reshape(counts, shape), axes, family)
 
 
 class Inference(CliqueTreeInference, inference.Inference):

@@ -154,3 +154,94 @@ def test_bad_input():
         Score(FRAME.assign(n=1), weights="n").local_score("a", ("n",))
     with pytest.raises(pk.InvalidModelError, match="DAG"):
         Estimator().fit(pk.moralize(MODEL), FRAME)
+
+
+SHUFFLED = FRAME.assign(
+    a=pd.Categorical(FRAME["a"], ["mid", "unused", "lo", "hi"], ordered=True),
+    d=FRAME["d"].map({0: "x10", 1: "x9", 2: "X"}),
+)[:40]
+COUNTS = {
+    "z": [[1], [7]],
+    "a": [[1], [2], [3]],
+    "c": np.arange(1, 13).reshape(2, 6),
+    "d": [[1, 2], [3, 4], [5, 6]],
+}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"prior_type": "BDeu"},
+        {"prior_type": "BDeu", "equivalent_sample_size": 12},
+        {"prior_type": "bdeu", "equivalent_sample_size": {"c": 3, "a": 20}},
+        {"prior_type": "bdeu", "equivalent_sample_size": {"c": 3, "a": 0}},
+        {"prior_type": "K2"},
+        {"prior_type": "dirichlet", "pseudo_counts": 2.5},
+        {"prior_type": "dirichlet", "pseudo_counts": COUNTS},
+        {"prior_type": "dirichlet", "pseudo_counts": {"c": 3, "d": COUNTS["d"], "a": []}},
+        {"prior_type": "K2", "state_names": {"a": ["mid", "hi", "never", "lo"], "z": [1, 0]}},
+        {"prior_type": "dirichlet", "pseudo_counts": COUNTS, "state_names": {"z": [1, 0]}},
+    ],
+)
+@pytest.mark.parametrize("weights", [None, WEIGHTS[:40], SHUFFLED["z"].to_numpy(float)])
+def test_pgmpys_spellings_give_pgmpys_arrays(options, weights):
+    ours, theirs = (
+        fitted(SHUFFLED, estimator=kind(**options), sample_weight=weights)
+        for kind in (Estimator, DiscreteBayesianEstimator)
+    )
+    for mine, cpd in zip(ours.cpds, theirs.cpds, strict=True):
+        assert (mine.variables, mine.state_names) == (cpd.variables, cpd.state_names)
+        assert mine.values == pytest.approx(cpd.values)
+
+
+def test_a_categorical_has_pgmpys_order_with_no_prior_too():
+    for mine, cpd in zip(
+        fitted(SHUFFLED, estimator=Estimator()).cpds, fitted(SHUFFLED).cpds, strict=True
+    ):
+        assert mine.state_names == cpd.state_names and mine.values == pytest.approx(cpd.values)
+
+
+def test_a_square_prior_is_refused_with_a_spelling_for_each_reading():
+    frame, square = pd.DataFrame({"a": ["u", "v"], "b": ["u", "u"]}), [[1, 2], [8, 4]]
+
+    def chances(**options):
+        network = DiscreteBayesianNetwork([("a", "b")])
+        estimator = Estimator(state_names={"b": ["u", "v"]}, **options)
+        return network.fit(frame, estimator=estimator).get_cpds("b").values[1]
+
+    with pytest.raises(pk.InvalidModelError, match=r"pseudo_counts= .* dict by the parent's"):
+        chances(prior={"b": square})
+    assert chances(pseudo_counts={"b": square}) == pytest.approx([8 / 10, 4 / 7])
+    assert chances(prior={"b": {"u": [1, 2], "v": [8, 4]}}) == pytest.approx([2 / 4, 4 / 13])
+    with pytest.raises(pk.InvalidModelError, match=r"shape \(2, 2\)"):
+        chances(pseudo_counts={"b": [1, 2]})
+
+
+@pytest.mark.filterwarnings("error::pgmkit.errors.PgmkitWarning")
+def test_a_models_zeros_do_not_bind():
+    model = pk.bayesian_network({"a": [1, 0], "b": np.eye(2)}, parents={"b": ["a"]})
+    frame = pd.DataFrame({"a": [0, 1], "b": [1, 1]})
+    assert Estimator().fit(model, frame).parameters_[1].values[1].tolist() == [1, 1]
+    with pytest.raises(pk.ImpossibleEvidenceError):
+        Estimator(keep_zeros=True).fit(model, frame)
+
+
+@pytest.mark.parametrize("states", [["yes", "no"], [1, 0]])
+def test_pseudo_counts_go_by_sorted_states_whatever_the_models_order(states):
+    def network():
+        tables = {"a": [0.5, 0.5], "b": np.full((2, 2), 0.5)}
+        return pk.bayesian_network(tables, parents={"b": ["a"]}, states=dict.fromkeys("ab", states))
+
+    frame = pd.DataFrame({"a": states, "b": states})
+    options = {"prior_type": "dirichlet", "pseudo_counts": {"a": [[1], [7]], "b": [[1, 2], [8, 4]]}}
+    ours, theirs = (
+        network().fit(frame, estimator=kind(**options))
+        for kind in (Estimator, DiscreteBayesianEstimator)
+    )
+    assert_same_tables(ours, theirs)
+
+
+@pytest.mark.parametrize(("kind", "own"), [("bic-d", BIC), ("aic-d", AIC), ("BDeu", BDeu)])
+def test_pgmpys_names_of_scores(kind, own):
+    expected = own(FRAME).local_score("c", ("z", "a"))
+    assert Score(FRAME, kind).local_score("c", ("z", "a")) == pytest.approx(expected)
