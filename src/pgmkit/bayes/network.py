@@ -29,6 +29,7 @@ from pgmkit.core.memory import Budget, check_memory, read_budget
 from pgmkit.core.versioned import Versioned, migrations
 from pgmkit.errors import InvalidDataError, InvalidModelError, TooLargeError
 from pgmkit.fitting.constraints import read_space, ruled_out
+from pgmkit.fitting.labels import check_names
 from pgmkit.fitting.priors import Prior
 from pgmkit.inference.evidence import read_evidence, read_targets
 from pgmkit.inference.solver import Solver
@@ -77,8 +78,12 @@ class _Rules:
             _whole_if_possible(dataset.dropped), space, statistics, times, self
         )
         still_open = Problem(space, self.budget, Dataset.of(statistics.open_cases))
-        if statistics.counts[~space.support].any() or still_open.is_impossible():
-            raise ruled_out(Problem(space, self.budget, dataset), statistics.counts)
+        # A given node's table has a posterior too, unless it is fixed.
+        counts = statistics.counts * (space.is_free | ~space.is_given)
+        if (is_broken := ~space.support & (counts > 0)).any() or still_open.is_impossible():
+            if space.is_given[is_broken].any():
+                space = replace(space, specification=replace(space.specification, given=()))
+            raise ruled_out(Problem(space, self.budget, dataset), counts)
         return posterior
 
 
@@ -273,7 +278,10 @@ class NetworkPosterior(Versioned):
         """
         rules, model = self._rules, self._space.specification
         model, dataset = read_data(model, frame, weights, rules.max_memory, rules.gaps)
-        return rules.posterior(rules.space(model, self._space), dataset)._plus(self)
+        if model.constants:
+            pooling.check_still_constant(model, dataset.whole.cases)
+        more = rules.posterior(rules.space(model, self._space), dataset)
+        return with_pinned_names(more._plus(self))
 
     def combine(self, *others: NetworkPosterior) -> NetworkPosterior:
         """The posterior given the rows of all these posteriors, with their one prior counted once.
@@ -366,6 +374,13 @@ class NetworkPosterior(Versioned):
         pooling.check_same_prior(space, other._rules.space(theirs, other._space))
         statistics = pooling.rearranged(self._statistics, self._space.specification, mine)
         return replace(self, _space=space, _statistics=statistics)._plus(other)
+
+
+def with_pinned_names(posterior: NetworkPosterior) -> NetworkPosterior:
+    """The same, unless nothing says which of a hidden node's named states is which."""
+    if not posterior.has_closed_form:
+        check_names(posterior.sampler.data.space, posterior.sampler.observed)
+    return posterior
 
 
 def require_closed_form(posterior: NetworkPosterior, purpose: str) -> None:

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from pgmkit.bayes.network import NetworkPosterior, _Rules
+from pgmkit.adapters.from_pgmpy import read_latents
+from pgmkit.bayes.network import NetworkPosterior, _Rules, with_pinned_names
 from pgmkit.core.arguments import random_generator
 from pgmkit.core.labels import Label
 from pgmkit.core.memory import memory_limit
 from pgmkit.errors import InvalidDataError, InvalidModelError
+from pgmkit.fitting.doubts import warn_of_constants
 from pgmkit.fitting.inputs import read_inputs
-from pgmkit.fitting.labels import check_names
 from pgmkit.problem.reading import Gaps, read_data
 
 
@@ -118,13 +119,14 @@ def network_posterior(
     )
     if not model.directed:
         raise InvalidModelError(
-            f"Expected a directed graph, but this {type(dag).__name__} is undirected."
+            f"Expected a directed graph, but this {type(dag).__name__} is undirected. For arrows, "
+            "pass nx.DiGraph(pairs)."
         )
     if drop_incomplete and marginalize:
         raise InvalidDataError("Pass marginalize=True or drop_incomplete=True, not both.")
     if drop_incomplete and model.is_in_time:
         raise InvalidDataError("A step cannot be dropped from a sequence. Use marginalize=True.")
-    sums_out = marginalize or model.hidden or model.latents
+    sums_out = marginalize or model.hidden or read_latents(dag)
     gaps: Gaps = "drop" if drop_incomplete else "keep" if sums_out else "refuse"
     rules = _Rules(
         belief, gaps, memory_limit(max_memory), int(random_generator(seed).integers(2**63))
@@ -132,7 +134,6 @@ def network_posterior(
     model, dataset = read_data(model, frame, weights, rules.max_memory, gaps)
     shaped = model.find_names(list(belief.shaped_nodes()))
     model = replace(model, undeclared=[name for name in model.undeclared if name not in shaped])
-    posterior = rules.posterior(rules.space(model), dataset)
-    if not posterior.has_closed_form:
-        check_names(posterior.sampler.data.space, posterior.sampler.observed)
-    return posterior
+    if model.is_in_time:
+        warn_of_constants(model, dataset.whole.cases)
+    return with_pinned_names(rules.posterior(rules.space(model), dataset))

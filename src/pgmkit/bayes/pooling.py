@@ -9,8 +9,9 @@ import numpy as np
 from pgmkit.bayes.sufficient import SufficientStatistics
 from pgmkit.core.arrays import EMPTY
 from pgmkit.core.labels import Label, listing
-from pgmkit.core.rows import blank_codes
+from pgmkit.core.rows import Cases, blank_codes
 from pgmkit.errors import InvalidDataError, InvalidModelError
+from pgmkit.problem.constants import lone_values
 from pgmkit.problem.found_states import merged
 from pgmkit.problem.space import ParameterSpace
 from pgmkit.problem.specification import Specification, States
@@ -25,6 +26,9 @@ def widened(first: Specification, second: Specification) -> list[Specification]:
         raise InvalidModelError("Only one of the posteriors is of sequences.")
     for node in set(first.nodes) ^ set(second.nodes):
         raise InvalidModelError(f"Only one of the posteriors has the node {node!r}.")
+    for name in set(first.constants or ()) ^ set(second.constants or ()):
+        if name in first.given and name in second.given:
+            raise _no_longer_constant(name)
     undeclared = [name for name in first.undeclared if name in second.undeclared]
     grown = {name: merged(name, first.states[name], second.states[name]) for name in undeclared}
     for at, node in enumerate(first.nodes):
@@ -52,6 +56,19 @@ def widened(first: Specification, second: Specification) -> list[Specification]:
         )
         for model in (first, second)
     ]
+
+
+def check_still_constant(model: Specification, sequences: Cases) -> None:
+    for name in model.constants or ():
+        if not lone_values(sequences.codes[:, model.names.index(name)], sequences.lengths)[1].all():
+            raise _no_longer_constant(name)
+
+
+def _no_longer_constant(name: Label) -> InvalidDataError:
+    return InvalidDataError(
+        f"{name!r} is a constant of each sequence in one part of the data, and not in the other, "
+        "so the parts have different tables. Pass all the rows in one call."
+    )
 
 
 def check_same_prior(first: ParameterSpace, second: ParameterSpace) -> None:
@@ -103,7 +120,10 @@ def _constraints(model: Specification) -> tuple[set, set]:
 def times_of(timeline: Any) -> Times:
     lasts = timeline.first_times + timeline.lengths - 1
     spans = zip(timeline.first_times.tolist(), lasts.tolist(), strict=True)
-    return dict(zip(map(str, timeline.labels), spans, strict=True))
+    # A lone series has no label, and whole numbers may come as floats in another frame.
+    is_lone = timeline.labels.name is None
+    labels = ("" if is_lone else str(label).removesuffix(".0") for label in timeline.labels)
+    return dict(zip(labels, spans, strict=True))
 
 
 def joined_times(earlier: Times, later: Times) -> Times:
@@ -112,10 +132,12 @@ def joined_times(earlier: Times, later: Times) -> Times:
     for label in sorted(earlier.keys() & later.keys()):
         (first, last), (start, end) = earlier[label], later[label]
         if start > last:
+            name = f"sequence {label}" if label else "series"
+            advice = "give these new labels" if label else "start their times again"
             raise InvalidDataError(
-                f"The sequence {label} ended at time {last}, and these rows go on from {start}. A "
-                "posterior cannot join the two. Pass all of a sequence's rows in one call, or give "
-                "these new labels if they are other sequences."
+                f"The {name} ended at time {last}, and these rows go on from {start}. A posterior "
+                "cannot join the two. Pass all of a sequence's rows in one call, or "
+                f"{advice} if they are other sequences."
             )
         joined[label] = min(first, start), max(last, end)
     return joined

@@ -35,7 +35,8 @@ def warn_of_suspect_states(node: Label, states: Sequence[Label], rows: int) -> N
             f"the states {listing(alike)}, which differ only in case or spaces, or in how a "
             "letter or a number is written."
         )
-    if marks := missing_marks(states) or _codes_beside_a_scale(states):
+    marks = missing_marks(states)
+    if marks := _codes_beside_a_scale([state for state in states if state not in marks]) + marks:
         suspect(
             f"the state {marks[0]!r}, which usually marks an empty cell. Read the file with "
             f"na_values={ {node: marks}!r} to make it one."

@@ -181,7 +181,10 @@ def with_experience(
 ) -> tuple[Prior, list[Label]]:
     """Also the nodes that are to stay as they are. ``is_default`` is of the prior for all nodes."""
     if experience is None:
-        if prior.per_table and prior.network is None and model.supplied and model.directed:
+        priors = (prior.by_node.get(model.nodes[f], prior) for f in model.supplied)
+        if model.directed and any(
+            isinstance(own, Prior) and own.per_table and own.network is None for own in priors
+        ):
             warn(
                 "equivalent_sample_size alone shrinks the tables towards uniform ones, and not "
                 "towards the model's. To start from the model's numbers, pass experience= instead."

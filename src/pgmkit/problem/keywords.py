@@ -81,10 +81,18 @@ def with_given(model: Specification, given: Any) -> Specification:
                 "on both, give those too. To take it as set from outside, remove its arrows from "
                 "them. To model it, leave it out of given."
             )
-    return model
+    # What is conditioned on is never ruled out, so those tables' zeros are only estimates.
+    loose = {
+        factor: table._replace(estimated_zeros=table.values == 0)
+        for factor, table in model.supplied.items()
+        if model.directed and factor in model.given_variables
+    }
+    return replace(model, supplied={**model.supplied, **loose})
 
 
 def with_fixed(model: Specification, fixed: Any, keep_zeros: bool | None) -> Specification:
+    if is_collection(keep_zeros) or keep_zeros not in (None, True, False):
+        raise InvalidModelError(f"keep_zeros must be True, False or None, not {keep_zeros!r:.80}.")
     if model.directed:
         chosen = model.find(fixed)
     else:

@@ -73,9 +73,8 @@ def in_two_slices(model: Specification, by_table: Any = ()) -> Specification:
             if other in supplied:
                 scope = tuple(v + copy - other for v in supplied[other].scope)
                 supplied.setdefault(copy, supplied[other]._replace(scope=scope))
-        is_named_apart = {first, later} <= stated.keys() and any(
-            _tells_apart(argument, name) for argument in by_table
-        )
+        is_stated = first in stated, later in stated
+        is_named_apart = any(_tells_apart(argument, name, is_stated) for argument in by_table)
         if not is_named_apart and (
             first not in supplied or _are_equal(supplied[first], supplied[later], count)
         ):
@@ -101,12 +100,17 @@ def _are_equal(first: SuppliedTable, later: SuppliedTable, count: int) -> bool:
     return values is not None and np.allclose(values, first.values, rtol=1e-9, atol=0)
 
 
-def _tells_apart(argument: Any, name: Label) -> bool:
-    """Whether it says something of one copy that it does not say of the other."""
+def _tells_apart(argument: Any, name: Label, is_stated: tuple[bool, bool]) -> bool:
+    """Whether it says something of one copy that it does not say of the other.
+
+    What it says of the only copy in the model holds for both, unless it names the other too.
+    """
     if not isinstance(argument, Mapping):
         is_one = argument in [(name, 0), (name, 1)] if isinstance(argument, tuple) else False
         is_a_list = isinstance(argument, list | tuple | Set) and not is_one
         argument = dict.fromkeys(argument if is_a_list else [argument] * is_one, True)
+    if not all(is_stated[s] or (name, s) in argument for s in (0, 1)):
+        return False
     first, later = (argument.get((name, s), argument.get(name)) for s in (0, 1))
     return first is not later and not np.array_equal(
         np.array(first, object), np.array(later, object)

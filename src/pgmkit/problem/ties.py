@@ -127,7 +127,10 @@ def one_for_each_table(
         named = [factor for factor in factors if factor in chosen]
         if not all(np.allclose(arrays[f], arrays[named[0]], 1e-9, 0) for f in named[1:]):
             names = list(map(model.title, named))
-            raise InvalidModelError(f"{listing(names)} are tied, but their {what} differ.")
+            advice = ", or pass keep_zeros=False" if what == "zeros" else ""
+            raise InvalidModelError(
+                f"{listing(names)} are tied, but their {what} differ. Make them the same{advice}."
+            )
         known = [arrays[f] for f in named[:1] or factors if not np.isnan(arrays[f]).any()]
         merged.append(sum(known) / len(known) if known else arrays[factors[0]])
     return model.tables.join(merged)
