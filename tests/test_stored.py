@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from oracles import assert_same_distribution, sides
+from oracles import Cases, assert_same_distribution, sides
 
 import pgmkit as pk
 
@@ -201,3 +201,36 @@ def test_files_of_two_slices(third, suffix):
     for model in (pk.load(THIRD / f"chain.{suffix}"), third["counted_chain"].network):
         logs = pk.CliqueTreeInference(model).log_likelihood(frame, time="t")
         assert logs.item() == pytest.approx(np.log(1 / 8))
+
+
+def test_fits_predict_and_score(second):
+    for fit in (second["fit"], second["markov_fit"]):
+        oracle = Cases(fit.network)
+        frame = pd.DataFrame([*oracle.drawn(np.random.default_rng(0), [{}]), {}])
+        (first, state), (other, _) = frame.iloc[0].items()
+        frame.loc[1, first] = state
+        cases = [[row.dropna().to_dict()] for _, row in frame.iterrows()]
+        logs = list(map(oracle.log_likelihood, cases))
+        assert list(fit.score_samples(frame)) == pytest.approx(logs)
+        beliefs = fit.predict_proba(frame, other).loc[1, other].to_dict()
+        assert beliefs == pytest.approx(oracle.belief(cases[1], other, 0))
+        assert fit.impute(frame).notna().all(axis=None)
+        assert fit.simulate(frame, seed=0).isna().equals(frame.isna())
+
+
+def test_a_fit_remembers_what_was_given(third):
+    fit = third["given_fit"]
+    oracle = Cases(fit.network, given="a")
+    (row,) = Cases(fit.network).drawn(np.random.default_rng(0), [{}])
+    assert fit.score_samples(pd.DataFrame([row])).item() == pytest.approx(
+        oracle.log_likelihood([row])
+    )
+
+
+def test_a_fit_in_time_says_how_to_score(third):
+    fit, frame = (
+        third["counted_chain"],
+        pd.DataFrame({"t": [0, 1], "z": ["a", "b"], "y": ["u", "v"]}),
+    )
+    with pytest.raises(pk.InvalidDataError, match=r"CliqueTreeInference\(fit\.network\)"):
+        fit.score_samples(frame)
