@@ -62,3 +62,67 @@ def test_the_nodes_of_two_slices_are_named_as_in_a_graph():
     tables = {("rain", 0): [0.5, 0.5], ("rain", 1): [[0.9, 0.1], [0.3, 0.7]]}
     chain = pk.bayesian_network(tables, parents={("rain", 1): [("rain", 0)]})
     assert dots(pk.plot_tables(chain, ("rain", 1)))["(rain, 1)=1"] == [0.1, 0.7]
+
+
+def intervals(ax):
+    bars = next(c for c in ax.collections if isinstance(c, LineCollection))
+    return [segment[:, 0].tolist() for segment in bars.get_segments()]
+
+
+@pytest.fixture(scope="module")
+def with_forms():
+    frame = pd.concat([FRAME] * 2).assign(dose=[0] * 4 + [1] * 6, size=[1, 2, 3, 7, 9] * 2)
+    graph = nx.DiGraph([*CLASSES.edges, ("$z$", "size")])
+    return pk.fit_network(graph, frame, cpds={"$z$": pk.Logit("dose"), "size": pk.Normal()})
+
+
+def test_coefficients_go_below_the_tables(with_forms):
+    ax = pk.plot_tables(with_forms)
+    upper, lower = ax.figure.axes
+    ax.figure.canvas.draw()
+    assert upper is ax and lower.get_position().y1 < upper.get_position().y0
+    assert dots(upper)["x=1"] == pytest.approx([1 / 3, 1 / 2])
+    assert dots(upper).keys() == {"x=0", "x=1", "y=0", "y=1"}
+    assert dots(lower)[r"\$z\$=1: dose"] == pytest.approx([np.log(3)], abs=1e-4)
+    assert dots(lower)[r"size | \$z\$=1: Intercept"] == pytest.approx([8])
+    assert sorted(intervals(lower)) == sorted(
+        with_forms.coefficients()[["lower", "upper"]].to_numpy().tolist()
+    )
+
+
+def test_only_the_chosen_nodes_are_drawn(with_forms):
+    ax = pk.plot_tables(with_forms, ["size", "$z$"])
+    assert ax.figure.axes == [ax] and ax.get_xlabel().startswith("coefficient")
+    assert [name.startswith("size") for name in dots(ax)] == [True] * 4 + [False] * 2
+    assert len(pk.plot_tables(with_forms, "x").figure.axes) == 1
+
+
+@pytest.mark.parametrize(
+    "make", [lambda figure: figure.add_subplot(122), lambda f: f.add_axes((0.6, 0.2, 0.3, 0.5))]
+)
+def test_both_panels_stay_in_the_place_of_the_callers_axes(with_forms, make):
+    ax = make(plt.figure())
+    before = ax.get_position().extents.tolist()
+    upper, lower = (own.get_position() for own in pk.plot_tables(with_forms, ax=ax).figure.axes)
+    assert [lower.x0, lower.y0, upper.x1, upper.y1] == pytest.approx(before)
+
+
+def test_in_time_a_table_for_all_steps_is_drawn_once():
+    days = pd.DataFrame({"t": range(7), "s": [0, 0, 0, 0, 1, 1, 0], "y": [0, 0, 0, 1, 1, 0, 0]})
+    graph = nx.DiGraph([(("s", 0), ("s", 1)), (("s", 0), ("y", 0))])
+    fit = pk.fit_network(graph, days, time="t")
+    for source in fit, fit.network:
+        drawn = dots(pk.plot_tables(source))
+        assert sorted(f"P({name})" for name in drawn) == sorted(fit.summary().index)
+        assert drawn["s=1 | previous s=0"] == [0.25]
+        assert dots(pk.plot_tables(source, ("y", 1)))["y=1"] == [0.2, 0.5]
+
+
+def test_rates_are_drawn_by_their_nodes_bare_name():
+    visits = pd.DataFrame({"id": [1, 1, 2, 2], "t": [0, 1.5, 0, 2.5], "s": list("adaa")})
+    cpds = {"s": pk.Rates([("a", "d")], exact=["d"])}
+    graph = nx.DiGraph([(("s", 0), ("s", 1))])
+    fit = pk.fit_network(graph, visits, cpds=cpds, sequence="id", time="t")
+    first, rates = pk.plot_tables(fit, "s").figure.axes
+    assert dots(first) == {"s=a": [1], "s=d": [0]}
+    assert dots(rates) == {"s=d | previous s=a: Intercept": pytest.approx([np.log(1 / 4)], 1e-4)}
