@@ -19,4 +19,4 @@ posterior = pk.network_posterior(dag, counts, weights="people", hidden={"infecte
 print(posterior.summary(0.95)[["mean", "sd", "lower", "upper", "mcse"]].round(3))
 
 print("\nA new patient, whose stool is negative and whose serology is positive:")
-print(posterior.query("infected", {"stool": 0, "serology": 1}, new_case=True).round(3))
+print(posterior.query("infected", {"stool": 0, "serology": 1}).round(3))
