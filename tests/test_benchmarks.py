@@ -13,6 +13,7 @@ FOLDER = ROOT / "examples" / "benchmarks"
 SCRIPTS = sorted(path.name for path in FOLDER.glob("*.py") if path.name != "common.py")
 WITHOUT_DATA = {
     "calibration.py",
+    "coverage_of_estimates.py",
     "coverage_of_intervals.py",
     "differences.py",
     "limits.py",
