@@ -124,7 +124,7 @@ def shows_exact(study, name, step):
 def table_at(study, parameters, name, step):
     """(case, parents..., state). A numeric node's one state has the density of its value."""
     node, cases = study.node(name, step), len(study.weights)
-    owner = node.twin_of or name, node is study.later.get(name)
+    owner = name, node is study.later.get(name)
     is_rate = isinstance(node.form, pk.Rates)
     states = [None] if node.is_numeric else range(node.table.shape[-1])
     linear, spreads = np.zeros((2, cases, *node.table.shape[:-1], len(states)))
@@ -183,7 +183,9 @@ def log_likelihoods(study, parameters):
 def beliefs(study, parameters, name):
     """(row of the frame, state)"""
     masses, axes = joint(study, parameters)
-    by_step = [np.einsum(masses, range(masses.ndim), [0, axes[s, name]]) for s in range(study.steps)]
+    by_step = [
+        np.einsum(masses, range(masses.ndim), [0, axes[s, name]]) for s in range(study.steps)
+    ]
     found = np.stack(by_step, axis=1).reshape(len(study.grid), -1)[study.grid["is_row"]]
     return found / found.sum(axis=1, keepdims=True)
 
@@ -262,7 +264,8 @@ def random_grid(study, rng, cases):
             is_row = step < length and not is_skipped
             seen = {
                 name: value
-                if name in study.given or (is_row and name not in study.hidden and rng.random() < 0.8)
+                if name in study.given
+                or (is_row and name not in study.hidden and rng.random() < 0.8)
                 else np.nan
                 for name, value in now.items()
             }

@@ -68,7 +68,9 @@ def forecast(rng, people=200, steps=6):
     while len(states) < steps:
         states.append(drawn(moves[states[-1]], rng))
     person, time = np.divmod(np.arange(people * steps), steps)
-    frame = pd.DataFrame({"id": person, "t": time, "y": drawn(readings[np.ravel(states, "F")], rng)})
+    frame = pd.DataFrame(
+        {"id": person, "t": time, "y": drawn(readings[np.ravel(states, "F")], rng)}
+    )
     graph = nx.DiGraph([(("z", 0), ("z", 1)), (("z", 0), ("y", 0))])
     fit = pk.fit_network(graph, frame, hidden={"z": 2}, sequence="id", time="t", restarts=2)
     history = pd.DataFrame({"id": 0, "t": [0, 1, 6], "y": [2, 2, None]})

@@ -13,7 +13,10 @@ from oracle_of_forms import Node, Study
 import pgmkit as pk
 
 pytestmark = pytest.mark.filterwarnings("ignore::pgmkit.errors.PgmkitWarning")
-seeds, some = st.integers(0, 2**32), settings(max_examples=settings().max_examples // 5, phases=[Phase.generate])
+seeds, some = (
+    st.integers(0, 2**32),
+    settings(max_examples=settings().max_examples // 5, phases=[Phase.generate]),
+)
 
 
 def direction(fit, rng):
@@ -47,7 +50,9 @@ class TestOnEachRoute:
 
         other = moved(fit, 0.1 * direction(fit, rng))
         parameters, scores = oracle.parameters_of(other)[0], other.score_samples(study.frame)
-        assert scores.to_numpy() == pytest.approx(oracle.log_likelihoods(study, parameters), abs=1e-7)
+        assert scores.to_numpy() == pytest.approx(
+            oracle.log_likelihoods(study, parameters), abs=1e-7
+        )
         found = other.predict_proba(study.frame, study.discrete)
         for name in study.discrete:
             wanted = oracle.beliefs(study, parameters, name)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from scipy import stats
 
 import pgmkit as pk
 
@@ -137,3 +138,10 @@ def test_with_no_hidden_node_it_is_statsmodels(form):
     # Least squares divides by the residual degrees of freedom, and maximum likelihood by the rows.
     shrunk = np.sqrt(peer.df_resid / 400) if form == "normal" else 1
     assert lines["se"].tolist() == pytest.approx(shrunk * np.ravel(errors), rel=1e-5)
+    if form != "multinomial":
+        wanted = peer.conf_int(0.06).assign(p=peer.pvalues).rename(lambda t: t.replace(" ", ""))
+        found = lines[["lower", "upper", "p"]].to_numpy()
+        assert found == pytest.approx(wanted.loc[terms].to_numpy(), rel=1e-3)
+    if form == "normal":
+        wanted = np.sqrt(peer.ssr / stats.chi2.ppf([0.97, 0.03], peer.df_resid))
+        assert fit.coefficients().loc["y: sd", ["lower", "upper"]].tolist() == pytest.approx(wanted)

@@ -23,14 +23,11 @@ from pgmkit.core.labels import Label
 class Inputs(NamedTuple):
     """What a form may read beside eta. The first two broadcast against a table."""
 
-    values: (
-        Floats  # a numeric node's, with NaN for an empty cell; in continuous time, the intervals
-    )
+    values: Floats  # a numeric node's, with NaN if empty; in continuous time, the intervals
     is_exact: Bools  # by pattern and state: whether the state is entered at this very time
     support: Bools  # (parents..., state): False at the model's zeros
-    covariates: (
-        Ints  # in continuous time eta has a line for each distinct row of them: by pattern, which
-    )
+    # In continuous time eta has a line for each distinct row of covariates: by pattern, which.
+    covariates: Ints
     scale: float  # the typical size of the values that were fitted
 
 
@@ -68,6 +65,10 @@ class Form:
     def units(self, scale: float) -> Any:
         """Each predictor's natural size, so that nothing depends on the data's own units."""
         return 1.0
+
+    def is_exact(self, states: Sequence[Label]) -> Bools:
+        """By state, whether its time of entry is known wherever it is observed."""
+        return np.zeros(len(states), bool)
 
     def check(self, values: Floats) -> str | None:
         """What a numeric node's values must be, if these are not."""

@@ -44,11 +44,8 @@ class Poisson(Form):
         return [self.formula]
 
     def check(self, values: Floats) -> str | None:
-        return (
-            "whole numbers that are not negative"
-            if ((values < 0) | (values % 1 > 0)).any()
-            else None
-        )
+        are_counts = ~(values < 0) & ~(values % 1 > 0)  # or empty
+        return None if are_counts.all() else "whole numbers that are not negative"
 
     def start(self, inputs: Inputs, shares: Floats, noise: Floats) -> Floats:
         return np.log(some_values(inputs, noise) + 0.5)

@@ -8,20 +8,21 @@ time in that state. Those are the counts and exposures of a Poisson regression (
 """
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from pgmkit.core.arrays import Floats
-from pgmkit.core.labels import Label, is_collection
+from pgmkit.core.arrays import Bools, Floats, Ints
+from pgmkit.core.labels import Label, is_collection, listing
 from pgmkit.core.states import StateIndex
 from pgmkit.cpds.form import Form, Inputs, diagonal
-from pgmkit.errors import InvalidModelError
+from pgmkit.errors import InvalidModelError, UnknownStateError
 
 _MOST_MOVES = 1e6  # in a typical interval, so that a step that goes too far stays accurate
+_ENTRIES_PER_BLOCK = 2**15  # of the tables; their series then stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -65,19 +66,19 @@ class Rates(Form):
     is_in_continuous_time = True
 
     def formulas(self, states: Sequence[Label]) -> Any:
-        index, formulas = StateIndex("Rates", states), np.full((len(states),) * 2, None)
+        formulas, is_exact = np.full((len(states),) * 2, None), self.is_exact(states)
         for move in self.moves if is_collection(self.moves) and len(self.moves) else [self.moves]:
-            ends = tuple(map(index.require, move)) if is_collection(move) else ()
-            if len(ends) != 2 or ends[0] == ends[1] or ends[0] in self.exact_codes(states):
+            ends = _codes(move, states) if is_collection(move) else []
+            if len(ends) != 2 or ends[0] == ends[1] or is_exact[ends[0]]:
                 raise InvalidModelError(
                     f"A move is a pair of different states, the first not exact, not {move!r}."
                 )
-            formulas[ends] = self.moves[move] if isinstance(self.moves, Mapping) else self.formula  # type: ignore[index]
+            formulas[*ends] = self.moves[move] if isinstance(self.moves, Mapping) else self.formula  # type: ignore[index]
         return formulas
 
-    def exact_codes(self, states: Sequence[Label]) -> list[int]:
+    def is_exact(self, states: Sequence[Label]) -> Bools:
         named = self.exact if is_collection(self.exact) else [self.exact]
-        return list(map(StateIndex("Rates", states).require, named))
+        return np.isin(range(len(states)), _codes(named, states))
 
     def start(self, inputs: Inputs, shares: Floats, noise: Floats) -> Floats:
         """About one move in five intervals."""
@@ -89,32 +90,42 @@ class Rates(Form):
         return rates - diagonal(rates.sum(axis=-1))
 
     def table(self, eta: Floats, inputs: Inputs) -> Floats:
-        """An exact state's entry is a density: to be elsewhere until then, and to move."""
-        generator = self.generator(eta, inputs)
-        moves = _Exponentials(generator, inputs).stages[-1]
-        at = np.flatnonzero(inputs.is_exact.any(axis=-1))
-        densities = moves[at] @ generator[inputs.covariates[at]]
-        moves[at] = np.where(inputs.is_exact[at], densities, moves[at])
-        return moves
+        blocks = _in_blocks(self.generator(eta, inputs), inputs)
+        return np.concatenate([moves.table() for _, _, moves in blocks])
 
     def pullback(
         self, eta: Floats, inputs: Inputs, table: Floats, counts: Floats
     ) -> tuple[Floats, Floats]:
         generator, slopes = self.generator(eta, inputs), counts / np.where(counts > 0, table, 1)
-        exponentials, at = (
-            _Exponentials(generator, inputs),
-            np.flatnonzero(inputs.is_exact.any(axis=-1)),
-        )
-        of_densities, own = slopes[at] * inputs.is_exact[at], inputs.covariates[at]
-        slopes[at] += of_densities @ generator[own].mT - of_densities
-        of_generator = exponentials.pullback(slopes)
-        np.add.at(of_generator, own, exponentials.stages[-1][at].mT @ of_densities)
+        of_generator = np.zeros(generator.shape)
+        for patterns, lines, moves in _in_blocks(generator, inputs):
+            of_generator[lines] += moves.pullback(slopes[patterns])
         rates, time_spent = generator * inputs.support, np.einsum("...ii->...i", of_generator)
         expected = rates * time_spent[..., None]
         return rates * of_generator - expected, diagonal(expected)
 
 
-class _Exponentials:
+def _codes(named: Any, states: Sequence[Label]) -> list[Any]:
+    codes = list(map(StateIndex(None, states).find, named))
+    if None in codes:
+        raise UnknownStateError(
+            f"Rates names {list(named)[codes.index(None)]!r}, but the states are "
+            f"{listing(states)}. If it is one that is never seen, list them all in states=."
+        )
+    return codes
+
+
+def _in_blocks(generator: Floats, inputs: Inputs) -> Iterator[tuple[slice, Ints, "_Moves"]]:
+    """Some patterns, the lines of the generator that they use, and their moves."""
+    size = 1 + _ENTRIES_PER_BLOCK // generator[0].size
+    for patterns in (slice(first, first + size) for first in range(0, len(inputs.values), size)):
+        lines, own = np.unique(inputs.covariates[patterns], return_inverse=True)
+        values, is_exact = inputs.values[patterns], inputs.is_exact[patterns]
+        block = inputs._replace(values=values, is_exact=is_exact, covariates=own)
+        yield patterns, lines, _Moves(generator[lines], block)
+
+
+class _Moves:
     """exp(Qt) for each pattern, by uniformisation (Jensen, 1953).
 
     Let a clock tick at the fastest rate λ, and the chain move by R = I + Q / λ at each tick. Then
@@ -124,43 +135,51 @@ class _Exponentials:
     """
 
     def __init__(self, generator: Floats, inputs: Inputs) -> None:
+        self.generator, self.inputs = generator, inputs
+        self.entering = np.flatnonzero(inputs.is_exact.any(axis=-1))
         states, own = generator.shape[-1], inputs.covariates
         others = tuple(range(1, generator.ndim))
         self.clock = (-generator).max(axis=others, keepdims=True).clip(1e-9 / inputs.scale)
-        self.tick, means = (
-            np.eye(states) + generator / self.clock,
-            (self.clock[own] * inputs.values).ravel(),
-        )
+        self.tick = np.eye(states) + generator / self.clock
+        means = (self.clock[own] * inputs.values).ravel()
         # A long series is cheap only where its powers are shared.
         most = 16 if 10 * len(generator) < len(own) else 1 / 2
         halvings = math.ceil(math.log2(max(means.max() / most, 1)))
         means /= 2**halvings
-        terms = states + int(
-            means.max() + 9 * math.sqrt(means.max()) + 5
-        )  # the rest is under 1e-14
-        chances = np.cumprod(
-            np.column_stack([np.exp(-means), means[:, None] / np.arange(1, terms)]), axis=1
-        )
-        columns, ends = terms * own[:, None] + np.arange(terms), terms * np.arange(len(own) + 1)
-        self.poisson = sparse.csr_array(
-            (chances.ravel(), columns.ravel(), ends), (len(own), terms * len(generator))
-        )
-        self.powers = np.empty((len(generator), terms, *generator.shape[1:]))
-        self.powers[:, 0] = np.eye(states)
+        # The terms that are left out come to under 1e-14.
+        terms = states + int(means.max() + 9 * math.sqrt(means.max()) + 5)
+        ratios = np.column_stack([np.exp(-means), means[:, None] / np.arange(1, terms)])
+        columns = own[:, None] + len(generator) * np.arange(terms)
+        chances = ratios.cumprod(axis=1).ravel(), columns.ravel(), terms * np.arange(len(own) + 1)
+        self.poisson = sparse.csr_array(chances, (len(own), terms * len(generator)))
+        self.powers = np.empty((terms, *generator.shape))
+        self.powers[0] = np.eye(states)
         for n in range(1, terms):
-            self.powers[:, n] = self.powers[:, n - 1] @ self.tick
+            np.matmul(self.powers[n - 1], self.tick, out=self.powers[n])
         mean_powers = self.poisson @ self.powers.reshape(self.poisson.shape[1], -1)
         self.stages = [mean_powers.reshape(-1, *generator.shape[1:])]
         for _ in range(halvings):
             self.stages.append(self.stages[-1] @ self.stages[-1])
 
+    def table(self) -> Floats:
+        """An exact state's entry is a density: to be elsewhere until then, and to move."""
+        moves, at = self.stages[-1].copy(), self.entering
+        densities = moves[at] @ self.generator[self.inputs.covariates[at]]
+        moves[at] = np.where(self.inputs.is_exact[at], densities, moves[at])
+        return moves
+
     def pullback(self, slopes: Floats) -> Floats:
-        """From the slopes along the results to those along each Q: the same steps, backwards."""
+        """From the slopes along the table to those along each Q: the same steps, backwards."""
+        at, own = self.entering, self.inputs.covariates[self.entering]
+        of_densities, slopes = slopes[at] * self.inputs.is_exact[at], slopes.copy()
+        slopes[at] += of_densities @ self.generator[own].mT - of_densities
         for stage in reversed(self.stages[:-1]):
             slopes = stage.mT @ slopes + slopes @ stage.mT
         of_powers = (self.poisson.T @ slopes.reshape(len(slopes), -1)).reshape(self.powers.shape)
-        of_tick = np.zeros(self.tick.shape)
-        for n in range(self.powers.shape[1] - 1, 0, -1):
-            of_tick += self.powers[:, n - 1].mT @ of_powers[:, n]
-            of_powers[:, n - 1] += of_powers[:, n] @ self.tick.mT
-        return of_tick / self.clock
+        of_tick, back = np.zeros(self.tick.shape), self.tick.mT.copy()
+        for n in range(len(self.powers) - 1, 0, -1):
+            of_tick += self.powers[n - 1].mT @ of_powers[n]
+            of_powers[n - 1] += of_powers[n] @ back
+        of_generator = of_tick / self.clock
+        np.add.at(of_generator, own, self.stages[-1][at].mT @ of_densities)
+        return of_generator

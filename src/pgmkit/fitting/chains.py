@@ -1,6 +1,6 @@
 """A fit's tables at one value of each covariate, and the Markov chain of one of its nodes."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +11,11 @@ from scipy.linalg import expm
 from pgmkit.adapters.to_pandas import plain_index
 from pgmkit.core.arguments import is_number, whole_number
 from pgmkit.core.arrays import Floats
-from pgmkit.core.labels import Label, find_nodes, listing
+from pgmkit.core.labels import Label, listing
 from pgmkit.core.memory import Budget
 from pgmkit.core.states import StateIndex
 from pgmkit.core.versioned import Versioned
-from pgmkit.errors import InvalidDataError, InvalidModelError
+from pgmkit.errors import InvalidDataError, InvalidModelError, UnknownVariableError
 from pgmkit.inference.evidence import Evidence
 from pgmkit.inference.solver import Solver
 from pgmkit.problem.patterns import pattern_at
@@ -76,19 +76,27 @@ class Chain(Versioned):
         return f"{kind}\n{self.matrix.to_string(float_format='{:.4g}'.format)}"
 
 
+def read_at(at: Any, known: Collection[Label], kind: str) -> dict[Label, Any]:
+    """A dict from some of the known names to their values."""
+    if not isinstance(at, Mapping | pd.Series):
+        raise InvalidDataError(f"Pass a dict from each covariate to its value, not {at!r:.80}.")
+    for name in (name for name in dict(at) if name not in known):
+        raise UnknownVariableError(
+            f"{name!r} is no {kind} of this fit, which has {listing(known) or 'none'}."
+        )
+    return dict(at)
+
+
 def entries_at(
     space: ParameterSpace, values: Floats, at: Mapping[Any, Any], needs_all: bool
 ) -> Floats:
     """Unless all are needed, a table whose covariates have no value stays at its average."""
     model, entries = space.specification, values[: space.tables.size].copy()
-    known = [name for regression in model.regressions for name in regression.covariates]
-    find_nodes(dict.fromkeys([*known, *(() if needs_all else model.names)], 0), list(at))
     for regression in model.regressions:
         if not regression.form.is_numeric and (needs_all or at.keys() >= {*regression.covariates}):
-            bound = space.bound(regression, pattern_at(model, regression, at))
-            entries[model.tables.positions[regression.factors[0]]] = bound.table(
-                values[bound.positions]
-            )[0]
+            bound = space.bound(regression, pattern_at(regression, at))
+            table = bound.table(values[bound.positions])[0]
+            entries[model.tables.positions[regression.factors[0]]] = table
     return entries
 
 
@@ -96,30 +104,25 @@ def chain_of(
     space: ParameterSpace, values: Floats, name: Label, at: Mapping[Any, Any], budget: Budget
 ) -> Chain:
     model, entries = space.specification, entries_at(space, values, at, needs_all=False)
-    first, *_, later = 2 * model.copies[model.find_names([name])[0]]
-    if first not in model.scopes[later][:-1]:
+    copies = model.copies[model.find_names([name])[0]]
+    first, later = copies[0], copies[-1]
+    if first not in model.parents[later]:
         raise InvalidModelError(
             f"{name!r} is no chain: that needs time=, and an edge to its next step."
         )
     table, is_continuous = entries[model.tables.positions[later]], False
     for regression in (own for own in model.regressions if later in own.factors):
-        bound: Any = space.bound(regression, pattern_at(model, regression, at))
+        bound: Any = space.bound(regression, pattern_at(regression, at))
         if is_continuous := bound.form.is_in_continuous_time:
             table = bound.form.generator(bound.eta(values[bound.positions]), bound.inputs)[0]
+    held = {n: StateIndex(n, model.states[n]).require(at[n]) for n in model.names if n in at}
     others = {v: model.name_of(v) for v in model.parents[later] if v != first}
-    if unset := [other for other in others.values() if other not in at]:
+    if unset := [other for other in others.values() if other not in held]:
         raise InvalidDataError(
             f"The moves of {name!r} depend on {listing(unset)}. Hold each at a state, with "
             f"at={{{unset[0]!r}: {model.states[unset[0]][0]!r}}}."
         )
-    held = {
-        key: StateIndex(key, model.states[key]).require(at[key])
-        for key in at
-        if key in model.states
-    }
-    matrix = table[
-        tuple(held[others[v]] if v in others else slice(None) for v in model.parents[later])
-    ]
+    matrix = table[*(held[others[v]] if v in others else slice(None) for v in model.parents[later])]
     evidence = Evidence({model.names.index(key): code for key, code in held.items()}, [])
     states = plain_index(model.node_states[first])
     initial = Solver(model.model(entries), budget).beliefs((first,), evidence)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,14 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from pgmkit.adapters.to_pandas import plain_index
-from pgmkit.core.labels import is_collection
+from pgmkit.core.labels import Label, is_collection
 from pgmkit.core.model import spread
 from pgmkit.errors import InvalidDataError
 from pgmkit.fitting.result import NetworkFit
 from pgmkit.imaps.checks import check_imap
+from pgmkit.problem.regression import Regression
 from pgmkit.problem.space import ParameterSpace
+from pgmkit.problem.specification import Specification
 
 
 def compare_fits(fits: Any) -> pd.DataFrame:
@@ -50,120 +53,107 @@ def compare_fits(fits: Any) -> pd.DataFrame:
     Cost: a pass over each fit's distinct rows; with hidden nodes, also that of its ``summary``.
     Reference: Wilks (1938).
     """
-    named = dict(
-        fits if isinstance(fits, Mapping) else enumerate(fits if is_collection(fits) else ())
-    )
-    if not named or not all(isinstance(fit, NetworkFit) for fit in named.values()):
+    if not isinstance(fits, Mapping):
+        fits = dict(enumerate(fits if is_collection(fits) else ()))
+    if not fits or not all(isinstance(fit, NetworkFit) for fit in fits.values()):
         raise InvalidDataError("compare_fits takes a list or a dict of the results of fit_network.")
-    lines, (top, above) = list[Any](), next(iter(named.items()))
-    for name, fit in named.items():
-        test = [math.nan] * 3
-        if lines:
-            if not math.isclose(fit._solved.digest, above._solved.digest, rel_tol=1e-10):
-                raise InvalidDataError(
-                    f"The fits {top!r} and {name!r} are not known to be of the same data, so their "
-                    "likelihoods do not compare. Fit both to the same rows and weights, with the "
-                    "same columns modelled and not given."
-                )
-            small, large = sorted([above, fit], key=lambda own: own.parameters)
-            statistic, df = (
-                2 * (large.log_likelihood - small.log_likelihood),
-                large.parameters - small.parameters,
+    for above, below in pairwise(fits):
+        if not math.isclose(fits[above]._solved.digest, fits[below]._solved.digest, rel_tol=1e-10):
+            raise InvalidDataError(
+                f"The fits {above!r} and {below!r} are not known to be of the same data, so their "
+                "likelihoods do not compare. Fit both to the same rows and weights, with the same "
+                "columns modelled and not given."
             )
-            holds = df > 0 and statistic > -1e-6 and _is_regular(small, large)
-            test = [statistic, df, chdtrc(df, max(statistic, 0)) if holds else math.nan]
-        lines.append([fit.log_likelihood, fit.parameters, fit.aic, fit.bic, *test])
-        above = fit
-    columns = ["log_likelihood", "parameters", "aic", "bic", "statistic", "df", "p"]
-    return pd.DataFrame(lines, plain_index(list(named)), columns)
+    figures = ["log_likelihood", "parameters", "aic", "bic"]
+    table = pd.DataFrame({name: [getattr(fit, name) for fit in fits.values()] for name in figures})
+    tests = [[math.nan] * 3, *map(_ratio_test, pairwise(fits.values()))]
+    table[["statistic", "df", "p"]] = np.array(tests)
+    return table.set_axis(plain_index(list(fits)))
+
+
+def _ratio_test(pair: tuple[NetworkFit, NetworkFit]) -> list[float]:
+    small, large = sorted(pair, key=lambda fit: fit.parameters)
+    statistic = 2 * (large.log_likelihood - small.log_likelihood)
+    df = large.parameters - small.parameters
+    holds = df > 0 and statistic > -1e-6 and _is_regular(small, large)
+    return [statistic, df, chdtrc(df, max(statistic, 0)) if holds else math.nan]
 
 
 def _is_regular(small: NetworkFit, large: NetworkFit) -> bool:
-    """Whether both are maxima, and the smaller model lies inside the larger."""
-    inner, outer = spaces = small._space, large._space
-    first, second = (space.specification for space in spaces)
-    if not (small and large) or any(
-        s.pseudo_counts.any() or s.specification.is_survey for s in spaces
+    """Wilks's conditions: both are maxima of a likelihood, identified, and nested."""
+    if not all(
+        f and not (f._model.is_survey or f._space.pseudo_counts.any()) for f in (small, large)
     ):
         return False
-    if {n: len(first.states[n]) for n in first.hidden} != {
-        n: len(second.states[n]) for n in second.hidden
-    }:
+    hidden = [{n: len(m.states[n]) for n in m.hidden} for m in (small._model, large._model)]
+    if hidden[0] != hidden[1] or not _is_nested(small._space, large._space):
         return False
-    is_nested = all(_lies_inside(inner, outer, factor) for factor in first.counted_factors)
-    is_plain = (
-        outer.is_movable.all()
-        and inner.support.all()
-        and len(outer.tables.shapes) == len(second.scopes)
-    )
-    if (
-        not is_nested
-        and is_plain
-        and second.directed
-        and {*first.nodes} == {*second.nodes}
-        and not (first.forms or second.is_in_time)
-    ):
-        # The arrows may differ and the independencies still be nested.
-        is_nested = bool(
-            check_imap(
-                *(space.specification.model(space.uniform).graph() for space in (outer, inner))
-            )
-        )
-    return is_nested and (not first.hidden or (small.is_identified and large.is_identified))
+    return not hidden[0] or (small.is_identified and large.is_identified)
+
+
+def _is_nested(inner: ParameterSpace, outer: ParameterSpace) -> bool:
+    first, second = inner.specification, outer.specification
+    if all(_lies_inside(inner, outer, factor) for factor in first.counted_factors):
+        return True
+    # Between plain networks the arrows may differ, and the independencies still be nested.
+    is_untied = len(outer.tables.shapes) == len(second.scopes)
+    is_plain = is_untied and outer.is_movable.all() and inner.support.all() and not first.forms
+    if not (is_plain and second.directed and {*first.nodes} == {*second.nodes}) or first.is_in_time:
+        return False
+    return bool(check_imap(second.model(outer.uniform).graph(), first.model(inner.uniform).graph()))
 
 
 def _lies_inside(inner: ParameterSpace, outer: ParameterSpace, factor: int) -> bool:
     """Whether some table of the outer model can be whatever this one of the inner can."""
     first, second = inner.specification, outer.specification
-    scope, own = first.labels(first.scopes[factor]), first.tables.positions[factor]
+    scope: Any = first.labels(first.scopes[factor])
     for other in second.counted_factors:
-        wider, at = second.labels(second.scopes[other]), second.tables.positions[other]
-        if (second.directed and (not first.directed or wider[-1] != scope[-1])) or not {*scope} <= {
-            *wider
-        }:
-            continue
-        if any(
-            first.states[first.name_of(v)] != second.states[first.name_of(v)]
-            for v in first.scopes[factor]
-        ):
-            return False
-        # A zero that the inner model alone has would put it on the other's boundary.
-        has_same_zeros = (spread(inner.support[own], scope, wider) == outer.support[at]).all()  # type: ignore[arg-type]
-        keeps_fixed = outer.is_free[at].all() or (
-            not inner.is_free[own].any()
-            and np.allclose(spread(inner.supplied[own], scope, wider), outer.supplied[at])  # type: ignore[arg-type]
-        )
-        ties = [
-            {m.title(f) for f in m.tables.factors_of[m.tables.table_of[of]]}
-            for m, of in [(first, factor), (second, other)]
-        ]
-        keeps_ties = len(ties[1]) == 1 or ties[1] <= ties[0]
-        return (
-            has_same_zeros
-            and keeps_fixed
-            and keeps_ties
-            and _has_terms(inner, outer, factor, other)
-        )
-    return False
-
-
-def _has_terms(inner: ParameterSpace, outer: ParameterSpace, factor: int, other: int) -> bool:
-    """A plain table is a logit with an intercept, and holds any logit of its own parents."""
-    small, large = (
-        next((own for own in space.specification.regressions if at in own.factors), None)
-        for space, at in [(inner, factor), (outer, other)]
+        wider: Any = second.labels(second.scopes[other])
+        is_of_the_node = first.directed and wider[-1] == scope[-1]
+        if {*scope} <= {*wider} and (is_of_the_node or not second.directed):
+            break
+    else:
+        return False
+    if any(first.states[n] != second.states[n] for n in map(first.name_of, first.scopes[factor])):
+        return False
+    own, at = inner.tables.positions[factor], outer.tables.positions[other]
+    support, supplied = (spread(a[own], scope, wider) for a in (inner.support, inner.supplied))
+    # A zero that the inner model alone has would put it on the other's boundary.
+    has_same_zeros = (support == outer.support[at]).all()
+    is_fixed_alike = not inner.is_free[own].any() and np.allclose(supplied, outer.supplied[at])
+    ties = _tied_to(second, other)
+    return (
+        has_same_zeros
+        and (outer.is_free[at].all() or is_fixed_alike)
+        and (len(ties) == 1 or ties <= _tied_to(first, factor))
+        and _has_terms(_regression_of(first, factor), second, other)
     )
+
+
+def _tied_to(model: Specification, factor: int) -> set[Label]:
+    return set(map(model.title, model.tables.factors_of[model.tables.table_of[factor]]))
+
+
+def _regression_of(model: Specification, factor: int) -> Regression | None:
+    return next((own for own in model.regressions if factor in own.factors), None)
+
+
+def _has_terms(small: Regression | None, outer: Specification, factor: int) -> bool:
+    """A plain table is a logit with an intercept, and holds any logit of its parents' values."""
+    large, count = _regression_of(outer, factor), len(outer.names)
     if large is None:
-        parents = map(outer.specification.name_of, outer.specification.scopes[other])
-        return small is None or (small.form.has_reference and {*small.covariates} <= {*parents})
+        beside = {outer.name_of(v) for v in outer.scopes[factor] if v // count == factor // count}
+        return small is None or (small.form.has_reference and {*small.covariates} <= beside)
     if small is None:
-        return large.form.has_reference and "Intercept" in large.designs[0].terms
-    few, many = (
-        {
-            (*cell[-2 - own.form.is_in_continuous_time : -1], own.terms[cell[-1]])
-            for cell in np.argwhere(own.has_term).tolist()
-        }
-        for own in (small, large)
-    )
-    has_same_predictors = {cell[:-1] for cell in few} == {cell[:-1] for cell in many}
-    return type(small.form) is type(large.form) and few <= many and has_same_predictors
+        return large.form.has_reference and "Intercept" in large.terms
+    few, many = _terms_by_predictor(small), _terms_by_predictor(large)
+    is_alike = type(small.form) is type(large.form) and few.keys() == many.keys()
+    return is_alike and all(few[predictor] <= many[predictor] for predictor in few)
+
+
+def _terms_by_predictor(regression: Regression) -> dict[tuple[int, ...], set[str]]:
+    """A rate's predictor is a pair of states."""
+    axes, terms = 1 + regression.form.is_in_continuous_time, dict[Any, set[str]]()
+    for *cell, term in np.argwhere(regression.has_term).tolist():
+        terms.setdefault(tuple(cell[-axes:]), set()).add(regression.terms[term])
+    return terms

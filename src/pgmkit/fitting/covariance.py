@@ -5,6 +5,7 @@ combination of sparse *directions*. A quantity's *loadings* are its slopes along
 squares sum to its variance, which is the delta method.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,14 +73,16 @@ class Covariance(WithoutCaches):
         )
         return ~((flat <= MOVES * size + noise) & (np.abs(far) <= MOVES * error + noise))
 
-    def moved(self, along_axes: Floats, lifts: Floats) -> Floats:
+    def moved(self, along_axes: Floats | None, lifts: Floats) -> Floats:
         """The values so many errors along the axes, with the held entries lifted by these odds.
 
         An entry goes to Wilson's bound for its own number of errors. To first order that is the
         straight move, and it stays a probability however far it goes.
         """
-        space, (by_root, rest) = self.space, np.split(along_axes, [self.root.shape[1]])
-        shifts = self.directions.T @ np.append(self.root @ by_root, rest)
+        space, shifts = self.space, np.zeros(len(self.values))
+        if along_axes is not None:
+            by_root, rest = np.split(along_axes, [self.root.shape[1]])
+            shifts = self.directions.T @ np.append(self.root @ by_root, rest)
         values, size = self.values + shifts, space.tables.size
         scores = shifts[:size] / np.where(self.errors > 0, self.errors, np.inf)
         values[:size] = wilson_bound(self.values[:size], self.trials, scores, space.directed)
@@ -103,6 +106,11 @@ class Covariance(WithoutCaches):
             shares = gammas / totals(gammas * self.is_adrift).clip(1e-300)
             np.copyto(entries, shares * totals(entries * self.is_adrift), where=self.is_adrift)
         return values
+
+
+def each_of(directions: Any) -> Iterator[Floats]:
+    """The rows of a sparse matrix."""
+    return (directions[[at]].toarray()[0] for at in range(directions.shape[0]))
 
 
 def wilson_bound(estimates: Floats, trials: Floats, z: Any, are_shares: bool) -> Floats:

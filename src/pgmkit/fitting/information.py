@@ -4,21 +4,21 @@ The *observed information* is minus the second derivative of the objective at it
 inverse estimates the covariance of the estimates. The engine gives the first derivative exactly, so
 differences of that give the second, for two passes a parameter.
 
-The slope of the objective along an entry is a *gain* less a *price*. The gain is the entry's count
-over its value. The price is what more of the entry costs elsewhere: the count of its CPD row, which
-must go on summing to 1, or the slope of log Z. At a peak the two are equal, except on the
-*boundary*, where an entry is zero. If its price is the greater there, the entry is held at zero and
-is left out of the information. If they are equal it is only at the end of a flat ridge, and must
-stay in, or the ridge would be missed.
+The entries are constrained, so the slope along one is a gradient, its *gain*, less a Lagrange
+multiplier, its *price*. The gradient is the entry's count over its value. The multiplier is the
+count of its CPD row, which must go on summing to 1, or the slope of log Z. At a peak the two are
+equal, except on the *boundary*, where an entry is zero. If its multiplier is the greater there, the
+entry is *held* at zero and is left out of the information. If they are equal it is only at the end
+of a flat ridge, and must stay in, or the ridge would be missed.
 
-Complete rows would give an entry p the information count / p², which is price / p. In those units
+Complete rows would give an entry p the information count / p², or multiplier / p. In those units
 an eigenvalue of the information is about the share of it that the gaps leave. Along a direction
 whose share is nil the likelihood is flat, and an entry that moves with it is not determined.
 Coefficients are put in the same units, by the information that complete rows would give them.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,10 +30,10 @@ from pgmkit.core.progress import progress_bar
 from pgmkit.core.tables import Tables
 from pgmkit.errors import TooLargeError
 from pgmkit.fitting.coefficients import LEAST_INFORMATION, Expectations
-from pgmkit.fitting.covariance import MOVES, Covariance
+from pgmkit.fitting.covariance import MOVES, Covariance, each_of
 from pgmkit.problem.space import ParameterSpace
 
-Slopes = Callable[[Floats], tuple[Floats, Floats]]  # from values to their gains and prices
+Slopes = Callable[[Floats], tuple[Floats, Floats]]  # from values to gradients and multipliers
 # From directions and a step along each, to a matrix whose square is the variance of the gradient.
 Spread = Callable[[Any, Floats], Floats]
 
@@ -57,65 +57,30 @@ def measure_covariance(
     spread: Spread | None = None,
 ) -> Covariance:
     """``cost`` is that of a call of ``slopes``. A row that ``is_counted`` is multinomial."""
-    # A potential is like one long row. In each the largest entry is no parameter: in a CPD it takes
-    # what the others leave, and in a potential it stays at 1.
-    rows, entries = space.tables, values[: space.tables.size]
-    if not space.directed:
-        lengths = list(map(math.prod, rows.shapes))
-        rows = Tables(lengths, [(table,) for table in range(len(lengths))])
-    ranked = np.lexsort((-entries, np.arange(len(rows.row_starts)).repeat(rows.row_lengths)))
-    largest = ranked[rows.row_starts].repeat(rows.row_lengths)
-
-    gains, prices = (array[: rows.size] for array in slopes(values))
-    counts = entries * np.where(space.is_free & (entries > 0), gains, 0)
-    totals, least = rows.row_totals(counts), LEAST_INFORMATION * min(1.0, counts.max() or 1.0)
-    can_vary = space.is_movable & (rows.row_totals(space.is_movable.astype(float)) > 1)
-    is_unreached = can_vary & ((totals <= least) | (prices <= 0))
-    is_reached = can_vary & ~is_unreached
-    is_zero, is_one = (
-        is_reached & (counts <= least),
-        is_reached & (totals - counts <= least) & space.directed,
-    )
-    is_held = is_zero & ((gains < 0.999 * prices) | (space.pseudo_counts > 0))
-    is_free = is_reached & ~is_held & (largest != np.arange(rows.size))
-    free = np.flatnonzero(is_free & np.logical_not(is_counted))
-
-    # An entry at zero has no size of its own to go by, and takes that of 1% of its row.
-    sizes = np.where(is_zero[free], 0.01 * totals[free] / prices[free], entries[free])
-    units, identity = np.sqrt(sizes / prices[free]), sparse.eye_array(len(values), format="csr")
-    of_entries = sparse.diags_array(units) @ (
-        identity[free] - space.directed * identity[largest[free]]
-    )
+    peak, size = _EntriesAtPeak(space, values, *slopes(values)), space.tables.size
+    of_entries, steps = peak.directions(np.logical_not(is_counted), len(values))
     of_coefficients, elsewhere = _coefficient_directions(regressions, values)
     directions = sparse.vstack([of_entries, of_coefficients], "csr")
-    steps = np.append(_STEP * sizes / units, [_STEP_OF_A_COEFFICIENT] * of_coefficients.shape[0])
+    steps = np.append(steps, [_STEP_OF_A_COEFFICIENT] * of_coefficients.shape[0])
     _check_size(len(steps), len(values), cost * (3 if spread else 2), budget)
+
     shares, axes = np.linalg.eigh(_information(values, slopes, directions, steps))
     is_flat, design_effect = shares < _FLAT, 1.0
     root, flat = axes[:, ~is_flat] / np.sqrt(shares[~is_flat]), axes[:, is_flat].T @ directions
     if spread and root.size:
-        # The sandwich. A prior is no sample, so its own information stands for its spread.
-        of_prior = directions[:, : rows.size] * gains_of(np.sqrt(space.pseudo_counts), entries)
-        of_cases, of_prior = spread(directions, steps) @ root, of_prior.T @ root
-        effects, turn = np.linalg.eigh(of_cases.T @ of_cases + of_prior.T @ of_prior)
-        root, design_effect = root @ turn * np.sqrt(effects.clip(0)), max(effects.mean(), 1)
+        # A prior is no sample, so its own information stands for its spread.
+        of_prior = directions[:, :size] * gains_of(np.sqrt(space.pseudo_counts), peak.entries)
+        root, design_effect = _sandwich(root, [spread(directions, steps), of_prior.T])
 
-    row_counts = np.where(is_reached & is_counted, totals, 0)
-    variances = ((directions.T @ root)[: rows.size] ** 2).sum(axis=1)
-    variances += entries * (1 - entries) / np.where(row_counts > 0, row_counts, np.inf)
-    with np.errstate(all="ignore"):
-        # A share p of n trials has the variance p(1 − p) / n, and its odds e have e(1 + e)² / n.
-        trials = entries * (1 - entries if space.directed else (1 + entries) ** 2) / variances
-        trials[variances == 0] = np.inf
-        # With none of n trials, the log-likelihood falls by n for each unit that the share rises.
-        trials[is_held] = (
-            np.where(space.pseudo_counts > 0, prices, prices - gains)[is_held] / design_effect
-        )
-        trials[is_one] = 1 / rows.row_totals(np.where(is_zero, 1 / trials, 0))[is_one]
-    is_unknown = ((flat**2).sum(axis=0) > MOVES**2 * (directions**2).sum(axis=0))[: rows.size]
+    row_counts = np.where(peak.is_reached & is_counted, peak.totals, 0)
+    variances = ((directions.T @ root)[:size] ** 2).sum(axis=1)
+    variances += peak.entries * (1 - peak.entries) / np.where(row_counts > 0, row_counts, np.inf)
+    is_on_a_ridge = (flat**2).sum(axis=0) > MOVES**2 * (directions**2).sum(axis=0)
+    is_unknown = is_on_a_ridge[:size] | peak.is_unreached
     # Any other numbers will do for a row that nothing reaches.
-    elsewhere[: rows.size] += is_unreached * np.sqrt(np.arange(rows.size) % 7 + 2) ** 3
-    is_lost = is_unreached & space.is_reached & ~space.is_given
+    elsewhere[:size] += peak.is_unreached * np.sqrt(np.arange(size) % 7 + 2) ** 3
+    is_lost = peak.is_unreached & space.is_reached & ~space.is_given
+    lacks_coefficients = of_coefficients.shape[0] < space.coefficients
     return Covariance(
         space,
         values,
@@ -123,18 +88,79 @@ def measure_covariance(
         root,
         row_counts=row_counts,
         errors=np.sqrt(variances),
-        trials=trials,
-        on_boundary=is_zero | is_one,
-        is_held=is_held,
-        is_adrift=is_unknown | is_unreached,
-        is_unknown=is_unknown | is_unreached,
+        trials=peak.trials(variances, design_effect),
+        on_boundary=peak.is_zero | peak.is_one,
+        is_held=peak.is_held,
+        is_adrift=is_unknown,
+        is_unknown=is_unknown,
         flat=flat,
         elsewhere=elsewhere,
-        rank=int(np.count_nonzero(~is_flat)),
-        is_singular=bool(
-            is_flat.any() or is_lost.any() or of_coefficients.shape[0] < space.coefficients
-        ),
+        rank=root.shape[1],
+        is_singular=bool(is_flat.any() or is_lost.any() or lacks_coefficients),
     )
+
+
+class _EntriesAtPeak:
+    """Which entries the data reach, and which lie on the boundary. Arrays have a value an entry."""
+
+    def __init__(
+        self, space: ParameterSpace, values: Floats, gradient: Floats, multipliers: Floats
+    ) -> None:
+        self.space, self.rows, size = space, space.tables, space.tables.size
+        if not space.directed:  # a potential is like one long row
+            lengths = list(map(math.prod, space.tables.shapes))
+            self.rows = Tables(lengths, [(table,) for table in range(len(lengths))])
+        self.entries, self.gradient = values[:size], gradient[:size]
+        self.multipliers = multipliers[:size]
+        counts = self.entries * np.where(space.is_free & (self.entries > 0), self.gradient, 0)
+        self.totals = self.rows.row_totals(counts)
+        least = LEAST_INFORMATION * min(1.0, counts.max() or 1.0)
+        can_vary = space.is_movable & (self.rows.row_totals(space.is_movable.astype(float)) > 1)
+        self.is_unreached = can_vary & ((self.totals <= least) | (self.multipliers <= 0))
+        self.is_reached = can_vary & ~self.is_unreached
+        self.is_zero = self.is_reached & (counts <= least)
+        self.is_one = self.is_reached & (self.totals - counts <= least) & space.directed
+        is_pressed = self.gradient < 0.999 * self.multipliers
+        self.is_held = self.is_zero & (is_pressed | (space.pseudo_counts > 0))
+
+    def directions(self, is_measured: Any, values: int) -> tuple[Any, Floats]:
+        """A sparse one for each parameter, of about a unit of information; and a step along each.
+
+        A row's largest entry is no parameter: in a CPD it takes what the others leave, and in a
+        potential it stays at 1.
+        """
+        starts, lengths = self.rows.row_starts, self.rows.row_lengths
+        ranked = np.lexsort((-self.entries, np.arange(len(starts)).repeat(lengths)))
+        largest = ranked[starts].repeat(lengths)
+        is_free = self.is_reached & ~self.is_held & (largest != np.arange(len(largest)))
+        free = np.flatnonzero(is_free & is_measured)
+        # An entry at zero has no size of its own to go by, and takes that of 1% of its row.
+        multipliers, identity = self.multipliers[free], sparse.eye_array(values, format="csr")
+        instead = 0.01 * self.totals[free] / multipliers
+        sizes = np.where(self.is_zero[free], instead, self.entries[free])
+        units = np.sqrt(sizes / multipliers)
+        moves = identity[free] - self.space.directed * identity[largest[free]]
+        return sparse.diags_array(units) @ moves, _STEP * sizes / units
+
+    def trials(self, variances: Floats, design_effect: float) -> Floats:
+        """How many complete rows would pin each entry down as well."""
+        # A share p of n trials has the variance p(1 − p) / n, and its odds e have e(1 + e)² / n.
+        entries, has_prior = self.entries, self.space.pseudo_counts > 0
+        of_one = entries * (1 - entries if self.space.directed else (1 + entries) ** 2)
+        # With none of n trials, the log-likelihood falls by n for each unit that the share rises.
+        fall = self.multipliers - np.where(has_prior, 0, self.gradient)
+        with np.errstate(all="ignore"):
+            trials = np.where(variances > 0, of_one / variances, np.inf)
+            trials = np.where(self.is_held, fall / design_effect, trials)
+            of_the_zeros = 1 / self.rows.row_totals(np.where(self.is_zero, 1 / trials, 0))
+        return np.where(self.is_one, of_the_zeros, trials)
+
+
+def _sandwich(root: Floats, spreads: Sequence[Any]) -> tuple[Floats, float]:
+    """The root of H⁻¹VH⁻¹, from those of H⁻¹ and of the parts of V; and the mean design effect."""
+    parts = [spread @ root for spread in spreads]
+    effects, turn = np.linalg.eigh(sum(part.T @ part for part in parts))
+    return root @ turn * np.sqrt(effects.clip(0)), max(effects.mean(), 1)
 
 
 def _coefficient_directions(
@@ -147,10 +173,10 @@ def _coefficient_directions(
         for line, positions in enumerate(regression.bound.positions.reshape(len(sizes), -1)):
             is_kept = sizes[line] > LEAST_INFORMATION
             blocks.append(axes[line, is_kept] / np.sqrt(sizes[line, is_kept, None]))
+            # Any other numbers will do along the rest, so long as they are moderate.
             loose = axes[line, ~is_kept]
-            elsewhere[positions] += (
-                np.sqrt(2 + np.arange(len(loose))) - loose @ values[positions]
-            ) @ loose
+            shifts = np.sqrt(2 + np.arange(len(loose))) - loose @ values[positions]
+            elsewhere[positions] += shifts @ loose
     before = np.zeros((0, len(values) - sum(block.shape[1] for block in blocks)))
     return sparse.csr_array(sparse.block_diag([before, *blocks])), elsewhere
 
@@ -165,10 +191,6 @@ def _information(values: Floats, slopes: Slopes, directions: Any, steps: Floats)
             change[:] = directions @ (4 * near - far - 3 * here) / (2 * step)
             advance()
     return -(changes + changes.T) / 2
-
-
-def each_of(directions: Any) -> Iterator[Floats]:
-    return (directions[[at]].toarray()[0] for at in range(directions.shape[0]))
 
 
 def _check_size(parameters: int, values: int, cost: float, budget: Budget) -> None:

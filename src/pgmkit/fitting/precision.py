@@ -12,16 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from pgmkit.core.arrays import Floats
+from pgmkit.core.arrays import Bools, Floats
 from pgmkit.core.cached import cached
 from pgmkit.core.memory import check_memory
 from pgmkit.core.rows import Cases
 from pgmkit.errors import TooLargeError
 from pgmkit.fitting.ascent import Stopping
-from pgmkit.fitting.covariance import Covariance
+from pgmkit.fitting.covariance import Covariance, each_of
 from pgmkit.fitting.digest import digest_of
 from pgmkit.fitting.em import EM
-from pgmkit.fitting.information import each_of, gains_of, measure_covariance
+from pgmkit.fitting.information import gains_of, measure_covariance
 from pgmkit.fitting.markov import Potentials
 from pgmkit.fitting.starts import MAX_ITERATIONS, TOLERANCE
 from pgmkit.problem.dataset import Dataset
@@ -60,8 +60,7 @@ class Peak:
 
     @cached
     def digest(self) -> float:
-        problem = self.problem
-        return math.nan if self.cases is None else digest_of(problem, self.cases)
+        return math.nan if self.cases is None else digest_of(self.problem, self.cases)
 
     @cached
     def _covariance(self) -> Covariance | str:
@@ -74,12 +73,12 @@ class Peak:
             of_the_data = self._without_the_prior()
         except TooLargeError as error:
             return str(error)
-        names = "is_unknown", "flat", "is_singular"
-        found = {name: getattr(of_the_data, name) for name in names}
         return replace(
             of_the_fit,
+            is_unknown=of_the_data.is_unknown,
+            flat=of_the_data.flat,
             elsewhere=self.values + (of_the_data.elsewhere - of_the_data.values),
-            **found,
+            is_singular=of_the_data.is_singular,
         )
 
     def _without_the_prior(self) -> Covariance:
@@ -99,38 +98,42 @@ class Peak:
         return self._measured(space, method.maximise(self.values, stopping).entries, 0)
 
     def _measured(self, space: ParameterSpace, values: Floats, pseudo_rows: float) -> Covariance:
+        """The tables of given nodes are no parameters, but they have errors too."""
         model, budget, sample = space.specification, self.problem.budget, self.sample
-        # The tables of given nodes are no parameters, but they have errors too.
         is_aside = space.is_given & ~model.entries_of(model.fixed) & space.directed
+        whole = replace(space, is_free=space.is_free | is_aside)
+        # No row of a survey's is multinomial, so there the given nodes are modelled like the rest.
         is_counted = (is_aside | self.is_closed) & (sample is None)
-        counts = (self.counts + space.pseudo_counts) * is_counted
-        padding = 0, len(values) - len(counts)
-        of_counts = np.pad(
-            [gains_of(counts, values[: len(counts)]), space.tables.row_totals(counts)],
-            [(0, 0), padding],
-        )
-        with_aside = replace(space, is_free=space.is_free | is_aside)
-        if self.is_closed and sample is None:
-            return measure_covariance(
-                with_aside, values, lambda _: tuple(of_counts), 0, budget, True
-            )
         if sample and space.directed:
-            space = replace(with_aside, specification=replace(model, given=()))
+            space = replace(whole, specification=replace(model, given=()))
+        of_counts = self._slopes_of_counts(space, values, is_counted)
+        if self.is_closed and sample is None:
+            return measure_covariance(whole, values, lambda _: tuple(of_counts), 0, budget, True)
         method = self._method(space, pseudo_rows)
         found = measure_covariance(
-            with_aside,
+            whole,
             values,
-            lambda moved: tuple(of_counts + method.slopes(moved)),
-            method.cost,
-            budget,
-            is_counted,
-            method.expectations(values),
-            partial(_spread, method.data, sample, values) if sample else None,
+            slopes=lambda moved: tuple(of_counts + method.slopes(moved)),
+            cost=method.cost,
+            budget=budget,
+            is_counted=is_counted,
+            regressions=method.expectations(values),
+            spread=partial(_spread, method.data, sample, values) if sample else None,
         )
         if isinstance(method, Potentials):
             # Overlapping potentials have flat directions whatever the data.
             found = replace(found, is_singular=found.rank < method.rank_at(values))
         return replace(found, degrees_of_freedom=sample.degrees_of_freedom) if sample else found
+
+    def _slopes_of_counts(self, space: ParameterSpace, values: Floats, is_counted: Bools) -> Floats:
+        """The gradient and the multipliers of the rows that their counts stand for."""
+        counts, slopes = (
+            (self.counts + space.pseudo_counts) * is_counted,
+            np.zeros((2, len(values))),
+        )
+        slopes[0, : len(counts)] = gains_of(counts, values[: len(counts)])
+        slopes[1, : len(counts)] = space.tables.row_totals(counts)
+        return slopes
 
     @property
     def _weighted(self) -> Cases:
@@ -155,12 +158,8 @@ def _spread(
     """(cluster, direction): how far each cluster's part of the gradient is from what is usual."""
     needed = 24 * len(sample.strata) * len(steps)
     check_memory(needed, problem.budget.memory, "A survey's covariance", " in fit_network")
-    here = problem.scores(problem.entries(values))
-    return np.transpose(
-        [
-            sample.deviations(
-                (problem.scores(problem.entries(values + step * direction)) - here) / step
-            )
-            for direction, step in zip(each_of(directions), steps, strict=True)
-        ]
-    )
+    here, deviations = problem.scores(problem.entries(values)), []
+    for direction, step in zip(each_of(directions), steps, strict=True):
+        there = problem.scores(problem.entries(values + step * direction))
+        deviations.append(sample.deviations((there - here) / step))
+    return np.transpose(deviations)

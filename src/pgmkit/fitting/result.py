@@ -75,9 +75,8 @@ class NetworkFit(Versioned):
     _estimated_zeros: Bools
     _budget: Budget
     _peak: Peak | None
-    _weight_of_a_row: float = (
-        1  # on average, where the weights were no counts and were left as given
-    )
+    # On average, where the weights were no counts and were left as given.
+    _weight_of_a_row: float = 1
 
     @staticmethod
     def _upgrade(state: dict[str, Any], version: int) -> dict[str, Any]:
@@ -92,6 +91,10 @@ class NetworkFit(Versioned):
         return self._space.specification
 
     @property
+    def _covariates(self) -> list[Any]:
+        return list(dict.fromkeys(n for own in self._model.regressions for n in own.covariates))
+
+    @property
     def aic(self) -> float:
         """−2 × log-likelihood + 2 × parameters. Lower is better."""
         return -2 * self.log_likelihood / self._weight_of_a_row + 2 * self.parameters
@@ -99,9 +102,8 @@ class NetworkFit(Versioned):
     @property
     def bic(self) -> float:
         """−2 × log-likelihood + parameters × ln(rows). Lower is better."""
-        return -2 * self.log_likelihood / self._weight_of_a_row + self.parameters * math.log(
-            self.rows
-        )
+        penalty = self.parameters * math.log(self.rows)
+        return -2 * self.log_likelihood / self._weight_of_a_row + penalty
 
     @property
     def is_identified(self) -> bool:
@@ -143,10 +145,8 @@ class NetworkFit(Versioned):
         Cost: two passes over the distinct rows for each parameter, once for each fit. Reference:
         Efron and Hinkley (1978).
         """
-        prob, needed = (
-            probability(prob, "prob"),
-            bytes_of_entry_table(self._model.model(self._values)),
-        )
+        prob = probability(prob, "prob")
+        needed = bytes_of_entry_table(self._model.model(self._values))
         check_memory(needed, self._budget.memory, "The summary")
         return summaries.entry_summary(self._solved.covariance, self._values, prob)
 
@@ -163,7 +163,8 @@ class NetworkFit(Versioned):
         DataFrame
             variable, given (the parents' states), state, term, estimate, se, lower, upper and p.
             For a rate, given ends in its origin and state is its destination. The last four are NaN
-            for a coefficient that the data do not determine.
+            for a coefficient that the data do not determine. A ``Normal``'s intervals and p are
+            those of least squares, by t and χ², on as many cases as its sd is worth.
 
         Examples
         --------
@@ -200,7 +201,8 @@ class NetworkFit(Versioned):
         -------
         DataFrame
             estimate, se, lower and upper, with a line for each number. The interval stays in the
-            function's range. What depends on an undetermined parameter gets NaN.
+            function's range. What depends on an undetermined parameter gets NaN. An entry at zero
+            adds to the error, by how far it could rise.
 
         Examples
         --------
@@ -216,6 +218,8 @@ class NetworkFit(Versioned):
         Cost: that of ``summary``, a call for each parameter, and up to two for each number.
         Reference: Oehlert, "A note on the delta method" (1992).
         """
+        if not callable(function):
+            raise InvalidDataError("estimate takes a function of a fit, such as lambda fit: ...")
         covariance, prob = self._solved.covariance, probability(prob, "prob")
         return estimates.estimate(covariance, lambda at: function(replace(self, _values=at)), prob)
 
@@ -242,7 +246,8 @@ class NetworkFit(Versioned):
 
         Cost: the size of the tables.
         """
-        entries = chains.entries_at(self._space, self._values, dict(covariates), needs_all=True)
+        at = chains.read_at(covariates, self._covariates, "covariate")
+        entries = chains.entries_at(self._space, self._values, at, needs_all=True)
         return self._model.network(entries, self._estimated_zeros)
 
     def chain(self, name: Any, at: Mapping[Any, Any] | None = None) -> chains.Chain:
@@ -269,9 +274,9 @@ class NetworkFit(Versioned):
 
         Cost: the cube of the number of states. Reference: Norris, Markov Chains (1997).
         """
-        return chains.chain_of(
-            self._space, self._values, name, dict({} if at is None else at), self._budget
-        )
+        known = [*self._covariates, *self._model.names]
+        at = chains.read_at({} if at is None else at, known, "covariate or node")
+        return chains.chain_of(self._space, self._values, name, at, self._budget)
 
     def predict_proba(
         self, frame: Any, variables: Any, *, filtered: bool = False, errors: str = "raise"

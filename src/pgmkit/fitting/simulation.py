@@ -21,7 +21,7 @@ from pgmkit.problem.specification import Specification
 
 def simulate(predictor: Predictor, frame: Frame, rng: np.random.Generator) -> pd.DataFrame:
     model = predictor.model
-    if any(regression.signs_of_exact for regression in model.regressions):
+    if any(form.is_exact(model.node_states[at]).any() for at, form in model.forms.items()):
         raise InvalidModelError(
             "With exact states the times are outcomes, so no new data can have this frame's. Fit "
             "without exact to simulate visits at fixed times."

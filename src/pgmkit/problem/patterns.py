@@ -4,243 +4,141 @@ Each name with a form gets one more column of codes for each of its tables: its 
 equal rows still merge. The steps that do not read the table all have the last pattern, a blank one.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pgmkit.adapters.formulas import covariates_of, fit_design
 from pgmkit.adapters.frames import Column, Frame
-from pgmkit.core.arrays import EMPTY, Bools, Floats, Ints
-from pgmkit.core.labels import Label, suggestion
-from pgmkit.core.model import spread
+from pgmkit.core.arrays import Floats
+from pgmkit.core.labels import Label
+from pgmkit.core.memory import check_memory
 from pgmkit.core.rows import Rows
 from pgmkit.core.states import is_missing
-from pgmkit.errors import InvalidDataError, InvalidModelError, UnknownVariableError
-from pgmkit.problem.constants import carried, is_constant
-from pgmkit.problem.dataset import Part, informative
+from pgmkit.errors import InvalidDataError, PgmkitError
+from pgmkit.problem.dataset import Part
+from pgmkit.problem.exact_states import entries_to_exact, signs_of_exact
+from pgmkit.problem.readings import Readings, read_table
 from pgmkit.problem.regression import Patterns, Regression
 from pgmkit.problem.specification import Specification
 
 
-class _Readings(NamedTuple):
-    """The steps at which one table is read, those of each of its names end to end."""
-
-    steps: dict[Label, Ints]
-    covariates: dict[Label, Column]
-    values: Floats
-    steady: list[Label]
-
-
-def fit_regressions(model: Specification, frame: Frame, part: Part) -> tuple[Specification, Part]:
+def fit_regressions(
+    model: Specification, frame: Frame, part: Part, limit: float = math.inf
+) -> tuple[Specification, Part]:
     """What the first frame decides: each design, and the scale of the values."""
-    regressions, designs_by_step, first = [], [], model.tables.size
+    regressions, first, needed = [], model.tables.size, 0.0
     for factors in filter(lambda factors: factors[0] in model.forms, model.tables.factors_of):
-        form, factor = model.forms[factors[0]], factors[0]
-        name, formulas = (
-            model.name_of(factor),
-            np.array(form.formulas(model.node_states[factor]), object),
-        )
-        distinct = list(dict.fromkeys(text for text in formulas.flat if text is not None))
-        needed = list(dict.fromkeys(name for text in distinct for name in covariates_of(text)))
-        readings = _read(model, frame, part, factors, needed, None, ())
-        if not len(readings.values):
-            raise InvalidDataError(
-                f"No row reads the table of {model.nodes[factor]!r}, so it has no fit."
+        with _naming(title_of(model, factors[0])):
+            regression, readings, design = _fit_regression(
+                model, frame, part, factors, first, limit
             )
-        designs, matrices = zip(
-            *(fit_design(t, readings.covariates, len(readings.values)) for t in distinct),
-            strict=True,
-        )
-        formula_of_term = np.array([d.formula for d in designs for _ in d.terms], object)
-        shape = [
-            *model.tables.positions[factor].shape[:-1],
-            formulas.shape[-1],
-            len(formula_of_term),
-        ]
-        has_term = np.broadcast_to(formulas[..., None] == formula_of_term, shape).copy()
-        size = readings.values.mean() if form.is_in_continuous_time else readings.values.std()
-        is_one_of_two = sum(v in model.forms and v not in factors for v in model.copies[name]) or (
-            len(factors) < model.slices and not form.is_in_continuous_time
-        )
-        title, signs = (
-            model.nodes[factor] if is_one_of_two else name,
-            _signs_of_exact(model, factor),
-        )
-        regressions.append(
-            Regression(
-                form,
-                title,
-                factors,
-                designs,
-                has_term,
-                first,
-                float(size) or 1.0,
-                readings.steady,
-                signs,
-            )
-        )
-        designs_by_step.append((readings, np.hstack(matrices)))
-        first += has_term.size
-    model = replace(model, regressions=regressions)
-    return model, _with_patterns(model, part, designs_by_step)
+        part = _with_patterns(model, part, regression, readings, design)
+        regressions.append(regression)
+        first += regression.has_term.size
+        needed += regression.bytes_for(part.patterns[-1])
+    count = sum(len(patterns.values) for patterns in part.patterns)
+    work = f"Fitting cpds to {count:,} distinct covariates, measurements and intervals"
+    check_memory(needed, limit, work, ", or round them so that they repeat")
+    return replace(model, regressions=regressions), part
 
 
 def read_patterns(model: Specification, frame: Frame, part: Part, asked: Collection[Label]) -> Part:
     """For any later frame. The covariates of the nodes ``asked`` are read in all of its rows."""
-    designs_by_step = []
     for own in model.regressions:
-        readings = _read(model, frame, part, own.factors, own.covariates, own.steady, asked)
-        matrices = [
-            design.matrix(readings.covariates, len(readings.values)) for design in own.designs
-        ]
-        designs_by_step.append((readings, np.hstack(matrices)))
-    return _with_patterns(model, part, designs_by_step)
+        with _naming(own.title):
+            readings = read_table(
+                model, frame, part, own.factors, own.covariates, own.steady, asked
+            )
+            design = own.design_matrix(readings.covariates, len(readings.values))
+        part = _with_patterns(model, part, own, readings, design)
+    return part
 
 
-def pattern_at(model: Specification, regression: Regression, at: Mapping[Any, Any]) -> Patterns:
+def pattern_at(regression: Regression, at: Mapping[Any, Any]) -> Patterns:
     """At one value of each covariate, and one unit of time."""
-    if missing := [name for name in regression.covariates if is_missing(at.get(name))]:
-        raise InvalidDataError(
-            f"The table of {regression.title!r} depends on the covariate {missing[0]!r}, which "
-            f"needs a value. Pass {{{missing[0]!r}: value}} to network_at, or to chain as at=."
-        )
-    columns = {
-        name: Column(name, np.zeros(1, int), [at[name]], False, pd.RangeIndex(1))
-        for name in regression.covariates
-    }
-    design = np.hstack([design.matrix(columns, 1) for design in regression.designs])
-    return Patterns(design, np.ones(1), np.zeros((1, 1), bool))
-
-
-def _read(
-    model: Specification,
-    frame: Frame,
-    part: Part,
-    factors: Any,
-    covariates: list[Any],
-    steady: Collection[Label] | None,
-    asked: Collection[Label],
-) -> _Readings:
-    cases, origin, form = part.cases, part.origin, model.forms[factors[0]]
-    is_later, is_a_row = np.ones(len(cases.codes), bool), np.zeros(len(cases.codes), bool)
-    is_later[np.cumsum(cases.lengths) - cases.lengths], is_a_row[origin.steps] = False, True
-    counts = (
-        np.full(len(is_later), True)
-        if asked
-        else informative(model, cases).weights.repeat(cases.lengths) > 0
-    )
-    causes = {model.name_of(parent) for parents in model.parents for parent in parents}
-    steps, values = {}, []
-    for name in dict.fromkeys(map(model.name_of, factors)):
-        is_read = np.isin(
-            is_later, [v >= len(model.names) for v in model.copies[name] if v in factors]
-        )
-        if name not in causes:  # an empty leaf sums to 1 whatever its table
-            is_read &= (cases.codes[:, model.names.index(name)] >= 0) | (is_a_row & (name in asked))
-        steps[name], by_step = np.flatnonzero(is_read & counts), np.zeros(len(is_read))
-        if form.is_in_continuous_time:
-            by_step[1:] = np.diff(origin.times)  # type: ignore[union-attr]
-        elif form.is_numeric:
-            by_step[origin.steps] = frame.column(name).numbers() if frame.has(name) else np.nan
-        values.append(by_step[steps[name]])
-        if fault := form.check(values[-1]):
-            raise InvalidDataError(f"{name!r} is a {type(form).__name__}, so it must hold {fault}.")
-    # In continuous time, the covariates are those of the interval's start.
-    sources = np.concatenate(list(steps.values())) - form.is_in_continuous_time
-    readings = _Readings(steps, {}, np.concatenate(values), [])
-    for name in covariates:
-        column = _covariate(model, frame, name)
-        codes = np.full(len(is_later), EMPTY, column.codes.dtype)
-        codes[origin.steps] = column.codes
-        if is_constant(codes, cases.lengths) if steady is None else name in steady:
-            codes = carried(codes, cases.lengths)
-            readings.steady.append(name)
-        if (is_empty := codes[sources] == EMPTY).any():
+    columns: dict[Label, Column] = {}
+    for name in regression.covariates:
+        if is_missing(at.get(name)):
             raise InvalidDataError(
-                f"The covariate {name!r} is empty at {is_empty.sum():,} of the rows or steps that "
-                f"{model.nodes[factors[0]]!r} reads. The first is "
-                f"{origin.name(int(sources[is_empty.argmax()]))}. Fill them in, or drop the cases."
+                f"The table of {regression.title!r} depends on the covariate {name!r}, which "
+                f"needs a value. Pass {{{name!r}: value}} to network_at, or to chain as at=."
             )
-        rows = np.maximum(np.cumsum(is_a_row)[sources] - 1, 0)
-        index = frame.index.take(np.argsort(np.arange(len(is_later))[origin.steps])[rows])
-        readings.covariates[name] = column._replace(codes=codes[sources], index=index)
-    return readings
+        columns[name] = Column(name, np.zeros(1, int), [at[name]], False, pd.RangeIndex(1))
+    return Patterns(regression.design_matrix(columns, 1), np.ones(1), np.zeros((1, 1), bool))
 
 
-def _covariate(model: Specification, frame: Frame, name: Label) -> Column:
-    if name in model.names:
-        raise InvalidModelError(
-            f"{name!r} is a node, so it cannot be in a formula. Draw an arrow from it, which gives "
-            "each of its states its own coefficients; or take it out of the graph."
-        )
-    if not frame.has(name):
-        hint = suggestion(name, frame.names)
-        raise UnknownVariableError(f"The data have no column for the covariate {name!r}.{hint}")
-    return frame.column(name).without_blanks()
+def title_of(model: Specification, factor: int) -> Label:
+    """The bare name, if as a key of ``cpds`` it would mean this table and no other."""
+    name, table_of = model.name_of(factor), model.tables.table_of
+    copies = [v for v in model.copies[name] if table_of[v] != table_of[factor]]
+    if model.forms[factor].is_in_continuous_time:
+        copies = [v for v in copies if v in model.forms]
+    return model.nodes[factor] if copies else name
 
 
-def _signs_of_exact(model: Specification, factor: int) -> dict[Label, Ints]:
-    """The node's own exact states, and the states of its children that no other state can give."""
-    form: Any = model.forms[factor]
-    if not (form.is_in_continuous_time and (exact := form.exact_codes(model.node_states[factor]))):
-        return {}
-    is_other, signs = (
-        ~np.isin(range(model.tables.cards[factor]), exact),
-        {model.name_of(factor): np.array(exact)},
+@contextmanager
+def _naming(title: Label) -> Iterator[None]:
+    try:
+        yield
+    except PgmkitError as error:
+        raise type(error)(f"In the table of {title!r}: {error}") from None
+
+
+def _fit_regression(
+    model: Specification, frame: Frame, part: Part, factors: Sequence[int], first: int, limit: float
+) -> tuple[Regression, Readings, Floats]:
+    """Also the design's row for each reading."""
+    factor, form = factors[0], model.forms[factors[0]]
+    formulas = np.array(form.formulas(model.node_states[factor]), object)
+    distinct = [text for text in dict.fromkeys(formulas.flat) if text is not None]
+    covariates = dict.fromkeys(name for text in distinct for name in covariates_of(text))
+    readings = read_table(model, frame, part, factors, covariates)
+    if not (count := len(readings.values)):
+        raise InvalidDataError("No row reads it, so it has no fit. Take it out of cpds.")
+    fitted = [fit_design(text, readings.covariates, count, limit) for text in distinct]
+    designs, matrices = zip(*fitted, strict=True)
+    formula_of_term = np.array([own.formula for own in designs for _ in own.terms], object)
+    has_term = formulas[..., None] == formula_of_term
+    parents = model.tables.positions[factor].shape[:-1]
+    scale = readings.values.mean() if form.is_in_continuous_time else readings.values.std()
+    regression = Regression(
+        form=form,
+        title=title_of(model, factor),
+        factors=factors,
+        designs=designs,
+        has_term=np.broadcast_to(has_term, parents + has_term.shape[-2:]).copy(),
+        first=first,
+        scale=float(scale) or 1.0,
+        steady=readings.steady,
+        signs_of_exact={factor: signs_of_exact(model, factor) for factor in factors},
     )
-    for child in filter(lambda child: factor in model.parents[child], model.supplied):
-        zeros = (
-            model.supplied_table(child) == 0 if child in model.fixed else model.binding_zeros(child)
-        )
-        if zeros is not None:
-            by_others = ~zeros & spread(is_other, [factor], model.scopes[child])
-            signs[model.name_of(child)] = np.flatnonzero(
-                ~by_others.reshape(-1, zeros.shape[-1]).any(axis=0)
-            )
-    if not any(len(codes) and name not in model.hidden for name, codes in signs.items()):
-        raise InvalidModelError(
-            f"Nothing shows when the hidden {model.name_of(factor)!r} enters an exact state. Pass "
-            "a model in which a child has a state that only it can give, or give the node a column."
-        )
-    return signs
+    return regression, readings, np.hstack(matrices)
 
 
-def _with_patterns(model: Specification, part: Part, found: list[tuple[_Readings, Floats]]) -> Part:
-    cases, columns, all_patterns = part.cases, [], []
-    for regression, (readings, design) in zip(model.regressions, found, strict=True):
-        is_entry = np.concatenate(list(_entries_to_exact(model, regression, part, readings)))
-        keys = np.array([pd.factorize(key)[0] for key in (*design.T, readings.values, is_entry)])
-        _, firsts, numbers = Rows(keys.T, np.ones(len(design))).distinct()
-        ends = np.cumsum([len(steps) for steps in readings.steps.values()])
-        for steps, own in zip(readings.steps.values(), np.split(numbers, ends[:-1]), strict=True):
-            columns.append(np.full(len(cases.codes), len(firsts), np.int32))
-            columns[-1][steps] = own
-        form: Any = regression.form
-        states = model.node_states[regression.factors[0]]
-        is_exact = np.isin(range(len(states)), form.exact_codes(states) if is_entry.any() else ())
-        all_patterns.append(
-            Patterns(
-                np.vstack([design[firsts], np.zeros(design.shape[1])]),
-                np.append(readings.values[firsts], np.nan if form.is_numeric else 0),
-                np.append(is_entry[firsts], False)[:, None] & is_exact,
-            )
-        )
-    codes = np.vstack([cases.codes.T, *columns]).T
-    return part._replace(cases=cases._replace(codes=codes), patterns=all_patterns)
-
-
-def _entries_to_exact(
-    model: Specification, regression: Regression, part: Part, readings: _Readings
-) -> Iterator[Bools]:
-    """Whether each step that is read is the first of its sequence to show an exact state."""
-    cases, shows = part.cases, np.zeros(len(part.cases.codes), bool)
-    for name, codes in regression.signs_of_exact.items():
-        shows |= np.isin(cases.codes[:, model.names.index(name)], codes)
-    so_far = np.concatenate([[0], shows.cumsum()])
-    is_first = (
-        so_far[1:] - so_far[np.cumsum(cases.lengths) - cases.lengths].repeat(cases.lengths) == 1
+def _with_patterns(
+    model: Specification, part: Part, regression: Regression, readings: Readings, design: Floats
+) -> Part:
+    cases, form = part.cases, regression.form
+    signs = {model.name_of(factor): own for factor, own in regression.signs_of_exact.items()}
+    is_entry = np.concatenate(
+        [entries_to_exact(model, signs[name], cases)[own] for name, own in readings.steps.items()]
     )
-    return ((shows & is_first)[steps] for steps in readings.steps.values())
+    keys = np.array([pd.factorize(key)[0] for key in (*design.T, readings.values, is_entry)])
+    _, firsts, numbers = Rows(keys.T, np.ones(len(design))).distinct()
+    columns = np.full((len(readings.steps), len(cases.codes)), len(firsts), np.int32)
+    for column, steps in zip(columns, readings.steps.values(), strict=True):
+        column[steps], numbers = np.split(numbers, [len(steps)])
+    is_exact = form.is_exact(model.node_states[regression.factors[0]])
+    patterns = Patterns(
+        np.vstack([design[firsts], np.zeros(design.shape[1])]),
+        np.append(readings.values[firsts], np.nan if form.is_numeric else 0),
+        np.append(is_entry[firsts], False)[:, None] & is_exact,
+    )
+    codes = np.vstack([cases.codes.T, columns]).T
+    return part._replace(cases=cases._replace(codes=codes), patterns=[*part.patterns, patterns])

@@ -15,10 +15,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmkit.adapters.formulas import Design
+from pgmkit.adapters.frames import Column
 from pgmkit.core.arrays import Bools, Floats, Ints
 from pgmkit.core.cached import WithoutCaches, cached
 from pgmkit.core.labels import Label
 from pgmkit.cpds.form import Form, Inputs
+
+_COPIES_OF_A_TABLE, _COPIES_OF_INFORMATION = 20, 5
 
 
 class Patterns(NamedTuple):
@@ -41,11 +44,11 @@ class Regression(WithoutCaches):
     first: int  # where the coefficients start among the values
     scale: float
     steady: Sequence[Label]  # the covariates that are constant in every sequence
-    signs_of_exact: Mapping[Label, Ints]  # by column, the states that show an exact one
+    signs_of_exact: Mapping[int, Mapping[Label, Ints]]  # by factor and column, what shows them
 
     @property
     def covariates(self) -> list[Label]:
-        return list(dict.fromkeys(name for design in self.designs for name in design.levels))
+        return list(dict.fromkeys(name for design in self.designs for name in design.kinds))
 
     @cached
     def terms(self) -> list[str]:
@@ -54,6 +57,15 @@ class Regression(WithoutCaches):
     @cached
     def positions(self) -> Ints:
         return self.first + np.arange(self.has_term.size).reshape(self.has_term.shape)
+
+    def design_matrix(self, covariates: Mapping[Label, Column], rows: int) -> Floats:
+        return np.hstack([design.matrix(covariates, rows) for design in self.designs])
+
+    def bytes_for(self, patterns: Patterns) -> float:
+        """The most that a fit holds at once for the tables, their counts and their information."""
+        *parents, predictors, terms = self.has_term.shape
+        copies = _COPIES_OF_A_TABLE + _COPIES_OF_INFORMATION * predictors
+        return 8 * len(patterns.values) * (copies * math.prod(parents) * predictors + 4 * terms)
 
     def is_used(self, support: Bools) -> Bools:
         """By coefficient, under the zeros of the node's table."""
