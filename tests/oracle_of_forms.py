@@ -82,7 +82,7 @@ class Study:
         tied = [[node.twin_of, node.name] for node in self.first.values() if node.twin_of]
         options |= {"sequence": "id", "time": "t"} if self.steps > 1 else {}
         options |= {"hidden": self.hidden, "given": self.given, "fixed": self.fixed}
-        return pk.fit_network(model, self.frame, cpds=cpds, tied=tied, weights="w", **options)
+        return pk.fit_network(model, self.frame, cpds=cpds, tied=tied, **{"weights": "w"} | options)
 
 
 def parameters_of(fit):
@@ -262,13 +262,11 @@ def random_grid(study, rng, cases):
                 now[name] = random_value(study.node(name, step), [now, before], rng)
             is_skipped = may_skip and 0 < step < length - 1 and rng.random() < 0.5
             is_row = step < length and not is_skipped
-            seen = {
-                name: value
-                if name in study.given
-                or (is_row and name not in study.hidden and rng.random() < 0.8)
-                else np.nan
-                for name, value in now.items()
-            }
+            seen = {}
+            for name, value in now.items():
+                is_exact = value in getattr(study.node(name, 1).form, "exact", ())
+                is_seen = is_row and name not in study.hidden and (is_exact or rng.random() < 0.8)
+                seen[name] = value if is_seen or name in study.given else np.nan
             rows.append({"id": case, "t": time, "w": weight, "is_row": is_row} | covariates | seen)
             time, before = time + (rng.exponential() + 0.01 if is_continuous else 1), now
     return pd.DataFrame(rows).astype(dict.fromkeys(study.first, float))

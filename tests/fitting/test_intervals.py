@@ -54,6 +54,22 @@ def test_a_boundary_leaves_doubt_and_an_interval_stays_in_range():
     assert found.loc[1, "upper"] < 1 and found.loc[2, "lower"] < found.loc[1, "lower"] - 0.02
 
 
+@pytest.mark.parametrize("positives", [185, 199, 200, 201, 210])
+def test_a_hidden_share_near_zero_is_bounded_by_its_error(positives):
+    """A known test is positive for 20% of the well and 80% of the ill, so its rate gives theirs."""
+    tables = {"ill": [0.5, 0.5], "test": [[0.8, 0.2], [0.2, 0.8]]}
+    model = pk.bayesian_network(tables, parents={"test": "ill"})
+    frame = pd.DataFrame({"test": 1 * (np.arange(1000) < positives)})
+    fit = pk.fit_network(model, frame, hidden=["ill"], fixed="test", restarts=1)
+    bound = (
+        stats.binomtest(max(positives, 200), 1000).proportion_ci(0.94, "wilson").high - 0.2
+    ) / 0.6
+    lines = fit.summary()
+    assert bound < lines.loc["P(ill=1)", "upper"] < 2 * bound
+    assert lines.loc["P(ill=0)", "lower"] == pytest.approx(1 - lines.loc["P(ill=1)", "upper"])
+    assert np.mean([own["ill"] for own in fit.imputations(frame, 30, seed=0)]) < bound
+
+
 def test_only_what_depends_on_the_undetermined_has_no_error():
     unseen = pk.fit_network(EDGE, ROWS, states={"x": [0, 1, 2]}).estimate(chances)
     assert unseen["se"].isna().tolist() == unseen["lower"].isna().tolist() == [False, False, True]
@@ -73,6 +89,32 @@ def test_many_numbers_get_nearly_the_intervals_that_each_would_alone():
         assert many.loc[at].tolist() == pytest.approx(alone.loc[0].tolist(), abs=0.01)
     with pytest.raises(pk.InvalidDataError, match="must return a number"):
         fit.estimate(lambda fit: fit.network)
+
+
+def test_a_frame_of_numbers_keeps_its_labels():
+    fit, rows = pk.fit_network(EDGE, ROWS), pd.DataFrame({"x": [1, 0]}, ["b", "a"])
+    found = fit.estimate(lambda fit: fit.predict_proba(rows, ["y", "x"]).iloc[:, [1, 2, 0]])
+    assert found.loc[[("a", "y", 1), ("b", "y", 1)]].values == pytest.approx(
+        fit.estimate(chances).values, abs=1e-6
+    )
+    assert found.loc["a", "x", 0].tolist() == pytest.approx([1, 0, 1, 1], abs=1e-9)
+
+
+def test_what_is_no_function_of_a_fit():
+    fit = pk.fit_network(EDGE, ROWS)
+    with pytest.raises(pk.InvalidDataError, match="takes a function"):
+        fit.estimate(chances(fit))
+    with pytest.raises(pk.InvalidDataError, match="not None"):
+        fit.estimate(lambda fit: None)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_endless_stay_has_no_error():
+    frame = pd.DataFrame({"t": range(4), "s": list("aaad")})
+    fit = pk.fit_network(nx.DiGraph([(("s", 0), ("s", 1))]), frame, time="t")
+    found = fit.estimate(lambda fit: fit.chain("s").sojourn)
+    assert found["estimate"].tolist() == pytest.approx([3, np.inf])
+    assert found["se"].tolist() == pytest.approx([6**0.5, np.nan], rel=1e-3, nan_ok=True)
 
 
 def clustered(seed=0, clusters=40):
@@ -175,6 +217,16 @@ def test_imputations_carry_the_doubt_of_rare_and_unseen_combinations():
     assert shares.std().tolist() == pytest.approx([0.12, 0.29, 0.085], rel=0.3)
 
 
+def test_a_markov_network_does_not_impute_an_unseen_combination_without_doubt():
+    frame = pd.DataFrame({"x": [0] * 60 + [1] * 100, "y": [0, 1] * 30 + [None] * 100})
+    with pytest.raises(pk.InvalidModelError, match="equivalent_sample_size"):
+        pk.fit_network(nx.Graph(EDGE), frame).imputations(frame)
+    fit = pk.fit_network(nx.Graph(EDGE), frame, equivalent_sample_size=4)
+    shares = pd.Series([own["y"][60:].mean() for own in fit.imputations(frame, 100, seed=0)])
+    # That is about a flat posterior.
+    assert [shares.mean(), shares.std()] == pytest.approx([0.5, 0.29], abs=0.1)
+
+
 def test_a_row_that_counts_for_several_must_be_repeated():
     fit = pk.fit_network(EDGE, TABLE, weights="n")
     for method in fit.simulate, fit.imputations:
@@ -219,6 +271,18 @@ def test_no_p_where_the_chi_square_does_not_hold():
     ):
         line = pk.compare_fits(fits).loc[1]
         assert np.isnan(line["p"]) and line["df"] > 0 and np.isfinite(line["statistic"])
+
+
+def test_a_table_holds_a_logit_of_its_parent_but_not_of_its_parents_next_value():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"t": range(300), "x": rng.integers(3, size=300)})
+    frame["y"] = rng.random(300) < 0.2 + 0.5 * ((frame["x"] == 1) | (frame["x"].shift() == 1))
+    chain = nx.DiGraph([(("y", 0), ("y", 1))])
+    logit = pk.fit_network(chain, frame, cpds={("y", 1): pk.Logit("x")}, time="t")
+    for step, is_nested in (1, True), (0, False):
+        graph = nx.DiGraph([*chain.edges, (("x", step), ("y", 1))])
+        line = pk.compare_fits([logit, pk.fit_network(graph, frame, given="x", time="t")]).loc[1]
+        assert line["statistic"] > 0 and np.isfinite(line["p"]) == is_nested
 
 
 def test_fits_of_other_data_are_refused():

@@ -46,17 +46,18 @@ class TestOnEachRoute:
         rng = np.random.default_rng(seed)
         study = oracle.random_study(rng, steps)
         fit = study.fit(restarts=1, max_iterations=1)
-        assert fit.log_likelihood == pytest.approx(log_likelihood(study, fit), rel=1e-8)
+        assert fit.log_likelihood == pytest.approx(study.weights @ fit.score_samples(study.frame))
 
-        other = moved(fit, 0.1 * direction(fit, rng))
+        # On so few cases a step may reach rates of millions, which are capped. So it is shortened.
+        is_coefficient = np.arange(len(fit._values)) >= fit._space.tables.size
+        other = moved(fit, 0.1 * direction(fit, rng) - 0.7 * is_coefficient * fit._values)
         parameters, scores = oracle.parameters_of(other)[0], other.score_samples(study.frame)
         assert scores.to_numpy() == pytest.approx(
             oracle.log_likelihoods(study, parameters), abs=1e-7
         )
-        found = other.predict_proba(study.frame, study.discrete)
-        for name in study.discrete:
-            wanted = oracle.beliefs(study, parameters, name)
-            assert found[name].to_numpy() == pytest.approx(wanted, abs=1e-7)
+        if asked := [name for name in study.discrete if name not in study.given]:
+            wanted = np.hstack([oracle.beliefs(study, parameters, name) for name in asked])
+            assert other.predict_proba(study.frame, asked).values == pytest.approx(wanted, abs=1e-7)
 
         change = 1e-5 * direction(other, rng)
         gradient, _ = fit._peak._method(fit._space, 0).slopes(other._values)
@@ -87,7 +88,7 @@ def misread_deaths():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("make", [class_regression, misread_deaths])
-def test_the_covariance_is_the_inverse_of_the_hessian(make):
+def test_the_covariance_is_the_inverse_hessian_or_a_surveys_sandwich(make):
     study = make()
     study.grid = oracle.random_grid(study, np.random.default_rng(0), cases=300)
     fit = study.fit(restarts=2)
@@ -95,24 +96,32 @@ def test_the_covariance_is_the_inverse_of_the_hessian(make):
     # Of a table's row of two possible entries the first is free, and the second takes the rest.
     free = [k for k in peak if k[-1] or (k[-2] == 0 and 0 < peak[k] < 1 and not k[1])]
     assert len(free) == fit.parameters
-    found = fit.covariance.loc[[titles[key] for key in free], [titles[key] for key in free]]
-    steps = 1e-3 * np.sqrt(np.diag(found))
+    lines = [titles[key] for key in free]
+    steps = 1e-3 * np.sqrt(np.diag(fit.covariance.loc[lines, lines]))
 
     def at(*changes):
+        """By case, weighted."""
         parameters = dict(peak)
         for position, sign in changes:
             parameters[key := free[position]] += sign * steps[position]
             if key[-1] is None:
                 parameters[*key[:-2], 1, None] -= sign * steps[position]
-        return study.weights @ oracle.log_likelihoods(study, parameters)
+        return study.weights * oracle.log_likelihoods(study, parameters)
 
-    hessian = np.empty(found.shape)
+    ups, downs = (np.array([at((i, sign)) for i in range(len(free))]) for sign in (1, -1))
+    hessian, here, singly = np.empty((len(free),) * 2), at().sum(), (ups + downs).sum(axis=1)
     for i, j in combinations_with_replacement(range(len(free)), 2):
-        difference = sum(s * t * at((i, s), (j, t)) for s in (1, -1) for t in (1, -1))
-        hessian[i, j] = hessian[j, i] = difference / (4 * steps[i] * steps[j])
-    wanted = np.linalg.inv(-hessian)
-    scales = np.sqrt(np.outer(np.diag(wanted), np.diag(wanted)))
-    assert found.to_numpy() / scales == pytest.approx(wanted / scales, abs=2e-3)
-    assert fit.coefficients()["se"].tolist() == pytest.approx(
-        np.sqrt(np.diag(wanted))[[key[-1] is not None for key in free]], rel=1e-3
-    )
+        jointly = sum(at((i, sign), (j, sign)).sum() for sign in (1, -1))
+        difference = jointly - singly[i] - singly[j] + 2 * here
+        hessian[i, j] = hessian[j, i] = difference / (2 * steps[i] * steps[j])
+    inverse = np.linalg.inv(-hessian)
+    # Clusters of five cases, in one stratum.
+    totals = ((ups - downs) / (2 * steps[:, None])).reshape(len(free), -1, 5).sum(axis=-1)
+    sandwich = inverse @ (totals.shape[1] * np.cov(totals)) @ inverse
+    study.grid["cluster"] = study.grid["id"] // 5
+    surveyed = study.fit(restarts=2, weights=pk.Survey("w", cluster="cluster"))
+    for own, wanted in (fit, inverse), (surveyed, sandwich):
+        errors, found = np.sqrt(np.diag(wanted)), own.covariance.loc[lines, lines].to_numpy()
+        assert np.abs((found - wanted) / np.outer(errors, errors)).max() < 2e-3
+        of_coefficients = errors[[key[-1] is not None for key in free]]
+        assert own.coefficients()["se"].tolist() == pytest.approx(of_coefficients, rel=1e-3)

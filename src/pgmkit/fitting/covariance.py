@@ -96,6 +96,16 @@ class Covariance(WithoutCaches):
         entries /= self.space.tables.row_totals(entries) if self.space.directed else 1
         return values
 
+    @property
+    def can_be_drawn(self) -> bool:
+        """Only a CPD's own row can be drawn from a flat posterior, where the data leave it open."""
+        space = self.space
+        if not space.directed:
+            return not self.is_singular or bool(space.pseudo_counts.any())
+        coefficients = self.measured[:, space.tables.size :].count_nonzero(axis=1) > 0
+        has_ridge = space.specification.hidden and self.rank < len(self.root)
+        return not has_ridge and coefficients.sum() >= space.coefficients
+
     def drawn(self, rng: np.random.Generator) -> Floats:
         """From about their posterior: Jeffreys's for a zero count, and a flat one for no data."""
         axes = self.root.shape[1] + self.directions.shape[0] - len(self.root)

@@ -39,7 +39,8 @@ Spread = Callable[[Any, Floats], Floats]
 
 # As a share of an entry, and as one of a coefficient's error. The differences err by its square,
 # and rounding by 1e-16 over it.
-_STEP, _STEP_OF_A_COEFFICIENT = 1e-4, 1e-3
+_STEP, _STEP_OF_A_COEFFICIENT, _STEP_OFF_ZERO = 1e-4, 1e-3, 1e-6
+_WEAK = 0.75  # a zero is weakly held if its gradient is over this share of its multiplier
 # The share of information below which a direction is flat. On the values, carcinoma and election
 # data, flat directions measured under 1e-8, and all others over 2e-3.
 _FLAT = 1e-6
@@ -67,6 +68,9 @@ def measure_covariance(
     shares, axes = np.linalg.eigh(_information(values, slopes, directions, steps))
     is_flat, design_effect = shares < _FLAT, 1.0
     root, flat = axes[:, ~is_flat] / np.sqrt(shares[~is_flat]), axes[:, is_flat].T @ directions
+    curvatures = np.zeros(size)
+    if space.directed and not is_flat.any():
+        curvatures = peak.curvatures_at_zeros(values, slopes, directions, root)
     if spread and root.size:
         # A prior is no sample, so its own information stands for its spread.
         of_prior = directions[:, :size] * gains_of(np.sqrt(space.pseudo_counts), peak.entries)
@@ -88,7 +92,7 @@ def measure_covariance(
         root,
         row_counts=row_counts,
         errors=np.sqrt(variances),
-        trials=peak.trials(variances, design_effect),
+        trials=peak.trials(variances, curvatures, design_effect),
         on_boundary=peak.is_zero | peak.is_one,
         is_held=peak.is_held,
         is_adrift=is_unknown,
@@ -122,6 +126,9 @@ class _EntriesAtPeak:
         self.is_one = self.is_reached & (self.totals - counts <= least) & space.directed
         is_pressed = self.gradient < 0.999 * self.multipliers
         self.is_held = self.is_zero & (is_pressed | (space.pseudo_counts > 0))
+        starts, lengths = self.rows.row_starts, self.rows.row_lengths
+        ranked = np.lexsort((-self.entries, np.arange(len(starts)).repeat(lengths)))
+        self.largest = ranked[starts].repeat(lengths)  # of the entry's row
 
     def directions(self, is_measured: Any, values: int) -> tuple[Any, Floats]:
         """A sparse one for each parameter, of about a unit of information; and a step along each.
@@ -129,29 +136,50 @@ class _EntriesAtPeak:
         A row's largest entry is no parameter: in a CPD it takes what the others leave, and in a
         potential it stays at 1.
         """
-        starts, lengths = self.rows.row_starts, self.rows.row_lengths
-        ranked = np.lexsort((-self.entries, np.arange(len(starts)).repeat(lengths)))
-        largest = ranked[starts].repeat(lengths)
-        is_free = self.is_reached & ~self.is_held & (largest != np.arange(len(largest)))
+        is_free = self.is_reached & ~self.is_held & (self.largest != np.arange(self.rows.size))
         free = np.flatnonzero(is_free & is_measured)
         # An entry at zero has no size of its own to go by, and takes that of 1% of its row.
         multipliers, identity = self.multipliers[free], sparse.eye_array(values, format="csr")
         instead = 0.01 * self.totals[free] / multipliers
         sizes = np.where(self.is_zero[free], instead, self.entries[free])
         units = np.sqrt(sizes / multipliers)
-        moves = identity[free] - self.space.directed * identity[largest[free]]
+        moves = identity[free] - self.space.directed * identity[self.largest[free]]
         return sparse.diags_array(units) @ moves, _STEP * sizes / units
 
-    def trials(self, variances: Floats, design_effect: float) -> Floats:
-        """How many complete rows would pin each entry down as well."""
-        # A share p of n trials has the variance p(1 − p) / n, and its odds e have e(1 + e)² / n.
+    def curvatures_at_zeros(
+        self, values: Floats, slopes: Slopes, directions: Any, root: Floats
+    ) -> Floats:
+        """The information of each zero that is only weakly held, as the other values follow it."""
+        curvatures, here = np.zeros(self.rows.size), np.subtract(*slopes(values))
+        is_weak = (self.gradient > _WEAK * self.multipliers) & (self.space.pseudo_counts == 0)
+        for at in np.flatnonzero(self.is_held & is_weak):
+            move = np.zeros(len(values))
+            move[[at, self.largest[at]]] = 1, -1
+            change = (np.subtract(*slopes(values + _STEP_OFF_ZERO * move)) - here) / _STEP_OFF_ZERO
+            curvatures[at] = -move @ change - ((directions @ change @ root) ** 2).sum()
+        return curvatures.clip(0)
+
+    def trials(self, variances: Floats, curvatures: Floats, design_effect: float) -> Floats:
+        """How many complete rows would pin each entry down as well.
+
+        A share p of n trials has the variance p(1 − p) / n, and its odds e have e(1 + e)² / n. With
+        none of n trials, the log-likelihood falls by n for each unit that the share rises.
+
+        A hidden state's small share is lost in the noise of the others, so neither holds: its error
+        stays as p nears 0, and its fall vanishes. It then has the trials of a share that was seen
+        once and has that error, which are about 1 / error.
+        """
         entries, has_prior = self.entries, self.space.pseudo_counts > 0
         of_one = entries * (1 - entries if self.space.directed else (1 + entries) ** 2)
-        # With none of n trials, the log-likelihood falls by n for each unit that the share rises.
         fall = self.multipliers - np.where(has_prior, 0, self.gradient)
         with np.errstate(all="ignore"):
             trials = np.where(variances > 0, of_one / variances, np.inf)
             trials = np.where(self.is_held, fall / design_effect, trials)
+            precisions = np.where(self.is_held, curvatures / design_effect, 1 / variances)
+            if_seen_once = np.maximum(entries, 1 - entries) * np.sqrt(precisions)
+            if self.space.directed:
+                is_plain = self.rows.row_totals(self.space.pseudo_counts) == 0
+                trials = np.maximum(trials, np.minimum(if_seen_once, self.totals * is_plain))
             of_the_zeros = 1 / self.rows.row_totals(np.where(self.is_zero, 1 / trials, 0))
         return np.where(self.is_one, of_the_zeros, trials)
 

@@ -468,7 +468,7 @@ class NetworkFit(Versioned):
         )
         page = figures.to_html(index=False)
         if len(self._values) <= _MOST_ENTRIES_SHOWN:
-            estimates = self._model.by_line({"estimate": self._values})[["estimate"]]
+            estimates = summaries.point_estimates(self._space, self._values)
             page += estimates.round(4).to_html(max_rows=60)
         return page
 

@@ -48,12 +48,10 @@ def imputations(
 ) -> list[pd.DataFrame]:
     model, frames = predictor.model, []
     _refuse_counted_rows(model, frame)
-    coefficients = covariance.measured[:, model.tables.size :].count_nonzero(axis=1) > 0
-    has_ridge = model.hidden and model.directed and covariance.rank < len(covariance.root)
-    if has_ridge or coefficients.sum() < covariance.space.coefficients:
+    if not covariance.can_be_drawn:
         raise InvalidModelError(
             "The data do not determine this model, so its parameters cannot be drawn. Use fewer "
-            "hidden states or terms; or, for tables, fit with a prior."
+            "hidden states or terms; or, for tables, fit with an equivalent_sample_size."
         )
     part = predictor.read_whole(frame, completes=True)
     is_empty = part.cases.codes[part.origin.steps] < 0
@@ -85,11 +83,10 @@ def _with_draws(
         elif where[:, at].any():
             column = result.iloc[:, place := frame.names.index(name)]
             if name in numbers:
-                result.isetitem(place, with_numbers(column, where[:, at], numbers[name]))
+                column = with_numbers(column, where[:, at], numbers[name])
             else:
-                result.isetitem(
-                    place, with_states(column, where[:, at], codes[:, at], StateIndex(name, states))
-                )
+                column = with_states(column, where[:, at], codes[:, at], StateIndex(name, states))
+            result.isetitem(place, column)
     return result
 
 

@@ -27,21 +27,35 @@ def entry_summary(covariance: Covariance, values: Floats, prob: float) -> pd.Dat
     )
 
 
+def point_estimates(space: ParameterSpace, values: Floats) -> pd.DataFrame:
+    """Of the entries and then the coefficients. They need no covariance."""
+    lines, combinations = _coefficient_lines(space, len(values))
+    estimates = combinations @ values
+    np.exp(estimates, out=estimates, where=lines["is_log"].to_numpy(bool))
+    entries = space.specification.by_line({"estimate": values})["estimate"]
+    index = entries.index.append(lines.index)
+    return pd.DataFrame({"estimate": np.append(entries, estimates)}, index)
+
+
 def coefficient_summary(covariance: Covariance, values: Floats, prob: float) -> pd.DataFrame:
     """A normal node has the t and χ² intervals of least squares, and any other has Wald's."""
     lines, combinations = _coefficient_lines(covariance.space, len(values))
     is_log, estimates = lines.pop("is_log").to_numpy(bool), combinations @ values
     errors = np.linalg.norm(_loadings(covariance, combinations), axis=1)
-    is_sd, tails = is_log & (lines["term"] == "sd").to_numpy(), np.array([[1 - prob], [1 + prob]]) / 2
+    is_sd, tails = (
+        is_log & (lines["term"] == "sd").to_numpy(),
+        np.array([[1 - prob], [1 + prob]]) / 2,
+    )
     cases, residual = _residual_freedom(lines, np.where(is_sd, errors, np.nan))
     is_normal = np.isfinite(cases) & (covariance.degrees_of_freedom == np.inf)
     # With so many degrees of freedom, Student's t is the normal distribution.
     freedom = np.where(is_normal, residual, min(covariance.degrees_of_freedom, 1e12))
     unbiased = errors * np.sqrt(np.where(is_normal, cases / residual, 1))
-    of_an_sd = np.log(cases / special.chdtri(residual, tails)) / 2
-    reaches = np.where(is_sd & is_normal, of_an_sd, special.stdtrit(freedom, tails) * unbiased)
-    ends = np.vstack([estimates, estimates + reaches])
-    np.exp(ends, out=ends, where=is_log)
+    with np.errstate(divide="ignore", over="ignore"):  # an sd of almost no cases has no upper end
+        of_an_sd = np.log(cases / special.chdtri(residual, tails)) / 2
+        reaches = np.where(is_sd & is_normal, of_an_sd, special.stdtrit(freedom, tails) * unbiased)
+        ends = np.vstack([estimates, estimates + reaches])
+        np.exp(ends, out=ends, where=is_log)
     return lines.assign(
         estimate=ends[0],
         se=errors * np.where(is_log, ends[0], 1),

@@ -22,6 +22,7 @@ from pgmkit.core.labels import Label
 from pgmkit.cpds.form import Form, Inputs
 
 _COPIES_OF_A_TABLE, _COPIES_OF_INFORMATION = 20, 5
+_SMALLEST_ENTRY = 1e-280  # but for 0; a slope is a weight over an entry, and must stay finite
 
 
 class Patterns(NamedTuple):
@@ -108,6 +109,8 @@ class BoundRegression:
         if before is None or not np.array_equal(before, coefficients):
             table = self.form.table(self.eta(coefficients), self.inputs)
             table[self.is_empty] = 0
+            if not self.form.is_numeric:
+                np.maximum(table, _SMALLEST_ENTRY, out=table, where=table > 0)
             self._latest = coefficients.copy(), table
         return table
 

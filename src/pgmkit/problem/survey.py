@@ -12,7 +12,7 @@ from pgmkit.core.labels import Label
 from pgmkit.core.rows import Cases, Rows, stack
 from pgmkit.errors import InvalidDataError
 from pgmkit.problem.counting import Observed
-from pgmkit.problem.dataset import Dataset, observing_steps
+from pgmkit.problem.dataset import Dataset, Part, observing_steps
 from pgmkit.problem.specification import Specification
 from pgmkit.problem.timeline import filled_column
 
@@ -98,26 +98,31 @@ def _is_a_frequency_table(
 
 def _read_design(survey: Survey, frame: Frame, dataset: Dataset) -> tuple[Ints, Ints]:
     """A cluster belongs to the design even if none of its rows observes anything."""
-    cases, origin = dataset.whole[:2]
-    owners = np.arange(len(cases.weights)).repeat(cases.lengths)[origin.steps]
-    units, names = np.array([0 * cases.lengths, np.arange(len(cases.weights))]), list[Label]()
-    for by_case, keyword, name in zip(
-        units, ("strata", "cluster"), (survey.strata, survey.cluster), strict=True
-    ):
-        if name is not None:
-            column = filled_column(frame, name, keyword)
-            by_case[owners], names = column.codes, column.values if keyword == "strata" else names
-            for row in np.flatnonzero(by_case[owners] != column.codes):
-                raise InvalidDataError(
-                    f"The sequence {origin.labels.tolist()[owners[row]]!r} has several values of "
-                    f"{name!r}. A sequence is sampled whole, so give all of its rows its first."
-                )
-    _, firsts, clusters = Rows(units.T, cases.weights).distinct()
-    strata = units[0, firsts]
-    for lone in np.flatnonzero(np.bincount(strata) == 1):
-        where = "The sample" if survey.strata is None else f"The stratum {names[lone]!r}"
+    cases = dataset.whole.cases
+    strata, labels = _by_case(frame, dataset.whole, survey.strata, "strata")
+    units, _ = _by_case(frame, dataset.whole, survey.cluster, "cluster")
+    units = np.arange(len(units)) if survey.cluster is None else units
+    _, firsts, clusters = Rows(np.array([strata, units]).T, cases.weights).distinct()
+    for lone in np.flatnonzero(np.bincount(strata[firsts]) == 1):
+        where = "The sample" if survey.strata is None else f"The stratum {labels[lone]!r}"
         raise InvalidDataError(
             f"{where} has only one cluster, which shows no variance. Merge it with a like stratum, "
             "or name smaller clusters."
         )
-    return clusters[cases.weights > 0], strata
+    return clusters[cases.weights > 0], strata[firsts]
+
+
+def _by_case(frame: Frame, part: Part, name: Label, keyword: str) -> tuple[Ints, list[Label]]:
+    """The codes of a column of the design, and its labels. With no column, all the codes are 0."""
+    codes = np.zeros(len(part.cases.weights), int)
+    if name is None:
+        return codes, []
+    column = filled_column(frame, name, keyword)
+    owners = np.arange(len(codes)).repeat(part.cases.lengths)[part.origin.steps]
+    codes[owners] = column.codes
+    for row in np.flatnonzero(codes[owners] != column.codes):
+        raise InvalidDataError(
+            f"The sequence {part.origin.labels.tolist()[owners[row]]!r} has several values of "
+            f"{name!r}. A sequence is sampled whole, so give all of its rows its first."
+        )
+    return codes, column.values
