@@ -124,9 +124,9 @@ def simulated(trial, count, seed=0):
     return pd.DataFrame({"covered": covered, "bias": scores.mean(), "spread": scores.std()})
 
 
-def report(trial, nominal):
-    seconds, found = timed(simulated, trial, TRIALS)
-    title = f"{trial.__name__}, {TRIALS:,} trials in {seconds:.0f} s"
+def report(trial, nominal, count=TRIALS):
+    seconds, found = timed(simulated, trial, count)
+    title = f"{trial.__name__}, {count:,} trials in {seconds:.0f} s"
     header(title, "Nominal %", "Covered %", "Bias, in errors", "Spread, in errors")
     for name, (covered, bias, spread) in found.iterrows():
         name = name.replace("|", "given")
@@ -134,7 +134,8 @@ def report(trial, nominal):
 
 
 def coefficients():
-    report(class_regression, 94)
+    """Among ten quantities, a thousand trials would often leave one two points off by chance."""
+    report(class_regression, 94, 4 * TRIALS)
 
 
 def queries():

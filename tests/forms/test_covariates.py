@@ -54,7 +54,7 @@ def test_levels_are_named_as_they_are_spelt():
 
 
 def test_a_flag_can_be_held_at_its_mean():
-    frame = PEOPLE.assign(y=AGES % 5 < 2 + PEOPLE["male"] * (AGES % 2))
+    frame = PEOPLE.assign(y=2 + PEOPLE["male"] * (AGES % 2) > AGES % 5)
     fit = pk.fit_network(ALONE, frame, cpds={"y": pk.Logit("male")})
     no, half, yes = (fit.network_at({"male": at}).get_cpds("y").values for at in (0, 0.5, True))
     assert (half[1] / half[0]) ** 2 == pytest.approx(no[1] / no[0] * yes[1] / yes[0])
@@ -106,7 +106,7 @@ def test_an_error_names_the_table_that_it_is_about():
 
 def test_bad_points():
     fit = pk.fit_network(CHAIN, panel(), cpds={("s", 1): pk.Logit("x")}, **LONG)
-    with pytest.raises(pk.UnknownVariableError, match="'s' is no covariate .* has 'x'"):
+    with pytest.raises(pk.UnknownVariableError, match=r"'s' is no covariate .* has 'x'"):
         fit.network_at({"x": 0, "s": 1})
     with pytest.raises(pk.InvalidDataError, match="dict from each covariate"):
         fit.chain("s", 3)
@@ -151,7 +151,7 @@ def test_max_memory_bounds_a_regression(form):
 
     peak_of(None)  # to load the libraries
     needed = peak_of(None)
-    with pytest.raises(pk.TooLargeError, match="8,00. distinct covariates"):
+    with pytest.raises(pk.TooLargeError, match="8,001 distinct covariates"):
         peak_of(needed)
     assert peak_of(3 * needed) < 3 * needed
 

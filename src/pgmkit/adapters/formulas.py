@@ -155,7 +155,7 @@ def _series(column: Column, kind: Kind) -> Any:
     """formulaic would take a number where it fitted a level, and make nonsense of it."""
     if isinstance(kind, type):
         numbers = column.numbers()
-        typed = numbers.clip(-(2**53), 2**53).astype(kind)
+        typed: Any = numbers.clip(-(2**53), 2**53).astype(kind)
         return typed if np.array_equal(typed, numbers) else numbers
     try:
         return pd.Categorical.from_codes(column.encode(StateIndex(column.name, kind)), kind)

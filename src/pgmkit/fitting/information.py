@@ -112,8 +112,8 @@ class _EntriesAtPeak:
     ) -> None:
         self.space, self.rows, size = space, space.tables, space.tables.size
         if not space.directed:  # a potential is like one long row
-            lengths = list(map(math.prod, space.tables.shapes))
-            self.rows = Tables(lengths, [(table,) for table in range(len(lengths))])
+            sizes = list(map(math.prod, space.tables.shapes))
+            self.rows = Tables(sizes, [(table,) for table in range(len(sizes))])
         self.entries, self.gradient = values[:size], gradient[:size]
         self.multipliers = multipliers[:size]
         counts = self.entries * np.where(space.is_free & (self.entries > 0), self.gradient, 0)
