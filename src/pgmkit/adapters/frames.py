@@ -156,8 +156,10 @@ class Frame:
 
     def to_pandas(self) -> pd.DataFrame:
         """A copy of the whole frame."""
-        is_pandas = isinstance(self._source, pd.DataFrame)
-        return self._source.copy() if is_pandas else self._source.to_pandas()
+        if isinstance(self._source, pd.DataFrame):
+            return self._source.copy()
+        # As floats, long whole numbers beside an empty cell would lose digits.
+        return self._source.to_arrow().to_pandas(integer_object_nulls=True)
 
     def column(self, name: Label) -> Column:
         series = self._columns[name]

@@ -89,6 +89,8 @@ def ruled_out(problem: Problem, counts: Floats) -> PgmkitError:
         model.binding_zeros(factor) is not None for factor in model.supplied.keys() - model.fixed
     ):
         advice += "; or pass keep_zeros=False if the model's zeros are only a start"
+        if problem.space.pseudo_counts.any():
+            advice += "; any that the prior or experience= repeats need small values"
     return ImpossibleEvidenceError(f"{error} Correct the data, or {advice}.")
 
 

@@ -100,7 +100,15 @@ class Predictor:
 
         def beliefs_of(part: Part) -> Floats:
             own, targets = self.on(part), tuple(map(model.names.index, asked))
-            log_masses, beliefs = own._scores(part.cases, targets, filtered)
+            modelled = tuple(at for at in targets if model.names[at] not in model.given)
+            log_masses, beliefs = own._scores(part.cases, modelled, filtered)
+            if modelled != targets:  # a given node may be in no table that counts
+                owners = np.array([model.names.index(name) for name, _ in header])
+                cells = part.cases.codes[:, owners]
+                codes = [model.states[name].index(state) for name, state in header]
+                known = np.where(cells < 0, math.nan, cells == codes)
+                known[:, np.isin(owners, modelled)] = beliefs
+                beliefs = known
             is_spoilt = own._impossible_steps(part, log_masses, coerce)
             if part.is_readable is not None:
                 is_spoilt[part.origin.steps] |= ~part.is_readable

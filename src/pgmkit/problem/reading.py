@@ -176,6 +176,8 @@ def _read_columns(
     weights = np.ones(len(frame)) if is_a_node else frame.weights(weights)
     is_dropped = np.zeros(len(frame), bool)
     for name, column in columns.items() if gaps != "keep" else ():
+        if model.is_in_time and name in model.given:
+            continue  # a constant is carried, and check_given refuses any other gap
         known = model.states.get(name, ())
         blanks = [code for code, v in enumerate(column.values) if is_missing(v) and v not in known]
         if blanks or column.codes.min(initial=0) == EMPTY:
