@@ -25,6 +25,7 @@ from pgmkit.problem.dataset import Dataset, Part
 from pgmkit.problem.problem import Problem, VaryingTable
 from pgmkit.problem.space import ParameterSpace
 from pgmkit.problem.specification import Specification
+from pgmkit.problem.timeline import Timeline
 
 GRADIENTS = 10_000  # in a short run of NUTS
 _ROW_TOLERANCE = 1e-5  # as in PyMC's own Categorical
@@ -166,6 +167,7 @@ def observe_rows(
     ``expressions`` replace some of the ``tables``, both by factor, and may have an axis of rows in
     front. ``measured`` pairs variables with log densities (row, state).
     """
+    part = _in_order_of_rows(part)
     cases, origin, rows = part.cases, part.origin, len(part.origin.rows)
     held = _BYTES_PER_CELL * cases.codes.size + _BYTES_PER_ROW * rows
     check_memory(held, budget.memory, f"A likelihood of {rows:,} rows")
@@ -206,3 +208,17 @@ def observe_rows(
     columns = tuple(map(model.names.index, shown))
     codes = cases.codes[origin.steps][:, list(columns)].astype(np.int64, order="C")
     return add_observed_rows(name, shaped, ObservedRows(problem, columns), codes, coords)
+
+
+def _in_order_of_rows(part: Part) -> Part:
+    """ArviZ labels the log likelihoods as the rows wherever they are as many."""
+    origin = part.origin
+    if not isinstance(origin, Timeline) or len(origin.labels) < len(origin.rows):
+        return part
+    order, places = origin.sequences, np.arange(len(origin.rows))
+    return part._replace(
+        cases=part.cases._replace(codes=part.cases.codes[order], weights=part.cases.weights[order]),
+        origin=origin._replace(
+            steps=places, sequences=places, times=origin.times[order], labels=origin.labels[order]
+        ),
+    )

@@ -71,6 +71,7 @@ class Expectations:
         step = (
             np.einsum("lij,lj->li", inverse, self.gradient.reshape(self._by_line) / scales) / scales
         )
+        step *= self.is_used.reshape(self._by_line)  # whose rounding was divided by almost nothing
         step /= np.maximum(np.abs(step).max(axis=1, keepdims=True) / _LONGEST_STEP, 1)
         step, before = step.reshape(self.is_used.shape), self._expected_log(self.table)
         for _ in range(_MOST_HALVINGS):

@@ -46,9 +46,8 @@ class _Point(NamedTuple):
 
     def gather(self, attribute: str) -> Floats:
         """An array that each regression has by coefficient, end to end."""
-        return np.concatenate(
-            [(), *(getattr(own, attribute) for own in self.regressions)], axis=None
-        )
+        arrays = [getattr(own, attribute) for own in self.regressions]
+        return np.concatenate(arrays, axis=None) if arrays else np.empty(0)
 
 
 class EM:
@@ -126,7 +125,7 @@ class EM:
         """The E-step. An entry of zero has no count, so its slope is seldom needed."""
         self.passes += 1
         entries[self.space.is_free & (entries > 0) & (entries < _SMALLEST_ENTRY)] = _SMALLEST_ENTRY
-        values, first, regressions = np.append(entries, coefficients), len(entries), []
+        values, first, regressions = np.concatenate([entries, coefficients]), len(entries), []
         log_likelihood, slopes = self.data.gradient(self.data.entries(values), at_zeros)
         counts = entries * np.where(self.space.is_free & (entries > 0), slopes[:first], 0)
         for bound in self.data.regressions if log_likelihood > -math.inf else ():
@@ -148,6 +147,8 @@ class EM:
 
     def _values(self, point: _Point) -> Floats:
         """With each regression's average table in its node's place."""
+        if not point.regressions:
+            return point.entries
         model, average = self.space.specification, point.counts + 1e-9 * self.space.uniform
         average /= self.space.tables.row_totals(average)
         entries = np.where(model.entries_of(model.forms), average, point.entries)
@@ -175,13 +176,13 @@ class EM:
         """
         third, size = self._m_step(second), len(first.entries)
         points = [(point.entries, point.gather("coefficients")) for point in (first, second)]
-        a, b, c = (np.append(np.sqrt(entries), others) for entries, others in (*points, third))
+        a, b, c = (np.concatenate([np.sqrt(own), others]) for own, others in (*points, third))
         change, bend = b - a, c - 2 * b + a
         length = math.sqrt((change**2).sum() / max((bend**2).sum(), 1e-300))
         length = min(max(length, 1.0), longest)
-        roots, coefficients = np.split(a + 2 * length * change + length**2 * bend, [size])
-        landing = self.space.normalised(np.where(third[0] > 0, roots**2, 0))
-        return length, self._evaluate(landing, coefficients)
+        landing = a + 2 * length * change + length**2 * bend
+        entries = self.space.normalised(np.where(third[0] > 0, landing[:size] ** 2, 0))
+        return length, self._evaluate(entries, landing[size:])
 
     def _row_counts(self, point: _Point) -> Floats:
         return self.space.tables.row_totals(point.counts + self.space.pseudo_counts)
@@ -202,7 +203,8 @@ class EM:
 
         def objective(position: Floats) -> tuple[float, Floats]:
             nonlocal best
-            (roots, shifts), squares = np.split(position, [len(scales)]), point.entries.copy()
+            roots, shifts = position[: len(scales)], position[len(scales) :]
+            squares = point.entries.copy()
             squares[moving] = (roots / scales) ** 2
             trial = self._evaluate(self.space.normalised(squares), origin + units * shifts)
             best = trial if trial.objective > best.objective else best
@@ -211,7 +213,7 @@ class EM:
             counts = trial.counts + self.space.pseudo_counts
             surplus = (counts - trial.entries * self._row_counts(trial))[moving]
             by_root = 2 * surplus / np.where(roots == 0, 1, roots)
-            return trial.objective, np.append(by_root, units * trial.gather("gradient"))
+            return trial.objective, np.concatenate([by_root, units * trial.gather("gradient")])
 
         if len(start := np.append(np.sqrt(point.entries[moving]) * scales, 0 * origin)):
             quasi_newton(objective, start, steps, _MEMORY_OF_LBFGS, stopping)

@@ -353,7 +353,7 @@ class NetworkFit(Versioned):
         >>> import networkx as nx, pandas as pd, pgmkit as pk
         >>> frame = pd.DataFrame({"rain": [0, 0, 1, 1, None], "wet": [0, 0, 1, 1, 1]})
         >>> pk.fit_network(nx.DiGraph([("rain", "wet")]), frame).impute(frame)["rain"].tolist()
-        [0, 0, 1, 1, 1]
+        [0.0, 0.0, 1.0, 1.0, 1.0]
 
         Cost: one pass for each row. Reference: Dawid (1992).
         """

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from pgmkit.core.rows import Cases, Rows
 from pgmkit.core.tables import Tables
 from pgmkit.problem.dataset import Dataset, observing_steps
 from pgmkit.problem.specification import Specification
+
+# A pass for each cell is then quicker than bincount, which first widens every code to 64 bits.
+_FEW_CELLS, _MANY_ROWS = 16, 10_000
 
 
 class Observed(NamedTuple):
@@ -80,5 +83,10 @@ def count_scopes(rows: Rows, scopes: Sequence[Scope], cards: Sequence[int]) -> l
         for node in scope:
             if has_gaps[node]:
                 cell[rows.codes[:, node] < 0] = size
-        counts.append(np.bincount(cell, weights, size + 1)[:size].reshape(shape).astype(float))
+        found: Any
+        if weights is None and size <= _FEW_CELLS and len(cell) >= _MANY_ROWS:
+            found = [np.count_nonzero(cell == at) for at in range(size)]
+        else:
+            found = np.bincount(cell, weights, size + 1)[:size]
+        counts.append(np.array(found, float).reshape(shape))
     return counts

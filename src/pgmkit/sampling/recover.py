@@ -108,7 +108,16 @@ def recover(
         (title,) = names.of_table[node]
         shaped = drawn.reshape([len(labels) for labels in coords.values()])
         result[title] = (list(coords), shaped, {"states": names.coords[title]})
-    return xarray.Dataset(result, coords)
+    recovered, index = xarray.Dataset(result, coords), likelihood.part.origin.rows
+    if not index.is_unique or index.tolist() == added.labels:
+        return recovered
+    # PyMC was given text for dates and the like, but these draws are to be joined to the frame.
+    if index.nlevels == 1:
+        return recovered.assign_coords({added.dimension: index.rename(None)})
+    levels = [None if level in recovered.variables else level for level in index.names]
+    return recovered.assign_coords(
+        xarray.Coordinates.from_pandas_multiindex(index.set_names(levels), added.dimension)
+    )
 
 
 def _read_draws(draws: Any, inputs: list[Any]) -> tuple[list[np.ndarray], dict[str, Any]]:
