@@ -33,6 +33,8 @@ def test_a_benchmark_runs_and_prints_a_table(script, request, monkeypatch, capsy
     if script == "sampling_with_gaps.py" and not shutil.which("jags"):
         pytest.skip("JAGS is not installed")
     monkeypatch.setenv("PGMKIT_TINY", "1")
+    # It reads the size once, and another test may have imported it at the full one.
+    monkeypatch.delitem(sys.modules, "common", raising=False)
     monkeypatch.setenv("PGMKIT_BASELINE", str(ROOT))
     monkeypatch.syspath_prepend(FOLDER)
     monkeypatch.setattr(sys, "argv", [script, *QUICK_PARTS.get(script, [])])
