@@ -51,6 +51,13 @@ def advised(message, option):
     return " ".join(uses)
 
 
+def weight_read(run, table, option=""):
+    """Each a is seen with one b, so under a prior of 1 the other has 1 / (weight + 2)."""
+    status, _, err = run(f"{FIT} --weights n --prior 1 {option}", table)
+    assert status == 0 and not (option and "--decimal" in err)
+    return (1 / np.min(shares("b"), axis=0) - 2).sum()
+
+
 def shares(node="a"):
     return pk.load("out.bif").get_cpds(node).values.tolist()
 
@@ -133,7 +140,7 @@ def test_measurements_find_their_bins(run):
     ],
 )
 def test_weights(run, table, rows):
-    assert run(f"{FIT} --weights n", table)[1]["rows"] == rows
+    assert weight_read(run, table) == pytest.approx(rows)
 
 
 @pytest.mark.parametrize(
@@ -147,9 +154,8 @@ def test_weights(run, table, rows):
 def test_the_advice_on_the_decimal_mark(run, table, status, rows):
     found, _, err = run(f"{FIT} --weights n", table)
     options = re.findall("--decimal [.,]", err)
-    results = [run(f"{FIT} --weights n {option}") for option in options]
-    assert (found, [data["rows"] for _, data, _ in results]) == (status, rows)
-    assert not any("--decimal" in err for *_, err in results)
+    assert found == status
+    assert [weight_read(run, table, option) for option in options] == pytest.approx(rows)
 
 
 @pytest.mark.parametrize("mark", ["9", "NA", "?", "--", "-", "-99", ".", "not asked", "#NULL!"])

@@ -162,11 +162,26 @@ def test_max_memory_bounds_a_design():
         pk.fit_network(ALONE, frame, cpds={"y": pk.Logit("name")}, max_memory=2**23)
 
 
-def test_a_given_node_is_not_predicted():
+def test_a_given_node_is_predicted_as_its_cell():
     frame = pd.DataFrame({"x": [0, 1, 1, 0], "y": [0, 1, 0, 0]})
     fit = pk.fit_network(nx.DiGraph(["xy"]), frame, given="x")
-    with pytest.raises(pk.InvalidDataError, match="'x' is given"):
-        fit.predict_proba(frame[["x"]], "x")
+    assert fit.predict_proba(frame[["x"]], "x")["x", 1].tolist() == [0, 1, 1, 0]
+
+
+def test_dates_as_continuous_times_need_a_unit():
+    dates = pd.Series(pd.to_datetime(["2020-01-01", "2020-01-11", "2020-01-21"]))
+    frame, graph = pd.DataFrame({"t": dates, "s": [0, 0, 1]}), nx.DiGraph([(("s", 0), ("s", 1))])
+    options = {"time": "t", "cpds": {"s": pk.Rates([(0, 1)])}}
+    with pytest.raises(pk.InvalidDataError, match=r"\(dates - dates.min\(\)\).dt.days"):
+        pk.fit_network(graph, frame, **options)
+    fit = pk.fit_network(graph, frame.assign(t=(dates - dates.min()).dt.days), **options)
+    assert fit.log_likelihood == pytest.approx(np.log(1 / 4))
+
+
+def test_rates_are_drawn():
+    frame = pd.DataFrame({"t": [0, 0.5, 2, 3.5, 4], "s": [0, 0, 1, 1, 0]})
+    graph, cpds = nx.DiGraph([(("s", 0), ("s", 1))]), {"s": pk.Rates([(0, 1), (1, 0)])}
+    assert pk.plot_tables(pk.fit_network(graph, frame, time="t", cpds=cpds)).axes
 
 
 def test_a_notebook_shows_the_coefficients():

@@ -4,7 +4,6 @@ Each name with a form gets one more column of codes for each of its tables: its 
 equal rows still merge. The steps that do not read the table all have the last pattern, a blank one.
 """
 
-import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -29,7 +28,7 @@ from pgmkit.problem.specification import Specification
 
 
 def fit_regressions(
-    model: Specification, frame: Frame, part: Part, limit: float = math.inf
+    model: Specification, frame: Frame, part: Part, limit: float
 ) -> tuple[Specification, Part]:
     """What the first frame decides: each design, and the scale of the values."""
     regressions, first, needed = [], model.tables.size, 0.0

@@ -64,7 +64,7 @@ def read_data(
     if model.given:
         list(dataset.parts.collect(partial(check_given, model)))
     if model.forms:
-        model, part = fit_regressions(model, Frame(frame), dataset.whole)
+        model, part = fit_regressions(model, Frame(frame), dataset.whole, limit)
         dataset = Dataset(Partitions([part]))
     return model, dataset
 

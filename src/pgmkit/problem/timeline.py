@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from datetime import date, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -104,6 +105,11 @@ def read_timeline(
         sequences = np.array([number.get(value, 0) for value in column.values], int)[column.codes]
         labels = plain_index(ordered).set_names([sequence])
     if is_continuous:
+        if any(isinstance(value, date | timedelta) for value in clock.values[:1]):
+            raise InvalidDataError(
+                f"A rate needs a unit of time, and {time!r} holds dates or durations. Pass "
+                "numbers: (dates - dates.min()).dt.days counts days."
+            )
         times: np.ndarray = clock.numbers()
         order = np.lexsort((times, sequences))
         is_new = (np.diff(times[order], prepend=np.nan) != 0) | (
