@@ -11,9 +11,9 @@ from oracles import Cases, assert_same_distribution, sides
 import pgmkit as pk
 
 FOLDER = Path(__file__).parent / "stored" / "0.1"
-SECOND, THIRD = FOLDER.with_name("0.2"), FOLDER.with_name("0.3")
+SECOND, THIRD, FOURTH = map(FOLDER.with_name, ["0.2", "0.3", "0.4"])
 each_release = pytest.mark.parametrize(
-    "folder", [FOLDER, SECOND, THIRD], ids=lambda folder: folder.name
+    "folder", [FOLDER, SECOND, THIRD, FOURTH], ids=lambda folder: folder.name
 )
 
 
@@ -234,3 +234,54 @@ def test_a_fit_in_time_says_how_to_score(third):
     )
     with pytest.raises(pk.InvalidDataError, match=r"CliqueTreeInference\(fit\.network\)"):
         fit.score_samples(frame)
+
+
+@pytest.fixture(scope="module")
+def fourth():
+    return pickle.loads((FOURTH / "results.pickle").read_bytes())
+
+
+@pytest.mark.parametrize("suffix", ["bif", "net", "xmlbif", "xdsl"])
+def test_files_with_labels_positions_and_estimated_zeros(suffix):
+    model = pk.load(FOURTH / f"labelled.{suffix}")
+    assert dict(model.nodes(data="label")) == {"a": 'The "first" <one>', "b": "second"}
+    assert np.subtract(model.nodes["a"]["pos"], model.nodes["b"]["pos"]).tolist() == [-50, 100]
+    against_the_zero = pd.DataFrame({"a": ["x"], "b": ["v"]})
+    with pytest.raises(pk.ImpossibleEvidenceError):
+        pk.fit_network(model, against_the_zero)
+    assert pk.fit_network(pk.load(FOURTH / f"fitted.{suffix}"), against_the_zero).rows == 1
+
+
+def test_fits_without_their_rows_keep_their_errors(fourth):
+    for name in ("gaps_fit", "markov_fit", "chain_fit"):
+        assert fourth[name].summary()["se"].max() > 0.1
+    # Half of eight rows, each its own cluster.
+    assert fourth["survey_fit"].summary()["se"].iloc[0] == pytest.approx((0.25 / 7) ** 0.5)
+
+
+def test_a_fit_in_time_knows_its_columns(fourth):
+    frame = pd.DataFrame({"id": 7, "t": [0, 2], "s": ["a", "b"]})
+    assert fourth["chain_fit"].score_samples(frame).item() == pytest.approx(np.log(0.5 * 0.75))
+
+
+def test_forms_keep_their_coefficients_and_transforms(fourth):
+    fit = fourth["forms_fit"]
+    beliefs = fit.predict_proba(pd.DataFrame({"x": [10.0], "g": "p"}), "z")
+    assert beliefs.iloc[0].tolist() == pytest.approx([0.25, 0.75])
+    assert (fit.parameters, fit.coefficients()["se"].min() > 0) == (7, True)
+    rates = fourth["rates_fit"]
+    sojourn = rates.estimate(lambda own: own.chain("s").sojourn["a"])
+    assert sojourn["estimate"].item() == pytest.approx(10 / np.log(2), rel=1e-4)
+
+
+def test_posteriors_keep_experience_and_what_was_given(fourth):
+    more = pd.DataFrame({"a": ["y"], "b": ["u"]})
+    mean = fourth["posterior"].update(more).mean_network()
+    assert pytest.approx(np.array([[1, 0], [4 / 7, 3 / 7]])) == mean.get_cpds("b").values.T
+    assert fourth["open_posterior"].update(more).counts["b"].tolist() == [[1, 0], [2, 1]]
+    steps = pd.DataFrame({"id": 3, "t": [0, 1], "s": "b"})
+    assert fourth["chain_posterior"].update(steps).counts["s", 1].tolist() == [[1, 1], [0, 2]]
+
+
+def test_a_calibration(fourth):
+    assert fourth["calibration"].log_partition == pytest.approx(np.log(0.25 + 0.75 / 2))

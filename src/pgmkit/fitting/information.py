@@ -206,7 +206,7 @@ def _coefficient_directions(
             shifts = np.sqrt(2 + np.arange(len(loose))) - loose @ values[positions]
             elsewhere[positions] += shifts @ loose
     before = np.zeros((0, len(values) - sum(block.shape[1] for block in blocks)))
-    return sparse.csr_array(sparse.block_diag([before, *blocks])), elsewhere
+    return sparse.csr_array(sparse.block_diag([sparse.coo_array(before), *blocks])), elsewhere
 
 
 def _information(values: Floats, slopes: Slopes, directions: Any, steps: Floats) -> Floats:
