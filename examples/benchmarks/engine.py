@@ -11,6 +11,7 @@ import time
 import warnings
 from unittest import mock
 
+import forms
 import networkx as nx
 import numpy as np
 from common import (
@@ -39,6 +40,14 @@ def fit_election():
     frame = table("election")
     options = {"hidden": {"class": 3}, "restarts": sized(None, 1)}
     return timed(pk.fit_network, one_hidden_parent(frame), frame, **options)[0]
+
+
+def fit_with_a_covariate():
+    return timed(forms.election(), restarts=sized(None, 1))[0]
+
+
+def fit_misread_grades():
+    return timed(forms.cav_misread(), restarts=sized(None, 1))[0]
 
 
 def summarise_carcinoma():
@@ -89,6 +98,8 @@ def first_calls():
     """Each job has a new process, which has imported pgmpy. The last is large enough to compile."""
     jobs = {
         "the default fit of three classes on election": fit_election,
+        "the same, with a logit on PARTY": fit_with_a_covariate,
+        "the default fit of rates to cav's misread grades": fit_misread_grades,
         "a posterior's summary on carcinoma": summarise_carcinoma,
         "a fit, scores and marginals on 400 rows of alarm": fit_and_ask_alarm,
         "all marginals of water": marginals_of_water,

@@ -1,4 +1,4 @@
-"""CPDs with parameters beside poLCA, depmixS4 and msm; over seeds; and on many rows.
+"""CPDs with parameters beside poLCA, depmixS4 and msm; over seeds; on many rows; and errors.
 
 The peers run if Rscript can load them. Each side fits once to load, and the best of three is kept.
 """
@@ -9,7 +9,19 @@ import subprocess
 import networkx as nx
 import numpy as np
 import pandas as pd
-from common import best_time, data_folder, header, in_new_process, row, run, sized, table, timed
+from common import (
+    best_time,
+    data_folder,
+    header,
+    in_new_process,
+    network,
+    row,
+    run,
+    sized,
+    table,
+    timed,
+    with_gaps,
+)
 
 import pgmkit as pk
 
@@ -152,5 +164,23 @@ def many_rows():
         row(f"{rows:,}", f"{seconds:.1f}", iterations, f"{seconds / iterations:.2f}", f"{peak:.2f}")
 
 
+def errors():
+    header("Job", "Parameters", "With an error", "Seconds")
+    model = network(sized("hailfinder", "alarm"))
+    frame = with_gaps(model, sized(2000, 20), 0.1)
+    for prior in sized([0, 1], [1]):
+        fit = pk.fit_network(nx.DiGraph(model.edges), frame, prior=prior, restarts=1)
+        seconds, summary = timed(fit.summary)
+        share = f"{summary['se'].notna().mean():.0%} of entries"
+        row(f"summary, with prior={prior}", f"{fit.parameters:,}", share, f"{seconds:.1f}")
+
+    visits, fit = table("cav_visits"), cav_misread()(restarts=1)
+    visits = visits[visits["id"] == visits["id"].iloc[0]].head(3)
+    later = pd.concat([visits, visits.tail(1).assign(years=visits["years"].max() + 5, grade=None)])
+    seconds, found = timed(fit.estimate, lambda own: own.predict_proba(later, "z").iloc[-1])
+    share = f"{found['se'].notna().sum()} of {len(found)} grades"
+    row("estimate of a patient's five-year forecast", fit.parameters, share, f"{seconds:.1f}")
+
+
 if __name__ == "__main__":
-    run(beside_r, seeds, many_rows)
+    run(beside_r, seeds, many_rows, errors)
