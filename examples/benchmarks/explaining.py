@@ -19,7 +19,8 @@ def answer_after_raising(model, line, target, evidence):
         cpd.state_names[p].index(s) for p, s in zip(cpd.variables[1:], line.given, strict=True)
     )
     column = cpd.values[(slice(None), *context)]
-    old, value = column.copy(), min(1.0, 1.1 * line.value)
+    old, odds = column.copy(), 1.1 * line.value / (1 - line.value)
+    value = odds / (1 + odds)
     column *= (1 - value) / (1 - line.value)
     column[cpd.state_names[line.variable].index(line.state)] = value
     answer = pk.CliqueTreeInference(model).query([target], evidence).values[0]

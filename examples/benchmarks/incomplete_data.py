@@ -148,7 +148,7 @@ def markov_networks():
         frame = with_gaps(
             pk.markov_network([(e, np.exp(rng.normal(0, 0.5, (2, 2)))) for e in edges]), 5000, 0
         )
-        seconds, fit = timed(pk.fit_network, edges, frame)
+        seconds, fit = timed(pk.fit_network, nx.Graph(edges), frame)
         row(
             f"{side} × {side}",
             f"{seconds:.2f}",
