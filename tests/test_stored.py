@@ -188,6 +188,18 @@ def test_fits_keep_what_their_errors_need(third):
         assert third[name].summary()["se"].iloc[0] > 0.1
 
 
+@pytest.mark.parametrize(
+    "name", ["fit", "tied_fit", "given_fit", "counted_chain", "chain_with_gaps"]
+)
+def test_a_fit_of_the_third_release_gives_estimates(third, name):
+    lines, again = third[name].summary(), pickle.loads(pickle.dumps(third[name]))
+    assert np.diag(again.covariance) == pytest.approx(lines["se"] ** 2, nan_ok=True)
+    found = again.estimate(lambda fit: fit.summary()["estimate"])
+    inside = ~lines["on_boundary"]
+    assert inside.any()
+    assert found["se"][inside].tolist() == pytest.approx(lines["se"][inside], rel=1e-3, nan_ok=True)
+
+
 def test_posteriors_of_sequences(third):
     more = pd.DataFrame({"id": 3, "t": [0, 1], "z": "b", "y": "u"})
     assert third["chain_posterior"].update(more).counts["z", 1].tolist() == [[1, 1], [0, 2]]

@@ -21,7 +21,8 @@ from strategies import graphs, randoms
 
 import pgmkit as pk
 
-pytestmark = pytest.mark.filterwarnings("error")
+# matplotlib 3.8 reads mathtext by names that pyparsing has since deprecated.
+pytestmark = pytest.mark.filterwarnings("error", "ignore:'.*' .*deprecated.* use '.*'")
 PLACES = {"D": (0, 300), "I": (400, 300), "G": (150, 150), "S": (500, 120), "L": (100, 0)}
 each_picture = pytest.mark.parametrize("plot", [pk.plot_graph, pk.plot_marginals])
 

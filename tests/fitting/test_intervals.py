@@ -1,7 +1,6 @@
 """Intervals on functions of a fit, surveys, multiple imputation, tests between fits, pickles."""
 
 import pickle
-from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -333,19 +332,6 @@ def test_a_pickle_holds_no_rows(kind):
     restored = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(large))))
     pd.testing.assert_frame_equal(restored.summary(), large.summary())
     assert restored.estimate(lambda fit: fit.summary()["estimate"].iloc[0])["se"][0] > 0
-
-
-@pytest.mark.parametrize(
-    "name", ["fit", "tied_fit", "given_fit", "counted_chain", "chain_with_gaps"]
-)
-def test_a_fit_of_the_third_release_gives_estimates(name):
-    stored = pickle.loads((Path(__file__).parents[1] / "stored/0.3/results.pickle").read_bytes())
-    lines, again = stored[name].summary(), pickle.loads(pickle.dumps(stored[name]))
-    assert np.diag(again.covariance) == pytest.approx(lines["se"] ** 2, nan_ok=True)
-    found = again.estimate(lambda fit: fit.summary()["estimate"])
-    inside = ~lines["on_boundary"]
-    assert inside.any()
-    assert found["se"][inside].tolist() == pytest.approx(lines["se"][inside], rel=1e-3, nan_ok=True)
 
 
 def test_past_the_limit_a_pickle_says_why_it_has_no_errors():

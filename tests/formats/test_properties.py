@@ -119,7 +119,7 @@ def test_round_trip(folder, format, description, data):
                 numbers[:] = [0.0] * (len(numbers) - 1) + [1.0]
     network, marks = built(description), {}
     for at, cpd in enumerate(network.cpds):
-        label = data.draw(awkward_names.filter(bool))
+        label = data.draw(awkward_names) or "a label"
         network.nodes[cpd.variable].update(
             label=label, pos=(at * 90, data.draw(st.integers(-99, 99)))
         )
