@@ -89,7 +89,7 @@ def plot_tables(source: Any, nodes: Any = None, *, ax: Axes | None = None) -> Ax
         else:
             dots["estimate"] = np.concatenate(list(map(model.supplied_table, plain)), axis=None)
         panels.append((dots, "probability"))
-    if titles := [own.title for at in chosen for own in model.regressions if at in own.factors]:
+    if titles := [own.title for own in map(model.regression_of, chosen) if own is not None]:
         lines = _lines_of(source.coefficients(), titles)
         _check_lines(len(lines))
         rows = list(zip(lines["variable"], lines["given"], lines["state"], strict=True))

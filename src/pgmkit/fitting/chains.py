@@ -111,7 +111,7 @@ def chain_of(
             f"{name!r} is no chain: that needs time=, and an edge to its next step."
         )
     table, is_continuous = entries[model.tables.positions[later]], False
-    for regression in (own for own in model.regressions if later in own.factors):
+    if (regression := model.regression_of(later)) is not None:
         bound: Any = space.bound(regression, pattern_at(regression, at))
         if is_continuous := bound.form.is_in_continuous_time:
             table = bound.form.generator(bound.eta(values[bound.positions]), bound.inputs)[0]

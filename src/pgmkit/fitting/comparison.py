@@ -126,7 +126,7 @@ def _lies_inside(inner: ParameterSpace, outer: ParameterSpace, factor: int) -> b
         has_same_zeros
         and (outer.is_free[at].all() or is_fixed_alike)
         and (len(ties) == 1 or ties <= _tied_to(first, factor))
-        and _has_terms(_regression_of(first, factor), second, other)
+        and _has_terms(first.regression_of(factor), second, other)
     )
 
 
@@ -134,13 +134,9 @@ def _tied_to(model: Specification, factor: int) -> set[Label]:
     return set(map(model.title, model.tables.factors_of[model.tables.table_of[factor]]))
 
 
-def _regression_of(model: Specification, factor: int) -> Regression | None:
-    return next((own for own in model.regressions if factor in own.factors), None)
-
-
 def _has_terms(small: Regression | None, outer: Specification, factor: int) -> bool:
     """A plain table is a logit with an intercept, and holds any logit of its parents' values."""
-    large, count = _regression_of(outer, factor), len(outer.names)
+    large, count = outer.regression_of(factor), len(outer.names)
     if large is None:
         beside = {outer.name_of(v) for v in outer.scopes[factor] if v // count == factor // count}
         return small is None or (small.form.has_reference and {*small.covariates} <= beside)

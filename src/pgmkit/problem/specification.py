@@ -116,6 +116,9 @@ class Specification(WithoutCaches):
         """What a user calls a table: by its node, or a potential by its scope."""
         return self.nodes[factor] if self.directed else self.labels(self.scopes[factor])
 
+    def regression_of(self, factor: int) -> Regression | None:
+        return next((own for own in self.regressions if factor in own.factors), None)
+
     @cached
     def parents(self) -> list[Scope]:
         return [scope[:-1] for scope in self.scopes]
