@@ -9,6 +9,7 @@ from common import (
     agrum_network,
     best_times,
     header,
+    in_new_process,
     median_time,
     network,
     observations,
@@ -91,6 +92,26 @@ def all_marginals():
         )
     means = [f"{statistics.geometric_mean(own):.0f}" for own in (ratios, alternating)]
     row("geometric mean", "", "", *means, "", "")
+
+
+def first_seven_calls(name):
+    """Our seconds for each call and pyAgrum's, in a process in which no kernel is loaded."""
+    model, bn = network(name), agrum_network(name)
+    leaves = model.get_leaves()
+    cases = observations(model, leaves, [max(1, len(leaves) // 2)] * 7, seed=0)
+    engine, kinds = new_engine(model), (pyagrum.LazyPropagation, pyagrum.ShaferShenoyInference)
+    calls = [lambda evidence: [*engine.marginals(evidence).values()]]
+    calls += [agrum_marginals(bn, list(model), kind) for kind in kinds]
+    return np.array([[timed(call, case)[0] for case in cases] for call in calls])
+
+
+def early_calls():
+    header("Second to seventh calls", "pgmkit ms", "pyAgrum ms", "Ratio", "Least ratio of a call")
+    for name in NETWORKS[:3]:
+        ours, *peers = in_new_process(first_seven_calls, name)[0][:, 1:] * 1e3
+        theirs = min(peers, key=sum)
+        ratios = f"{theirs.sum() / ours.sum():.1f}", f"{(theirs / ours).min():.1f}"
+        row(name, f"{ours.mean():.2f}", f"{theirs.mean():.1f}", *ratios)
 
 
 def one_query():
@@ -195,4 +216,4 @@ def imputing():
 
 if __name__ == "__main__":
     config.set_show_progress(False)
-    run(all_marginals, one_query, scoring, scoring_with_gaps, complete_rows, imputing)
+    run(all_marginals, early_calls, one_query, scoring, scoring_with_gaps, complete_rows, imputing)

@@ -16,7 +16,7 @@ from strategies import models, randoms, shuffled, some_evidence
 import pgmkit as pk
 from pgmkit.adapters import toulbar2
 from pgmkit.circuit.plan import Plan
-from pgmkit.inference import all_marginals, planner, solver
+from pgmkit.inference import planner, solver
 
 needs_toulbar2 = pytest.mark.skipif(
     not importlib.util.find_spec("pytoulbar2"), reason="the toulbar2 extra is not installed"
@@ -34,7 +34,8 @@ def forced(request):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(planner.Planner, "easy", lambda *_: None)
-        patch.setattr(all_marginals, "_MOST_WORK", -1)
+        patch.setattr(solver, "_MOST_SHARED_WORK", -1)
+        patch.setattr(solver, "_FEW_NODES", 0)
         patch.setattr(toulbar2, "is_installed", lambda: False)
         if request.param == "sliced":
             patch.setattr(planner.Planner, "prepare_plan", sliced)

@@ -193,3 +193,17 @@ def test_a_joint_has_no_more_axes_than_numpy_allows():
     engine = pk.CliqueTreeInference(pk.bayesian_network({i: [1] for i in range(70)}))
     with pytest.raises(pk.TooLargeError, match="joint=False"):
         engine.query(list(range(70)))
+
+
+def test_a_small_models_marginals_are_planned_once_and_need_no_compiler():
+    script = """if True:
+        import sys
+        import pgmkit as pk
+        from pgmkit.circuit.plan import Plan
+        ring = pk.markov_network([([i, (i + 1) % 30], [[2, 1], [1, 2]]) for i in range(30)])
+        engine = pk.CliqueTreeInference(ring)
+        engine.marginals()
+        Plan.__init__ = None
+        print({engine.marginals({i: 0})[i + 1][0].round(6).item() for i in range(6)})
+        print("numba" in sys.modules)"""
+    assert python("-c", script).stdout == "{0.666667}\nFalse\n"

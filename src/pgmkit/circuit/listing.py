@@ -36,6 +36,7 @@ class Listing(NamedTuple):
 
     plan: Plan
     products: Products
+    by_step: list[Products]  # views of those
     stages: Ints  # as ``run_rows`` takes them
     needed: dict[int, Ints]  # for each constant leaf, the entries that have an address
     varying: list[int]  # the other leaves
@@ -130,18 +131,19 @@ def list_products(plan: Plan, support: Mapping[int, Bools], max_memory: float) -
         addresses[table] = np.cumsum(needed[table], dtype=np.uint32) + end - 1
         spans[table] = end, end + int(np.count_nonzero(needed[table]))
         end = spans[table][1]
-    products, stages, done = np.empty((count, 3), np.uint32), [], 0
+    products, by_step, stages, done = np.empty((count, 3), np.uint32), [], [], 0
     unscaled = dict.fromkeys(range(plan.leaf_count), 1)  # the leaves since a table was rescaled
     for step in plan.steps:
         for column, listed in enumerate(entries.pop(step.z)):
             products[done : done + len(listed), column] = addresses[step[column]].take(listed)
+        by_step.append(products[done : done + len(listed)])
         done += len(listed)
         unscaled[step.z] = unscaled[step.x] + unscaled[step.y]
         if unscaled[step.z] >= _LEAVES_BETWEEN_RESCALING or step.z == root:
             stages.append((done, *spans[step.z]))
             unscaled[step.z] = 1
     needed_constants = {leaf: np.flatnonzero(needed[leaf]) for leaf in constant}
-    return Listing(plan, products, np.array(stages, np.int64), needed_constants, varying)
+    return Listing(plan, products, by_step, np.array(stages, np.int64), needed_constants, varying)
 
 
 def _possible_terms(plan: Plan, support: Mapping[int, Bools]) -> dict[int, Bools]:

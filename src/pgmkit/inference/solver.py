@@ -29,6 +29,11 @@ from pgmkit.inference.pruning import (
 
 # The plan for all marginals costs about as much to make as this many plans of the whole model.
 _PLANS_BEFORE_SHARING = 4
+# It can expect so many runs. Past so many multiplications, slicing out the evidence saves more than
+# a new plan costs.
+_SHARED_RUNS, _MOST_SHARED_WORK = 200, 200_000_000
+# A model within these is listed, with no search, in little more time than one question takes.
+_FEW_NODES, _LITTLE_WORK = 100, 200_000
 _MOST_AXES = 64
 _COPIES_OF_A_JOINT = 3  # in the root, in the answer, and in pgmpy's factor
 
@@ -116,13 +121,22 @@ class Solver:
         else:
             needed = needed_tables(self.model, [*targets, *evidence.nodes()])
             single = spent = PLANNING_PER_FACTOR * len(needed)
+        if targets is None and self._shared is None:
+            self._shared = self._shared_from_the_start
         if self._shared is None:
             is_due = self._spent_on_single_plans >= _PLANS_BEFORE_SHARING * whole
             self._spent_on_single_plans += spent
             if not (is_due and have_earned_kernels(min(single, 2 * whole))):
                 return None
-            self._shared = AllMarginals(self.model, self.budget)
+            self._shared = AllMarginals(self.model, self.budget, _SHARED_RUNS, _MOST_SHARED_WORK)
         return self._shared if self._shared.cost < single else None
+
+    @cached
+    def _shared_from_the_start(self) -> AllMarginals | None:
+        if not 0 < len(self.model.nodes) <= _FEW_NODES:
+            return None
+        shared = AllMarginals(self.model, self.budget, 0, _LITTLE_WORK)
+        return shared if shared.levels else None
 
     def beliefs_if_possible(self, targets: Scope, evidence: Evidence) -> Floats | None:
         """From a plan made for this evidence."""
