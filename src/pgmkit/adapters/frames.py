@@ -21,6 +21,7 @@ from pgmkit.core.states import MISSING_TO_PANDAS, StateIndex, is_missing
 from pgmkit.errors import InvalidDataError, UnknownStateError, UnknownVariableError, warn
 
 _UNKNOWN = -2
+_FEW_NUMBERS = 100  # integers that span fewer are their own codes, with no need to hash them
 _READ_AS_TEXT = "To keep a file's names as written, read it with dtype=str, keep_default_na=False."
 
 
@@ -68,6 +69,8 @@ class Column(NamedTuple):
     def without_blanks(self) -> "Column":
         """With blank text and NaN as nulls."""
         blanks = [at for at, v in enumerate(self.values) if type(v) is not int and is_missing(v)]
+        if not blanks:
+            return self
         return self._replace(codes=np.where(np.isin(self.codes, blanks), EMPTY, self.codes))
 
     def numbers(self) -> Floats:
@@ -168,6 +171,11 @@ class Frame:
         narrow = np.min_scalar_type(-len(values) - 1)
         return Column(name, codes.astype(narrow, copy=False), values, is_declared, self.index)
 
+    def finite_numbers(self, name: Any) -> np.ndarray | None:
+        """A column of a numeric type, if no cell is empty. Far quicker than ``column``."""
+        cells = self._columns[name].to_numpy() if self.has(name) else np.array(None)
+        return cells if cells.dtype.kind in "iuf" and np.isfinite(cells).all() else None
+
     def weights(self, weights: Any) -> Floats:
         """How many times each row counts, from None, a column's name or an array."""
         if weights is None:
@@ -245,6 +253,10 @@ def _pandas_column(series: pd.Series, name: Label) -> tuple[Codes, list[Label], 
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         return series.array.codes, dtype.categories.tolist(), True
+    if isinstance(dtype, np.dtype) and dtype.kind in "iu" and len(cells := series.to_numpy()):
+        lowest, highest = int(cells.min()), int(cells.max())
+        if highest - lowest < _FEW_NUMBERS:
+            return cells - lowest, list(range(lowest, highest + 1)), False
     arrow_type: Any = getattr(dtype, "pyarrow_dtype", None)
     value_type = getattr(arrow_type, "value_type", arrow_type)
     if getattr(value_type, "extension_name", "").startswith("pandas."):

@@ -18,6 +18,7 @@ import numpy as np
 from pgmkit.circuit.contraction import Contraction
 from pgmkit.circuit.potentials import Potential, bounds_of, from_logs, multiply
 from pgmkit.core.arrays import Bools, Codes, Floats, Ints, Scope, logarithm
+from pgmkit.core.cached import cached
 
 # SciPy is slow to import, and a single question does without it.
 if TYPE_CHECKING:
@@ -47,11 +48,20 @@ class Lookups:
         self._is_plain: Bools | bool = True  # by line, unless they all are
         if any(factor.is_in_logs for factor in factors):
             self._is_plain = np.repeat([[not f.is_in_logs] for f in factors], counts, axis=0)
-        self._matrices = _pick_matrices(np.array(lines), counts)
-        self._transposes = [matrix.T for matrix in reversed(self._matrices)]
         self._product = Contraction(self.positions.shape[1:], (0,), (0,), (0,))
         # A factor that is alone in its group needs no logs.
         self._only_lines = lines[0] if len(factors) == 1 and not factors[0].is_in_logs else None
+        if self._only_lines is None:
+            self._matrices = _pick_matrices(np.array(lines), counts)
+
+    @cached
+    def _matrices(self) -> list[sparse.csr_array]:
+        """A factor that is alone needs them only for its slopes."""
+        return _pick_matrices(np.array([self._only_lines]), [len(self.positions)])
+
+    @cached
+    def _transposes(self) -> list[sparse.csr_array]:
+        return [matrix.T for matrix in reversed(self._matrices)]
 
     def sum_by_row(self, by_line: Floats) -> Floats:
         """From (line, entry) to (row, entry): the sum of the lines that each row picks."""

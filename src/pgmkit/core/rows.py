@@ -56,33 +56,14 @@ class Rows(NamedTuple):
         return which
 
     def take(self, which: np.ndarray | slice) -> Rows:
-        if isinstance(which, slice):
-            return Rows(self.codes[which], self.weights[which])
-        places = np.flatnonzero(which) if which.dtype == bool else which
-        return Rows(self.codes.T.take(places, axis=1).T, self.weights[places])
+        return Rows(take_rows(self.codes, which), self.weights[which])
 
     def distinct(self) -> Distinct:
         """In the order of first appearance."""
-        from pandas import factorize  # slow to import
-
-        keys, bound = np.zeros(len(self.codes), np.int64), 1
-        highests = self.codes.max(axis=0, initial=-1)
-        for at in np.flatnonzero(highests >= 0):
-            column, highest = self.codes[:, at], int(highests[at])
-            if bound * (highest + 2) >= 2**62:
-                keys, seen = factorize(keys)
-                bound = len(seen)
-                if bound == len(keys):
-                    break
-            keys *= highest + 2  # codes run from -1, so this keeps different rows apart
-            keys += column
-            bound *= highest + 2
-        copies, seen = factorize(keys)
-        if len(seen) == len(copies):
-            return Distinct(self, copies, copies)
-        firsts = np.empty(len(seen), np.int64)
-        firsts[copies[::-1]] = np.arange(len(copies))[::-1]
-        weights = np.bincount(copies, self.weights, len(seen)).astype(float)
+        firsts, copies = distinct_rows(self.codes)
+        if len(firsts) == len(copies):
+            return Distinct(self, firsts, copies)
+        weights = np.bincount(copies, self.weights, len(firsts)).astype(float)
         return Distinct(Rows(self.take(firsts).codes, weights), firsts, copies)
 
     def canonical(self) -> Rows:
@@ -104,6 +85,36 @@ class Window(NamedTuple):
     steps: Any  # which steps those are
     owners: Ints  # the case that each row is a step of
     factors: slice
+
+
+def take_rows(table: np.ndarray, which: np.ndarray | slice) -> np.ndarray:
+    """As ``table[which]``, but several times as fast, and each column stays contiguous if it is."""
+    if isinstance(which, slice):
+        return table[which]
+    places = np.flatnonzero(which) if which.dtype == bool else which
+    return table.take(places, axis=0) if table.flags.c_contiguous else table.T.take(places, 1).T
+
+
+def distinct_rows(codes: Codes) -> tuple[Ints, Ints]:
+    """Where each distinct row first appears, and which of those each row is."""
+    from pandas import factorize  # slow to import
+
+    keys, bound = np.zeros(len(codes), np.int64), 1
+    highests = codes.max(axis=0, initial=-1)
+    for at in np.flatnonzero(highests >= 0):
+        column, highest = codes[:, at], int(highests[at])
+        if bound * (highest + 2) >= 2**62:
+            keys, seen = factorize(keys)
+            bound = len(seen)
+            if bound == len(keys):
+                break
+        keys *= highest + 2  # codes run from -1, so this keeps different rows apart
+        keys += column
+        bound *= highest + 2
+    if bound == 1:
+        return keys[:1], keys
+    copies, seen = factorize(keys, size_hint=min(bound, len(keys)))
+    return np.maximum.accumulate(copies).searchsorted(np.arange(len(seen))), copies
 
 
 def blank_codes(rows: int, cards: Sequence[int]) -> Codes:

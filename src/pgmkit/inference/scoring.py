@@ -18,7 +18,7 @@ from pgmkit.core.cached import cached
 from pgmkit.core.labels import Label, find_nodes
 from pgmkit.core.memory import Budget, check_memory
 from pgmkit.core.progress import progress_bar
-from pgmkit.core.rows import Cases, blank_codes
+from pgmkit.core.rows import Cases, blank_codes, take_rows
 from pgmkit.errors import InvalidDataError, InvalidModelError, TooLargeError
 from pgmkit.inference.clashes import impossible_step
 from pgmkit.inference.evidence import NO_MASS, evidence_of
@@ -114,7 +114,7 @@ class Predictor:
                 is_spoilt[part.origin.steps] |= ~part.is_readable
             if is_spoilt.any():
                 beliefs[_depending_on(is_spoilt, part.cases, filtered)] = math.nan
-            return beliefs[part.origin.steps]
+            return take_rows(beliefs, part.origin.steps)
 
         parts = self._parts(frame, asked, len(header), coerce)
         beliefs = _joined(map(beliefs_of, parts), len(frame))
@@ -161,14 +161,16 @@ class Predictor:
                 )
                 advance()
         # A case with no mass has no completion that keeps what it saw and that every table allows.
-        counts = count_entries(self.model, part.cases._replace(codes=completed))
+        cases, is_ruled_out = part.cases._replace(codes=completed), ~problem.space.support
         is_changed = (part.cases.codes >= 0) & (part.cases.codes != completed)
-        if self.patterns or is_changed.any() or counts[~problem.space.support].any():
+        picks_a_zero = is_ruled_out.any() and count_entries(self.model, cases)[is_ruled_out].any()
+        if self.patterns or is_changed.any() or picks_a_zero:
             self._impossible_steps(part, self._scores(part.cases).log_masses, coerce=False)
-        numbers = self._measurements(part.cases._replace(codes=completed), rng)
-        return completed[part.origin.steps], {
-            name: own[part.origin.steps] for name, own in numbers.items()
+        numbers = {
+            name: take_rows(own, part.origin.steps)
+            for name, own in self._measurements(cases, rng).items()
         }
+        return take_rows(completed, part.origin.steps), numbers
 
     def _measurements(
         self, completed: Cases, rng: np.random.Generator | None

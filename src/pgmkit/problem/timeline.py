@@ -47,7 +47,7 @@ class Timeline(NamedTuple):
     """Where a frame's rows lie among the steps."""
 
     rows: pd.Index
-    steps: Ints  # by row
+    steps: Ints | slice  # by row; a slice if the rows are the steps, in their order
     sequences: Ints  # by row
     lengths: Ints
     times: np.ndarray  # by step
@@ -59,7 +59,9 @@ class Timeline(NamedTuple):
 
     def by_case(self, weights: Floats) -> Floats:
         """A weight belongs to a sequence, so its rows must agree."""
-        by_sequence = np.zeros(len(self.lengths))
+        by_sequence = np.ones(len(self.lengths))
+        if (weights == 1).all():
+            return by_sequence
         by_sequence[self.sequences] = weights
         if (differs := by_sequence[self.sequences] != weights).any():
             raise InvalidDataError(
@@ -71,7 +73,8 @@ class Timeline(NamedTuple):
     def spread(self, codes: Codes, weights: Floats) -> Sequences:
         """From the frame's own rows."""
         by_step = np.full((int(self.lengths.sum()), codes.shape[1]), EMPTY, codes.dtype, order="F")
-        by_step[self.steps] = codes
+        for column, by_row in zip(by_step.T, codes.T, strict=True):  # far quicker than all at once
+            column[self.steps] = by_row
         return Sequences(by_step, self.lengths, self.by_case(weights))
 
     def name(self, step: int) -> str:
@@ -95,51 +98,37 @@ def read_timeline(
     A frame that is to be learnt from says which of its rows observe something. In continuous time
     each row is a step.
     """
-    clock = filled_column(frame, time, "time")
-    sequences, labels = np.zeros(len(frame), np.int64), pd.RangeIndex(min(1, len(frame)))
-    if sequence is not None:
-        column = filled_column(frame, sequence, "sequence")
-        held = column.held()
-        ordered: Any = sorted(held) if {*map(type, held)} == {int} else merged(sequence, held)  # type: ignore[type-var]
-        number = {label: at for at, label in enumerate(ordered)}
-        sequences = np.array([number.get(value, 0) for value in column.values], int)[column.codes]
-        labels = plain_index(ordered).set_names([sequence])
-    if is_continuous:
-        if any(isinstance(value, date | timedelta) for value in clock.values[:1]):
-            raise InvalidDataError(
-                f"A rate needs a unit of time, and {time!r} holds dates or durations. Pass "
-                "numbers: (dates - dates.min()).dt.days counts days."
-            )
-        times: np.ndarray = clock.numbers()
-        order = np.lexsort((times, sequences))
-        is_new = (np.diff(times[order], prepend=np.nan) != 0) | (
-            np.diff(sequences[order], prepend=-1) != 0
-        )
-        steps, lengths = (
-            (is_new.cumsum() - 1)[order.argsort()],
-            np.bincount(sequences[order][is_new]),
-        )
-        by_step = times[order][is_new]
-    else:
-        times = _whole_times(clock)
-        first, last = np.full(len(labels), 2**62), np.full(len(labels), -(2**62))
-        np.minimum.at(first, sequences, times)
-        np.maximum.at(last, sequences, times)
+    times = _read_times(frame, time, is_continuous)
+    sequences, labels = _read_sequences(frame, sequence)
+    is_sorted = np.all(
+        (sequences[1:] > sequences[:-1])
+        | (sequences[1:] == sequences[:-1]) & (times[1:] >= times[:-1])
+    )
+    order: Any = slice(None) if is_sorted else np.lexsort((times, sequences))
+    times, firsts = times[order], sequences[order].searchsorted(np.arange(len(labels)))
+    # The steps from each row's predecessor, which for a first row is another sequence's last.
+    gaps = np.diff(times, prepend=0)
+    gaps = (gaps > 0).astype(np.int64) if is_continuous else gaps
+    gaps[firsts] = 1
+    if gaps.max(initial=0) > 1:
         if is_observing is not None:
-            _check_that_times_count_steps(time, times, sequences, is_observing)
-        lengths = last - first + 1
-        total = lengths.sum(dtype=float)
+            _check_that_times_count_steps(time, times, gaps, firsts, is_observing[order])
+        total = gaps.sum(dtype=float)
         needed, work = (
             total * (_BYTES_PER_STEP + len(frame.names)),
             f"A frame of {total:,.0f} steps",
         )
-        check_memory(
-            needed, max_memory, work, ", or number the times 0, 1, 2, ... without wide gaps"
-        )
-        shifts = np.cumsum(lengths) - lengths - first
-        steps, by_step = times + shifts[sequences], np.arange(int(total)) - shifts.repeat(lengths)
-    timeline = Timeline(frame.index, steps, sequences, lengths, by_step, labels)
-    if (rows := np.bincount(steps)).max(initial=0) > 1:
+        advice = ", or number the times 0, 1, 2, ... without wide gaps"
+        check_memory(needed, max_memory, work, advice)
+    timeline = Timeline(frame.index, order, sequences, np.add.reduceat(gaps, firsts), times, labels)
+    if is_sorted and (gaps == 1).all():
+        return timeline
+    places, steps = gaps.cumsum() - 1, np.empty(len(frame), np.int64)
+    steps[order] = places
+    # A skipped step is a whole number of steps before the next row.
+    by_step = times.repeat(gaps) + (np.arange(places[-1] + 1) - places.repeat(gaps))
+    timeline = timeline._replace(steps=steps, times=by_step)
+    if (rows := np.bincount(steps)).max() > 1:
         advice = "" if sequence is not None else " If there are several sequences, pass sequence=."
         raise InvalidDataError(
             f"{timeline.name(int(rows.argmax()))} has {rows.max()} rows. Keep one row a step, with "
@@ -148,20 +137,32 @@ def read_timeline(
     return timeline
 
 
+def _read_sequences(frame: Frame, name: Label) -> tuple[Ints, pd.Index]:
+    """Each row's number among the labels."""
+    if name is None:
+        return np.zeros(len(frame), np.int8), pd.RangeIndex(min(1, len(frame)))
+    column = filled_column(frame, name, "sequence")
+    held = column.held()
+    ordered: Any = sorted(held) if {*map(type, held)} == {int} else merged(name, held)  # type: ignore[type-var]
+    number = {label: at for at, label in enumerate(ordered)}
+    numbers = np.array([number.get(value, 0) for value in column.values], column.codes.dtype)
+    return numbers.take(column.codes), plain_index(ordered).set_names([name])
+
+
 def _check_that_times_count_steps(
-    name: Label, times: Ints, sequences: Ints, is_observing: Bools
+    name: Label, times: Ints, gaps: Ints, firsts: Ints, is_observing: Bools
 ) -> None:
     """What follows a sequence's last observation is a forecast, and does not bear on a fit."""
-    ends = np.full(sequences.max(initial=0) + 1, -(2**62))
-    np.maximum.at(ends, sequences[is_observing], times[is_observing])
-    order = np.lexsort((times, sequences))
-    order = order[times[order] <= ends[sequences[order]]]
-    gaps = np.where(np.diff(sequences[order]) == 0, np.diff(times[order]), 0)
+    rows = np.arange(len(times))
+    lasts = np.maximum.reduceat(np.where(is_observing, rows, -1), firsts)
+    is_kept = rows <= lasts.repeat(np.diff(firsts, append=len(rows)))
+    gaps = gaps * is_kept
+    gaps[firsts] = 0
     skipped = (gaps - 1).clip(0).sum(dtype=float)
-    if skipped > _MOST_SKIPPED * (skipped + len(order)):
-        before, after = times[order[gaps.argmax() :][:2]]
+    if skipped > _MOST_SKIPPED * (total := skipped + is_kept.sum()):
+        before, after = times[gaps.argmax() - 1 :][:2]
         raise InvalidDataError(
-            f"{skipped / (skipped + len(order)):.0%} of the steps that {name!r} spans have no row: "
+            f"{skipped / total:.0%} of the steps that {name!r} spans have no row: "
             f"its largest gap is from {before} to {after}. Renumber the times in their true unit, "
             "without wide gaps, or add the empty rows if those steps are real. For visits at "
             "irregular times, fit_network takes cpds={node: pk.Rates(moves)}."
@@ -186,21 +187,33 @@ def filled_column(frame: Frame, name: Label, keyword: str) -> Column:
     return column
 
 
-def _whole_times(column: Column) -> Ints:
-    """Text that is a whole number counts as one, since a file may have been read as text."""
-    times = np.array(
-        [v if type(v) is int and abs(v) < 2**53 else _number(v) for v in column.values], float
-    )
-    is_odd = ~((times == times.round()) & (np.abs(times) < 2**53))[column.codes]
-    if is_odd.any():
-        row = int(is_odd.argmax())
+def _read_times(frame: Frame, name: Label, is_continuous: bool) -> np.ndarray:
+    """Text that spells a number counts as one, since a file may have been read as text."""
+    times = frame.finite_numbers(name)
+    if times is None:
+        column = filled_column(frame, name, "time")
+        if is_continuous and any(isinstance(v, date | timedelta) for v in column.values[:1]):
+            raise InvalidDataError(
+                f"A rate needs a unit of time, and {name!r} holds dates or durations. Pass "
+                "numbers: (dates - dates.min()).dt.days counts days."
+            )
+        if is_continuous:
+            return column.numbers()
+        times = np.array(list(map(_number, column.values)))[column.codes]
+    if is_continuous:
+        return times.astype(float)
+    is_whole = (times > -(2**53)) & (times < 2**53)
+    if times.dtype.kind == "f":
+        is_whole &= times == times.round()
+    if not is_whole.all():
+        row, column = int(is_whole.argmin()), frame.column(name)
         raise InvalidDataError(
             f"Row {row_name(column.index, row)} has the time {column.values[column.codes[row]]!r}, "
             "but times are whole numbers that count steps. Choose the length of a step, and divide "
             "by it and round: for dates, (dates - dates.min()).dt.days counts days. For "
             "visits at irregular times, fit_network takes cpds={node: pk.Rates(moves)}."
         )
-    return times[column.codes].astype(np.int64)
+    return times.astype(np.int64)
 
 
 def _number(value: Any) -> float:

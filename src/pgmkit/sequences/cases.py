@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pgmkit.core.arrays import Bools, Codes, Floats, Ints
-from pgmkit.core.rows import Distinct, Rows, Window
+from pgmkit.core.rows import Distinct, Rows, Window, take_rows
 
 
 class Sequences(NamedTuple):
@@ -30,7 +30,8 @@ class Sequences(NamedTuple):
         """
         is_first = np.zeros(len(self.codes), bool)
         is_first[self.starts] = True
-        before = self.codes.T[:names].take(np.arange(len(self.codes)) - ~is_first, axis=1)
+        before = np.roll(self.codes.T[:names], 1, axis=1)
+        before[:, self.starts] = self.codes.T[:names, self.starts]
         codes = np.vstack([before, self.codes.T]).T
         return Rows(codes, self.weights.repeat(self.lengths)), is_first
 
@@ -47,16 +48,20 @@ class Sequences(NamedTuple):
             ),
         ]
 
-    def steps(self, which: Any) -> Ints:
-        lengths = self.lengths[which]
-        shifts = self.starts[which] - (np.cumsum(lengths) - lengths)
-        return np.arange(lengths.sum()) + shifts.repeat(lengths)
+    def steps(self, which: Any) -> Any:
+        lengths, starts = self.lengths[which], self.starts[which]
+        if isinstance(which, slice) and len(starts):
+            return slice(starts[0], starts[-1] + lengths[-1])
+        return np.arange(lengths.sum()) + (starts - (np.cumsum(lengths) - lengths)).repeat(lengths)
 
     def take(self, which: Any) -> Sequences:
-        codes = self.codes.T.take(self.steps(which), axis=1).T
-        return Sequences(codes, self.lengths[which], self.weights[which])
+        return Sequences(
+            take_rows(self.codes, self.steps(which)), self.lengths[which], self.weights[which]
+        )
 
     def distinct(self) -> Distinct:
+        if len(self.lengths) == 1:
+            return Distinct(self, np.arange(1), np.arange(1))
         cells, width = self.codes.tobytes(), self.codes.shape[1] * self.codes.itemsize
         bounds = zip(self.starts.tolist(), np.cumsum(self.lengths).tolist(), strict=True)
         keys = np.array([cells[width * start : width * end] for start, end in bounds], object)
