@@ -9,6 +9,7 @@ from studies import four_cycle_network, student_network
 from pgmkit.circuit import rows
 from pgmkit.core import jit
 from pgmkit.inference import solver
+from pgmkit.sequences import likelihood
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 # PyMC 5 compiles hundreds of C modules here, and each runs too briefly to repay optimising it.
@@ -51,7 +52,12 @@ def either_way(request):
     def forced(costs, *_):
         return request.param if request.param in costs else next(iter(costs))
 
+    def forced_in_time(costs, *_):
+        wanted = "dense" if request.param == "listed" else request.param
+        return wanted if wanted in costs else "listed"
+
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(likelihood, "cheapest_route", forced_in_time)
         patch.setattr(rows, "cheapest_route", forced)
         patch.setattr(jit, "WORTH_LOADING", math.inf if request.param == "plain" else 0)
         patch.setattr(solver, "_PLANS_BEFORE_SHARING", 0)

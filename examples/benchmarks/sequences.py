@@ -2,16 +2,30 @@
 
 pgmkit's times run from the frame to the result. hmmlearn is handed its arrays, and where it is slow
 it does less of the work, which is then scaled. Each of our answers is checked against hmmlearn's.
+hmmlearn has no Gibbs sampler, so ours is set beside that of the checkout that PGMKIT_BASELINE
+names.
 """
 
 import functools
 import logging
+import os
 import warnings
 
 import networkx as nx
 import numpy as np
 import pandas as pd
-from common import best_times, header, peak_memory, peak_over_limit, row, run, sized, table
+from common import (
+    best_times,
+    header,
+    peak_memory,
+    peak_over_limit,
+    row,
+    run,
+    sized,
+    table,
+    timed,
+    worker,
+)
 from hmmlearn.hmm import CategoricalHMM
 
 import pgmkit as pk
@@ -72,9 +86,9 @@ def iterations():
         )
         for name, wide, states in [("rlms", rlms, 3), ("mvad", table("mvad"), 5)]
     }
-    for states, count in sized([(4, 20), (16, 20), (64, 5)], [(4, 5)]):
+    for states, count in sized([(4, 20), (16, 20), (64, 10)], [(4, 5)]):
         label = f"one chain of {steps:,} steps, {states} states"
-        cases[label] = simulate(1, steps, states), states, count, count // 5 + 1
+        cases[label] = simulate(1, steps, states), states, count, 100 // states + 1
     header("An iteration of EM", "Iterations", "pgmkit ms", "hmmlearn ms", "Ratio")
     for label, case in cases.items():
         count, ours, theirs = time_iterations(*case)
@@ -111,13 +125,13 @@ def time_smoothing(chains, states, steps, their_steps):
     frame, column = long_frame(seen), seen[0, :their_steps, None]
     expected = peer.predict_proba(column).reshape(their_steps, states, -1).sum(axis=2)
     np.testing.assert_allclose(smooth(frame[:their_steps])[0], expected, atol=1e-9)
-    ours, theirs = best_times([lambda: smooth(frame), lambda: peer.predict_proba(column)])
+    ours, theirs = best_times([lambda: smooth(frame), lambda: peer.predict_proba(column)], 5)
     return ours / steps, theirs / their_steps
 
 
 def smoothing():
     header("Smoothing", "Steps", "pgmkit µs a step", "hmmlearn", "Ratio")
-    cases = [(1, states, 100_000, 100_000) for states in (4, 16)]
+    cases = [(1, states, 100_000, 100_000) for states in (4, 16, 64)]
     cases += [(5, 4, steps, 200) for steps in (1000, 10_000)]
     for chains, states, steps, their_steps in sized(cases, [(2, 4, 50, 20)]):
         ours, theirs = time_smoothing(chains, states, steps, their_steps)
@@ -128,6 +142,49 @@ def smoothing():
             f"{theirs * 1e6:.2f}",
             f"{theirs / ours:.1f}",
         )
+
+
+def best_paths():
+    steps = sized(100_000, 50)
+    header(f"The Viterbi path of {steps:,} steps", "pgmkit µs a step", "hmmlearn", "Ratio")
+    for states in sized((4, 16, 64), [4]):
+        (model, peer), seen = chains_model(1, states, states), simulate(1, steps, states)
+
+        def decode(model=model, frame=long_frame(seen)):  # noqa: B008
+            return pk.CliqueTreeInference(model, threads=1).impute(frame, **IN_TIME)
+
+        # Paths may tie, so it is their probabilities that are compared.
+        reached = pk.CliqueTreeInference(model).log_likelihood(
+            decode().assign(step=range(steps)), time="step"
+        )
+        np.testing.assert_allclose(reached, peer.decode(seen.T)[0])
+        ours, theirs = best_times([decode, functools.partial(peer.predict, seen.T)], 5)
+        each = (f"{seconds / steps * 1e6:.2f}" for seconds in (ours, theirs))
+        row(f"{states} states", *each, f"{theirs / ours:.1f}")
+
+
+def time_sweep(steps, states, chains, sweeps):
+    """The difference between a longer run and a shorter, which leaves out the set-up."""
+    frame = long_frame(simulate(1, steps, states))
+    with warnings.catch_warnings(action="ignore"):
+        posterior = pk.network_posterior(CHAIN, frame, hidden={"state": states}, **IN_TIME)
+        sample = functools.partial(pk.sample, posterior, method="gibbs", chains=chains, seed=0)
+        _, short, long = (timed(sample, draws=4, tune=tune)[0] for tune in (0, 0, sweeps))
+    return (long - short) / sweeps
+
+
+def gibbs_sweeps():
+    if "PGMKIT_BASELINE" not in os.environ:
+        print("Set PGMKIT_BASELINE to another checkout of pgmkit to compare with it.")
+        return
+    steps = sized(10_000, 20)
+    header(f"A Gibbs sweep on {steps:,} steps", "Chains", "ms", "Baseline ms", "Times as fast")
+    with worker() as new, worker(os.environ["PGMKIT_BASELINE"]) as old:
+        for states, chains in sized([(4, 1), (4, 4), (16, 4), (64, 1)], [(2, 2)]):
+            ours = new(time_sweep, steps, states, chains, sized(200, 5))
+            theirs = old(time_sweep, steps, states, chains, sized(10, 5))
+            times = f"{ours * 1e3:.1f}", f"{theirs * 1e3:.0f}", f"{theirs / ours:.0f}"
+            row(f"{states} states", chains, *times)
 
 
 def growth():
@@ -168,4 +225,4 @@ def growth():
 
 if __name__ == "__main__":
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
-    run(iterations, smoothing, growth)
+    run(iterations, smoothing, best_paths, gibbs_sweeps, growth)

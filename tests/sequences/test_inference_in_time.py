@@ -15,16 +15,21 @@ from pgmkit.circuit import one_tree
 from pgmkit.circuit.rows import RowPlanner
 from pgmkit.core.memory import Budget
 from pgmkit.core.tables import Tables
-from pgmkit.sequences import likelihood
+from pgmkit.sequences import dense, likelihood
 from pgmkit.sequences.cases import Sequences
 
 IN_TIME = {"sequence": "id", "time": "t"}
 
 
-@pytest.fixture(scope="class", params=["plain", "listed"])
+@pytest.fixture(scope="class", params=["plain", "listed", "dense"])
 def either_route(request):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(likelihood, "cheapest_route", lambda *_: request.param)
+        patch.setattr(
+            likelihood,
+            "cheapest_route",
+            lambda costs, _: request.param if request.param in costs else "plain",
+        )
+        patch.setattr(dense, "_MOVES_PER_CALL", 10)
         patch.setattr(one_tree, "_MOST_ROWS_PER_BATCH", 3)
         yield
 

@@ -49,7 +49,7 @@ class Leaves:
     """
 
     def __init__(self, question: Question, always: Bools, ever: Bools) -> None:
-        self.question, tables = question, question.tables
+        self.question, self.always, self.ever, tables = question, always, ever, question.tables
         mentions = Counter(v for factor in question.factors for v in tables.scopes[factor])
         childless = {tables.scopes[f][-1] for f in question.factors if f in question.cpds}
         sliced = {
@@ -59,6 +59,7 @@ class Leaves:
         self.probed = tuple(
             v for v in sorted(mentions.keys() - sliced - {*question.reported}) if ever[v]
         )
+        self.read = sorted({*sliced, *self.probed, *question.reported})  # the columns that matter
         self.constant: list[int] = []
         self.groups: dict[Scope, list[SlicedFactor]] = defaultdict(list)
         wanted = set()
@@ -85,6 +86,10 @@ class Leaves:
         self.first_constant = len(question.reported) + len(self.probed)
         self.first_group = self.first_constant + len(self.constant)
 
+    def among(self, factors: Sequence[int]) -> "Leaves":
+        """Of these factors alone, with nothing reported."""
+        return Leaves(self.question._replace(factors=factors, reported=()), self.always, self.ever)
+
     def upward_goal(self, **fields: Any) -> Goal:
         """A goal on the same leaves that wants no derivative."""
         return Goal(probed=(*self.question.reported, *self.probed), **fields)
@@ -99,14 +104,17 @@ class Leaves:
         }
         return list_products(plan, masks, self.question.budget.memory)
 
-    def rows_per_batch(self, plan: Plan, max_memory: float) -> int:
+    def bytes_per_row(self, plan: Plan) -> int:
         assert plan.tree is not None
         varies = [not self.first_constant <= i < self.first_group for i in range(plan.leaf_count)]
         for x, y, _ in plan.tree.steps:
             varies.append(varies[x] or varies[y])
         entries = sum(size for size, by_row in zip(plan.sizes, varies, strict=True) if by_row)
-        room = min(_ENTRIES_PER_BATCH, (max_memory - plan.memory) / _BYTES_PER_ENTRY)
-        return int(max(1, min(_MOST_ROWS_PER_BATCH, room // max(entries, 1))))
+        return _BYTES_PER_ENTRY * max(entries, 1)
+
+    def rows_per_batch(self, plan: Plan, max_memory: float) -> int:
+        room = min(_BYTES_PER_ENTRY * _ENTRIES_PER_BATCH, max_memory - plan.memory)
+        return int(max(1, min(_MOST_ROWS_PER_BATCH, room // self.bytes_per_row(plan))))
 
     def batches(self, codes: Codes, size: int) -> list[Batch]:
         spans = [slice(first, first + size) for first in range(0, len(codes), size)]

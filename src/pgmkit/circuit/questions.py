@@ -29,7 +29,7 @@ class Gradient(NamedTuple):
 
 
 class Scores(NamedTuple):
-    log_masses: Floats  # by row
+    log_masses: Floats  # by row; beside beliefs, they need only be -inf in the right places
     beliefs: Floats  # (row, state of each reported variable); meaningless in a row with no mass
 
 

@@ -28,7 +28,7 @@ from pgmkit.core.memory import Budget, check_memory
 from pgmkit.core.tables import Tables
 from pgmkit.errors import TooLargeError
 
-Route = Literal["plain", "listed", "parts"]
+Route = Literal["plain", "listed", "parts", "dense"]  # the last is for sequences
 Purpose = Literal["sums", "draws", "completions", "best"]
 
 _log = logging.getLogger(__name__)

@@ -1,10 +1,8 @@
 """The messages between the steps of sequences: the forward and backward recursions.
 
-A step sees the past only through the *interface*: the nodes of the previous slice that have a child
-in this one, and that are not always observed (Murphy, 2002). So one small plan, with the message as
-one more factor, takes a message on one slice's interface to a message on the next. It is repeated
-for every step, and each message is normalised, so that no length underflows. The logs of the
-normalisers add up to the log-likelihood.
+One small plan, with the message as one more factor, takes a message on one slice's interface to a
+message on the next. It is repeated for every step, and each message is normalised, so that no
+length underflows. The logs of the normalisers add up to the log-likelihood.
 
 The steps are kept in order of time, so that all the sequences that have a t-th step take it in one
 pass of the engine. Where that leaves few rows to a pass, a kernel runs them one after another.

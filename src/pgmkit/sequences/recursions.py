@@ -1,0 +1,195 @@
+"""The recursions of a hidden Markov chain, as compiled loops on dense arrays (Rabiner, 1989).
+
+The steps of all the sequences lie end to end. Step t moves by the matrix ``moves[move_of[t]]``,
+from by to, and is then weighed by ``likelihoods[likelihood_of[t]]``. A sequence's first step has
+the move −1, and its likelihoods hold the first state's distribution too.
+
+A call covers the steps from ``first`` up to ``end``, so that Ctrl-C is seen between calls. Sums are
+on plain numbers, rescaled at each step. They give up as soon as a state's share falls between 0 and
+``least``, below which its product with a move might be lost.
+"""
+
+import math
+
+import numpy as np
+
+from pgmkit.core.arrays import Floats, Ints
+from pgmkit.core.jit import Kernel, helper
+
+_LARGEST = 1e280  # leaves room for a sum over states, and then over steps
+# From this many states, a matrix is quicker row by row, in vector instructions. Timed at 8 and 16.
+_MANY_STATES = 12
+
+
+@Kernel
+def run_forwards(
+    first: int,
+    end: int,
+    moves: Floats,
+    move_of: Ints,
+    likelihoods: Floats,
+    likelihood_of: Ints,
+    least: float,
+    predicted: Floats,
+    masses: Floats,
+    joint: Floats,
+) -> bool:
+    """Write each state's chance given the earlier steps, and each step's mass given them.
+
+    ``joint`` passes from call to call: the last step's chances times its likelihoods. False if some
+    number left the safe range.
+    """
+    for t in range(first, end):
+        scale, mass, line = 1.0, 0.0, likelihood_of[t]
+        if move_of[t] < 0:
+            predicted[t] = 1
+        else:
+            _multiply(joint, moves[move_of[t]], predicted[t])
+            scale = 1 / masses[t - 1] if masses[t - 1] > 0 else 0.0
+        for j in range(len(joint)):
+            predicted[t, j] = chance = predicted[t, j] * scale
+            joint[j] = product = chance * likelihoods[line, j]
+            mass += product
+            if product < least and chance > 0 and likelihoods[line, j] > 0:
+                return False
+        masses[t] = mass
+    return True
+
+
+@Kernel
+def run_backwards(
+    first: int,
+    end: int,
+    reversed_moves: Floats,
+    move_of: Ints,
+    likelihoods: Floats,
+    likelihood_of: Ints,
+    least: float,
+    predicted: Floats,
+    masses: Floats,
+    by_predicted: Floats,
+    weights: Floats,
+    move_slopes: Floats,
+    likelihood_slopes: Floats,
+) -> bool:
+    """The chain rule for ``run_forwards``, whose ``predicted`` becomes each state's expected count.
+
+    ``reversed_moves`` are to by from, and ``weights`` by step. ``by_predicted`` passes from call to
+    call: the derivative by the later step's chances. The slopes of the weighted log mass are added
+    up, unless their arrays are empty.
+    """
+    width = len(by_predicted)
+    message = np.empty(width)
+    for t in range(end - 1, first - 1, -1):
+        scale, line = 1 / masses[t] if masses[t] > 0 else 0.0, likelihood_of[t]
+        move = move_of[t + 1] if t + 1 < len(move_of) else -1
+        if move < 0:
+            message[:] = weights[t]
+        else:
+            _multiply(by_predicted, reversed_moves[move], message)
+        if len(likelihood_slopes):
+            for i in range(width):
+                likelihood_slopes[line, i] += message[i] * scale * predicted[t, i]
+            for i in range(width if move >= 0 else 0):
+                filtered = predicted[t, i] * likelihoods[line, i] * scale
+                for j in range(width):
+                    move_slopes[move, i, j] += filtered * by_predicted[j]
+        for i in range(width):
+            slope = message[i] * scale
+            by_predicted[i] = product = slope * likelihoods[line, i]
+            if slope > _LARGEST or (product < least and slope > 0 and likelihoods[line, i] > 0):
+                return False
+            predicted[t, i] *= product
+    return True
+
+
+@Kernel
+def maximise_forwards(
+    first: int,
+    end: int,
+    moves: Floats,
+    move_of: Ints,
+    likelihoods: Floats,
+    likelihood_of: Ints,
+    predicted: Floats,
+) -> None:
+    """As ``run_forwards``, on logs, with the best way into each state in place of the sum."""
+    joint = np.empty(predicted.shape[1])
+    for t in range(first, end):
+        if move_of[t] < 0:
+            predicted[t] = 0
+        else:
+            for i in range(len(joint)):
+                joint[i] = predicted[t - 1, i] + likelihoods[likelihood_of[t - 1], i]
+            _maximise(joint, moves[move_of[t]], predicted[t])
+
+
+@Kernel
+def trace_back(
+    reversed_moves: Floats,
+    move_of: Ints,
+    likelihoods: Floats,
+    likelihood_of: Ints,
+    predicted: Floats,
+    chances: Floats,
+    path: Ints,
+) -> None:
+    """Choose each step's state given the next one's, by a draw from each uniform number.
+
+    With no ``chances`` the tables are logs, and the choice is the best (Viterbi, 1967).
+    """
+    width, following = predicted.shape[1], -1  # the move into the next step
+    bounds, state = np.empty(width), 0
+    for t in range(len(path) - 1, -1, -1):
+        later, line = state, likelihood_of[t]
+        if len(chances):
+            total = 0.0
+            for i in range(width):
+                onwards = reversed_moves[following, later, i] if following >= 0 else 1.0
+                total += predicted[t, i] * likelihoods[line, i] * onwards
+                bounds[i] = total
+            state = 0
+            for i in range(width - 1):
+                state += bounds[i] <= chances[t] * total
+        else:
+            best = -math.inf
+            for i in range(width):
+                onwards = reversed_moves[following, later, i] if following >= 0 else 0.0
+                term = predicted[t, i] + likelihoods[line, i] + onwards
+                state, best = (i, term) if term > best else (state, best)
+        path[t], following = state, move_of[t]
+
+
+@helper
+def _multiply(vector: Floats, matrix: Floats, result: Floats) -> None:
+    width = len(vector)
+    if width < _MANY_STATES:
+        for j in range(width):
+            total = 0.0
+            for i in range(width):
+                total += vector[i] * matrix[i, j]
+            result[j] = total
+    else:
+        for j in range(width):
+            result[j] = 0
+        for i in range(width):
+            for j in range(width):
+                result[j] += vector[i] * matrix[i, j]
+
+
+@helper
+def _maximise(vector: Floats, matrix: Floats, result: Floats) -> None:
+    """As ``_multiply``, on logs, with the largest term in place of the sum."""
+    width = len(vector)
+    if width < _MANY_STATES:
+        for j in range(width):
+            best = -math.inf
+            for i in range(width):
+                best = max(best, vector[i] + matrix[i, j])
+            result[j] = best
+    else:
+        for j in range(width):
+            result[j] = -math.inf
+        for i in range(width):
+            for j in range(width):
+                result[j] = max(result[j], vector[i] + matrix[i, j])
