@@ -35,6 +35,7 @@ plugins:
             extensions: [docs/public_names.py]
             # Only pgmkit calls a form's start and generator.
             filters: ["!^_", "!^(start|generator)$"]
+            show_bases: false
             show_source: false
 
 nav:
