@@ -2,7 +2,8 @@
 
 toulbar2 keeps its options in globals, holds the interpreter's lock and writes to the terminal, so
 it runs in a process of its own, which Ctrl-C or the memory limit can end. It takes whole-number
-costs, so the logarithms are rounded here, finely enough for ``TOLERANCE``.
+costs, so the logarithms are rounded here, finely enough for ``TOLERANCE``. Costs stop at 2⁵², so
+where 2.2e-16 × the number of tables × the range of the log mass is more, that is the bound instead.
 """
 
 import importlib.util

@@ -352,7 +352,7 @@ def _add_in_lanes(to: Floats, z: int, first: Floats, x: int, second: Floats, y: 
 @before_compiling
 def _declare_vector_instructions() -> None:
     """LLVM will not vectorise a loop over the lanes, not knowing that the blocks are apart."""
-    from llvmlite import ir  # type: ignore[import-untyped]
+    from llvmlite import ir
     from numba import types
     from numba.core import cgutils
     from numba.extending import intrinsic, overload

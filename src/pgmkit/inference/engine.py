@@ -237,7 +237,7 @@ class CliqueTreeInference:
         model, solver = self._model, self._solver
         given = read_evidence(model, evidence, virtual_evidence)
         if variables is None:
-            return Marginals(model.index, model.states, solver.spans, solver.all_beliefs(given))
+            return Marginals(model.index, model.states, solver.spans, solver.beliefs(None, given))
         targets = read_targets(model, variables, Evidence({}, []))
         index = {model.nodes[node]: at for at, node in enumerate(targets)}
         states = [model.states[node] for node in targets]
@@ -578,7 +578,8 @@ class CliqueTreeInference:
         DataFrame
             A line for each entry, largest swing first: variable, state, given, value, derivative,
             and the exact answers ``low`` and ``high`` with the entry's odds lowered and raised.
-            ``attrs["answer"]`` is the answer.
+            ``low`` is the larger of the two where the derivative is negative. ``attrs["answer"]``
+            is the answer.
 
         Raises
         ------

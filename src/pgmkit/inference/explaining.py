@@ -63,12 +63,12 @@ def explanations(solver: Solver, k: int, targets: Scope, evidence: Evidence) -> 
 def mutual_information(solver: Solver, target: int, evidence: Evidence) -> pd.Series:
     """I(X; Y) is the mean over x of the divergence of P(Y | x) from P(Y)."""
     model, spans = solver.model, solver.spans
-    base = solver.all_beliefs(evidence)
+    base = solver.beliefs(None, evidence)
     terms = np.zeros(len(base))
     for code, probability in enumerate(base[spans[target]].tolist()):
         if probability:
-            given = solver.all_beliefs(
-                evidence._replace(observed=evidence.observed | {target: code})
+            given = solver.beliefs(
+                None, evidence._replace(observed=evidence.observed | {target: code})
             )
             terms += probability * _divergence(given, base)
     nats = np.maximum(np.add.reduceat(terms, [span.start for span in spans]), 0)

@@ -71,6 +71,8 @@ class Marginals(Versioned, Mapping[Any, Floats]):
     def to_frame(self) -> pd.DataFrame:
         """One row a state, with the columns variable, state and probability.
 
+        Examples
+        --------
         >>> import pgmkit as pk
         >>> pk.CliqueTreeInference(pk.bayesian_network({"D": [0.6, 0.4]})).marginals().to_frame()
           variable  state  probability

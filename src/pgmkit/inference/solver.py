@@ -85,25 +85,15 @@ class Solver:
             raise self.impossible(evidence)
         return table.reshape(shape)
 
-    def beliefs(self, targets: Scope, evidence: Evidence) -> Floats:
-        """The targets' marginals, end to end."""
+    def beliefs(self, targets: Scope | None, evidence: Evidence) -> Floats:
+        """The targets' marginals end to end, or with None every node's."""
         if shared := self._shared_if_cheaper(targets, evidence):
-            every = shared.given(evidence)
-            beliefs = (
-                every if every is None else np.concatenate([every[self.spans[n]] for n in targets])
-            )
-        else:
-            beliefs = self.beliefs_if_possible(targets, evidence)
-        if beliefs is None:
-            raise self.impossible(evidence)
-        return beliefs
-
-    def all_beliefs(self, evidence: Evidence) -> Floats:
-        """Every node's marginal, end to end."""
-        if shared := self._shared_if_cheaper(None, evidence):
             beliefs = shared.given(evidence)
+            if beliefs is not None and targets is not None:
+                beliefs = np.concatenate([beliefs[self.spans[node]] for node in targets])
         else:
-            beliefs = self.beliefs_if_possible(tuple(range(len(self.model.nodes))), evidence)
+            targets = tuple(range(len(self.model.nodes))) if targets is None else targets
+            beliefs = self.beliefs_if_possible(targets, evidence)
         if beliefs is None:
             raise self.impossible(evidence)
         return beliefs
