@@ -2,11 +2,13 @@
 
 import io
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 from pgmpy.base import ADMG, MAG
+from pgmpy.base._base import _CoreGraph
 from pgmpy.factors.discrete import DiscreteFactor
 from pgmpy.models import FactorGraph
 
@@ -95,12 +97,40 @@ def test_a_state_that_is_none_survives_sampling():
 
 @pytest.mark.parametrize(
     "graph",
-    [MAG([("a", "c", "-", ">"), ("b", "c", "-", ">")]), ADMG([("a", "c")], [("b", "c")])],
-    ids=["MAG", "ADMG"],
+    [
+        MAG([("a", "c", "-", ">"), ("b", "c", "-", ">")]),
+        ADMG([("a", "c")], [("b", "c")]),
+        *(_CoreGraph([("a", "c", "->"), ("b", "c", kind)]) for kind in ("<>", "o>", "--")),
+    ],
+    ids=["MAG", "ADMG", "bidirected", "circle", "undirected"],
 )
 def test_mixed_graphs_are_refused(graph):
     with pytest.raises(pk.InvalidModelError, match="neither a DAG nor"):
         pk.is_separated(graph, "a", "b")
+
+
+def test_a_network_whose_arrows_are_marks_on_undirected_edges(student):
+    class DAG(_CoreGraph):
+        """As it is proposed for pgmpy: on the base class of the mixed graphs."""
+
+    marked = DAG([("G", "D", "<-"), ("I", "G", "->"), ("I", "S", "->"), ("G", "L", "->")])
+    assert pk.is_separated(marked, "D", "I")
+    assert pk.active_trail(marked, "D", "S", given="L") == ("D", "G", "I", "S")
+    marked.cpds = student.cpds
+    found = pk.CliqueTreeInference(marked).marginals({"I": 1, "D": 0})
+    assert found["L"] == pytest.approx([0.1418, 0.8582])
+
+
+def test_a_directed_graph_on_the_base_class_of_the_mixed_ones():
+    base = type("_CoreGraph", (nx.DiGraph,), {})
+    collider = type("DAG", (base,), {})(["ac", "bc"])
+    assert pk.is_separated(collider, "a", "b")
+    assert pk.active_trail(collider, "a", "b", given="c") == ("a", "c", "b")
+
+
+def test_an_edge_attribute_that_is_named_like_a_node_is_no_mark():
+    graph = nx.Graph([("height", "weight", {"weight": 2.0})])
+    assert not pk.is_separated(graph, "height", "weight")
 
 
 def test_the_factor_graph_that_pgmpy_converts_to(four_cycle):

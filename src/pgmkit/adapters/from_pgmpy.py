@@ -67,21 +67,23 @@ def read_graph(source: Any) -> Graph:
     if is_a(source, "FactorGraph"):
         alone = ([node] for node in _variables_of_factor_graph(source))
         return _graph_of_cliques([*alone, *(factor.variables for factor in source.factors)])
-    if _is_mixed(source):
-        raise InvalidModelError(
-            f"The edges of {_kind(source)} carry marks, such as bidirected arrows, so it is "
-            "neither a DAG nor an undirected graph. Pass a DAG with the latent nodes in it."
-        )
     if is_a(source, "PDAG") and source.undirected_edges:
         raise InvalidModelError(
             "This PDAG has undirected edges, so it is neither a DAG nor an undirected graph. "
             "Pass one of the DAGs that it stands for, such as its to_dag()."
+        )
+    if _is_mixed(source):
+        raise InvalidModelError(
+            f"The edges of {_kind(source)} carry marks, such as bidirected arrows, so it is "
+            "neither a DAG nor an undirected graph. Pass a DAG with the latent nodes in it."
         )
     if is_a(source, "DynamicBayesianNetwork"):
         children: dict = {
             DynamicNode(node): map(tuple, below) for node, below in source.adjacency()
         }
         return make_graph(children, directed=True)
+    if hasattr(source, "get_children") and not source.is_directed():  # its arrows are marks
+        return make_graph({node: source.get_children(node) for node in source}, directed=True)
     return make_graph(dict(source.adjacency()), directed=source.is_directed())
 
 
@@ -108,7 +110,7 @@ def view_dag(source: Any) -> tuple[Links, Links] | None:
     """
     if (
         not is_a(source, "DiGraph")
-        or _is_mixed(source)
+        or source.is_multigraph()  # whose edges may carry marks
         or not is_acyclic(source._pred, source._succ)
     ):
         return None
@@ -139,7 +141,7 @@ def read_model(source: Any, *, rescale: bool = True) -> Model:
         )
     if not has_tables(source):
         raise InvalidModelError(f"This {type(source).__name__} has no tables, and they are needed.")
-    if source.is_directed():
+    if hasattr(source, "cpds"):
         return _annotated(_read_bayesian_network(source, rescale), source, source.cpds)
     if is_a(source, "FactorGraph"):
         return _read_factors(_variables_of_factor_graph(source), source.factors)
@@ -268,7 +270,8 @@ def _with_copies(parents: dict[Any, Any], cpds: list[Any]) -> list[Factor]:
 
 
 def _read_bayesian_network(network: Any, rescale: bool) -> Model:
-    parents_of, cpds = network.pred, read_cpds(network)
+    parents_of = {node: network.get_parents(node) for node in network}
+    cpds = read_cpds(network)
     if is_a(network, "DynamicBayesianNetwork"):
         parents_of = {tuple(node): [*map(tuple, above)] for node, above in parents_of.items()}
         cpds = _with_copies(parents_of, cpds)
@@ -310,8 +313,16 @@ def _read_factors(nodes: Sequence[Label], factors: Iterable[Any]) -> Model:
     return make_model({node: declared[node] for node in nodes}, aligned, directed=False)
 
 
-def _is_mixed(source: Any) -> bool:
-    return is_a(source, "AncestralBase") or is_a(source, "ADMG") or is_a(source, "_CoreGraph")
+def _is_mixed(graph: Any) -> bool:
+    """Whether an edge is marked as anything but an arrow of a DAG, in one of pgmpy's three ways."""
+    if graph.is_directed() and not graph.is_multigraph():
+        return False
+    return any(
+        "marks" in data
+        or data.get("type") == "bidirected"
+        or (a in data and b in data and f"{data[a]}{data[b]}" not in ("->", ">-"))
+        for a, b, data in graph.edges(data=True)
+    )
 
 
 def _variables_of_factor_graph(graph: Any) -> list[Label]:
