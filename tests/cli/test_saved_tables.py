@@ -116,6 +116,14 @@ def test_a_packed_file(run):
     assert run("fit m.bif d.csv.gz out.bif --json")[1]["rows"] == 1
 
 
+def test_an_archive_of_several_files_names_them(run):
+    with zipfile.ZipFile("d.zip", "w") as archive:
+        for name in ("one.csv", "two.csv"):
+            archive.writestr(name, "a,b\n8,1\n")
+    status, _, err = run("fit m.bif d.zip out.bif")
+    assert status == 2 and "'one.csv', 'two.csv'" in err
+
+
 def test_measurements_find_their_bins(run):
     save_model({"a": ["(0, 2]", "(2, 5000]"], "b": ["1", "2"]})
     assert (run(FIT, "a;b/1,5;1/2,5;1/1.250;1/(0, 2];1")[0], shares()) == (0, [0.5, 0.5])
@@ -287,7 +295,7 @@ def test_a_declared_separator_decides(run):
     assert pk.load("out.bif").states == {"a;1": ["8;1", "9;1"], "b": ["1", "2"]}
 
 
-@pytest.mark.parametrize("suffix", ["zip", "xz", "gz", "bz2", "tar", "zst"])
+@pytest.mark.parametrize("suffix", ["zip", "xz", "gz", "bz2", "tar", "tar.gz", "zst"])
 def test_an_archive_that_cannot_be_unpacked(run, suffix):
     path = Path(f"d.csv.{suffix}")
     command = f"fit m.bif {path} out.bif --json"

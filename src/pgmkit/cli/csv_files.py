@@ -5,12 +5,17 @@ most nodes. Every row must then be as long as the header, so a wrong choice ends
 in a wrong table.
 """
 
+import io
 import re
+import tarfile
+import zipfile
 from argparse import Namespace
 from collections.abc import Collection
+from importlib import import_module
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
-from pandas.io.common import get_handle, infer_compression
 
 from pgmkit.core.labels import listing
 from pgmkit.errors import FormatError, warn
@@ -19,6 +24,7 @@ from pgmkit.formats.source import spells_number
 
 # A comma may also be a decimal mark, and a space a part of a name, so they lose a tie.
 _SEPARATORS = "\t;|, "
+_COMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": "zstandard"}
 UNNAMED = re.compile(r"column \d+")  # what a column is called if the header has no name for it
 _WHICH_OPTIONS = "If the separator or the header's line is misjudged, pass --sep or --header."
 # A spreadsheet takes a cell that starts with one of these for a formula.
@@ -96,17 +102,14 @@ class CsvFile:
 
 
 def _read_text(path: str, encoding: str | None) -> str:
-    with open(path, "rb") as file:
-        try:
-            # As pandas unpacks a file whose suffix is one such as .gz or .zip.
-            packing = infer_compression(path, "infer")
-            with get_handle(file, "rb", compression=packing, is_text=False) as unpacked:
-                data = unpacked.handle.read()
-        except Exception as error:  # each kind of archive has errors of its own
-            raise FormatError(
-                f"{path}: It cannot be unpacked ({error}). Unpack it with "
-                "another program, or get a new copy if it is damaged."
-            ) from None
+    data = Path(path).read_bytes()
+    try:
+        data = _unpacked(data, Path(path.lower()))
+    except Exception as error:  # each kind of archive has errors of its own
+        raise FormatError(
+            f"{path}: It cannot be unpacked ({error}). Unpack it with another program, or get a "
+            "new copy if it is damaged."
+        ) from None
     check_is_text(path, data)
     try:
         return str(data, encoding or "utf-8").removeprefix("\ufeff")
@@ -116,6 +119,26 @@ def _read_text(path: str, encoding: str | None) -> str:
             "name its encoding, such as --data-encoding cp1252 for Excel's CSV, or utf-16 for its "
             "Unicode text."
         ) from None
+
+
+def _unpacked(data: bytes, path: Path) -> bytes:
+    """By the last suffixes, such as .gz, .zip or .tar.xz."""
+    stream = io.BytesIO(data)
+    if module := _COMPRESSORS.get(path.suffix):
+        return _unpacked(import_module(module).open(stream).read(), path.with_suffix(""))
+    if path.suffix == ".zip":
+        archive = zipfile.ZipFile(stream)
+        return archive.read(_only_file(archive.namelist()))
+    if path.suffix == ".tar":
+        tar: Any = tarfile.TarFile(fileobj=stream)
+        return tar.extractfile(_only_file(tar.getnames())).read()
+    return data
+
+
+def _only_file(names: list[str]) -> str:
+    if len(names) != 1:
+        raise ValueError(f"it must hold one file, but holds {listing(names) or 'none'}")
+    return names[0]
 
 
 def _has_row_names(header: list[str], rows: list[list[str]]) -> bool:
