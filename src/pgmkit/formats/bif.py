@@ -6,45 +6,36 @@ gives the declared count or the declared names. Only single words are written, s
 nothing else, even in quotes.
 """
 
-import math
 import re
-from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, compress, product
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import count, product
 from typing import NamedTuple
 
-import numpy as np
-
-from pgmkit.core.arrays import Floats
-from pgmkit.core.labels import listing, unknown_state
+from pgmkit.core.labels import listing
 from pgmkit.core.model import Model
-from pgmkit.formats.draft import Draft, Shape, rows_as_text
+from pgmkit.formats.draft import Draft, child_fastest, rows_as_text
 from pgmkit.formats.names import spell
 from pgmkit.formats.properties import DOWNWARDS, NOT_IN_PROPERTY, split_property, written_properties
-from pgmkit.formats.source import Scanner, Source, blank_comments, excerpt, parse_numbers
+from pgmkit.formats.source import Scanner, Source, excerpt, without_comments
 
 _STRING = r'"[^"\n]*+"'
 _COMMENT = r"(?<!:)//[^\n]*+|/\*(?s:.*?)\*/"  # the slashes of a URL start no comment
-_STRING_OR_COMMENT = re.compile(rf"{_STRING}|{_COMMENT}")
+# A string, the free text of a property, and all that follows a "/*" that is never closed.
+_NO_COMMENT = rf'{_STRING}|(?i:property)[ \t](?:[^;"\n]++|{_STRING}|")*+|/\*(?s:.*)'
 
 
 def _up_to(stops: str) -> str:
-    return rf'(?:[^{stops}"/]++|{_STRING}|{_COMMENT}|"|/(?!\*))*+'
+    return rf'(?:[^{stops}"]++|{_STRING}|")*+'
 
 
-_KEYWORD = re.compile(r"(?i)(?:network|variable|probability)\b")
-_HEADING = re.compile(_up_to("{};"))
-_PROPERTY = re.compile(r"(?i)property\b")
-_FREE_TEXT = re.compile(rf'(?:[^;"]++|{_STRING}|")*+;')
-_TYPE = re.compile(r"(?i)type\b")
-_WORD = re.compile(r"\w+")
-_COUNT = re.compile(r"[0-9]{1,18}")
-_STATES = re.compile(_up_to("{}"))
-_STATEMENT = re.compile(_up_to(";}"))
-_CHILD_AND_PARENTS = re.compile(rf'\(((?:[^|"]++|{_STRING}|")*+)\|(.*)\)', re.DOTALL)
-_TABLE_OR_DEFAULT = re.compile(r"(?i)\s*(table|default)\b")
+_HEADING, _STATES = _up_to("{};"), _up_to("{}")
+_PROPERTY = rf"property\b{_up_to(';')};"
+_STATEMENT = rf"(?=\(|table\b|default\b){_up_to(';}')}[;\s]*+"
+_CHILD_AND_PARENTS = re.compile(rf"\(({_up_to('|')})\|(.*)\)", re.DOTALL)
 # Ways to split a list: at commas outside brackets, as in (0,5]; at every comma; at white space.
 _LIST_ITEMS = [
-    re.compile(rf"{_STRING}|(?=[^\s,])(?:[(\[][^()\[\]]*+[)\]]|[^,])++"),
+    re.compile(rf"{_STRING}|(?=[^\s,])(?:[^,(\[]++|[(\[][^()\[\]]*+[)\]]|[^,])++"),
     re.compile(rf"{_STRING}|[^\s,][^,]*+"),
     re.compile(rf"{_STRING}|\S++"),
 ]
@@ -55,30 +46,35 @@ _NOT_IN_WORD = rf"[^\w.-]|\A(?![^\W0-9]|[0-9]+[A-DF-Za-df-z_]).|\A(?=(?:{_RESERV
 _NOT_IN_STATE = rf"(?!\A[+-]?[0-9]+\Z)(?:{_NOT_IN_WORD})"
 
 
-_ParentCodes = list[dict[str, int]]  # for each parent, the number of each of its states
+_Key = str | tuple[str, ...]  # "table", "default", or a state of each parent
 
 
 class _Block(NamedTuple):
     """A probability block. It is read last, since its variables may be declared below it."""
 
+    line: int
     heading: str
-    offset: int
-    statements: list[tuple[str, int]]
+    statements: list[tuple[int, str]]  # each with its line
 
 
 def read(source: Source) -> Model:
-    scanner = Scanner(source, _COMMENT)
-    draft = Draft(source, source.text)
+    text = source.text
+    scanner = Scanner(
+        source, without_comments(text, _COMMENT, _NO_COMMENT) if "/" in text else text
+    )
+    draft = Draft(source, text)
     blocks = []
     while not scanner.at_end():
-        offset = scanner.offset
-        keyword = scanner.take(_KEYWORD, "'network', 'variable' or 'probability'").lower()
-        heading = _take(scanner, _HEADING).strip()
+        line = scanner.line
+        keyword = scanner.take(
+            r"(network|variable|probability)\b", "'network', 'variable' or 'probability'"
+        ).lower()
+        heading = scanner.take(_HEADING, "a name").strip()
         scanner.expect("{")
         if keyword == "variable":
-            _read_variable(scanner, draft, heading, offset)
+            _read_variable(scanner, draft, heading, line)
         elif keyword == "probability":
-            blocks.append(_Block(heading, offset, _statements(scanner, draft)))
+            blocks.append(_Block(line, heading, _statements(scanner, draft)))
         else:
             _read_properties(scanner, draft)
             scanner.expect("}")
@@ -123,69 +119,49 @@ def _split(text: str, fits: Callable[[list[str]], bool]) -> list[str]:
     return readings[0]
 
 
-def _take(scanner: Scanner, pattern: re.Pattern[str]) -> str:
-    text = scanner.take(pattern, "a name")
-    return blank_comments(text, _STRING_OR_COMMENT) if "/" in text else text
+def _read_properties(scanner: Scanner, draft: Draft, node: str | None = None) -> bool:
+    """Whether there were any."""
+    found = [*iter(partial(scanner.accept, _PROPERTY), None)]
+    draft.properties += [(node, *split_property(text[len("property") : -1])) for text in found]
+    return bool(found)
 
 
-def _read_properties(scanner: Scanner, draft: Draft, node: str | None = None) -> None:
-    while _PROPERTY.match(scanner.text, scanner.offset):
-        statement = scanner.take(_FREE_TEXT, "a property that ends in ';'")
-        draft.properties.append((node, *split_property(statement[len("property") : -1])))
-
-
-def _read_variable(scanner: Scanner, draft: Draft, heading: str, offset: int) -> None:
+def _read_variable(scanner: Scanner, draft: Draft, heading: str, line: int) -> None:
     if not heading or "\n" in heading:
-        raise scanner.source.error(offset, "Expected the variable's name and then '{'.")
+        raise draft.source.error(line, "Expected the variable's name and then '{'.")
     node = _unquote(heading)
     _read_properties(scanner, draft, node)
-    states = _read_type(scanner, draft, node)
+    draft.declare(node, _read_type(scanner, draft, node), line)
     _read_properties(scanner, draft, node)
     scanner.expect("}")
-    draft.declare(node, states, offset)
 
 
 def _read_type(scanner: Scanner, draft: Draft, node: str) -> list[str]:
-    offset = scanner.offset
-    scanner.take(_TYPE, f"the type of {node!r}")
-    kind = scanner.take(_WORD, "'discrete'")
+    line = scanner.line
+    scanner.take(r"type\b", f"the type of {node!r}")
+    kind = scanner.take(r"\w+", "'discrete'")
     if kind.lower() != "discrete":
-        raise draft.unsupported(node, kind, offset)
-    scanner.expect("[")
-    count = int(scanner.take(_COUNT, "the number of states"))
-    scanner.expect("]")
-    scanner.expect("{")
-    states = _split(_take(scanner, _STATES), lambda names: len(names) == count)
-    scanner.expect("}")
+        raise draft.unsupported(node, kind, line)
+    size = int(scanner.take(r"\[\s*+[0-9]{1,18}\s*+\]", "the number of states, as in [ 2 ]")[1:-1])
+    listed = scanner.take(rf"\{{{_STATES}\}}", "the states in braces")[1:-1]
+    states = _split(listed, lambda names: len(names) == size)
     scanner.accept(";")
-    if len(states) != count:
-        raise scanner.source.error(
-            offset, f"Expected {count} states of {node!r}, but found {len(states)}."
+    if len(states) != size:
+        raise draft.source.error(
+            line, f"Expected {size} states of {node!r}, but found {len(states)}."
         )
     return states
 
 
-def _statements(scanner: Scanner, draft: Draft) -> list[tuple[str, int]]:
-    """The statements up to the closing brace, without comments, each with its offset."""
-    start = scanner.offset
-    end = scanner.text.find("}", start)
-    body = scanner.text[start:end]
-    if end >= 0 and not any(mark in body for mark in '"/{') and "property" not in body.lower():
-        # Nothing here can hide a semicolon, so the body can be split. Scanning it instead makes
-        # the reading of alarm, pathfinder and munin1 take 1.7 times as long.
-        scanner.move_to(end + 1)
-        texts = body.split(";")
-        offsets = accumulate([len(text) + 1 for text in texts], initial=start)
-        return list(zip(texts, offsets, strict=False))
+def _statements(scanner: Scanner, draft: Draft) -> list[tuple[int, str]]:
     statements = []
-    _read_properties(scanner, draft)
-    while not scanner.accept("}"):
-        offset = scanner.offset
-        statements.append((_take(scanner, _STATEMENT), offset))
-        if not scanner.text.startswith("}", scanner.offset) and not scanner.accept(";"):
-            raise scanner.unexpected("';' or '}'")
-        _read_properties(scanner, draft)
-    return statements
+    while True:
+        line = scanner.line
+        if statement := scanner.accept(_STATEMENT):
+            statements.append((line, statement))
+        elif not _read_properties(scanner, draft):
+            scanner.take("}", "'table', 'default', a row in brackets or '}'")
+            return statements
 
 
 def _read_scope(draft: Draft, block: _Block) -> list[str]:
@@ -197,7 +173,7 @@ def _read_scope(draft: Draft, block: _Block) -> list[str]:
     heading, inner = block.heading, block.heading[1:-1]
     if not (heading.startswith("(") and heading.endswith(")") and inner.strip(", \t\n")):
         raise draft.source.error(
-            block.offset, f"Expected ( child | parents ), but found {excerpt(heading)}."
+            block.line, f"Expected ( child | parents ), but found {excerpt(heading)}."
         )
     alone = [_unquote(inner)]
     if match := _CHILD_AND_PARENTS.fullmatch(heading):
@@ -211,109 +187,58 @@ def _read_scope(draft: Draft, block: _Block) -> list[str]:
 
 def _read_table(draft: Draft, block: _Block) -> None:
     source = draft.source
-    scope = _read_scope(draft, block)
-    shape = draft.reserve(scope, block.offset)
-    rows = []
-    whole: dict[str, tuple[Floats, int]] = {}
-    for text, offset in block.statements:
-        row = text.lstrip()
-        offset += len(text) - len(row)
-        if row.startswith("("):
-            rows.append((row, offset))
-        elif match := _TABLE_OR_DEFAULT.match(row):
-            keyword = match[1].lower()
-            if keyword in whole:
-                raise source.error(offset, f"{scope[-1]!r} has more than one {keyword}.")
-            whole[keyword] = source.numbers(row[match.end() :].replace(",", " "), offset), offset
-        elif row:
-            raise source.error(
-                offset,
-                f"Expected 'table', 'default' or a row in brackets, but found {excerpt(row)}.",
+    *parents, child = scope = _read_scope(draft, block)
+    width = draft.reserve(scope, block.line)[-1]
+    if not block.statements:
+        raise source.error(block.line, f"Expected a table for {child!r}, but there is none.")
+    texts: dict[_Key, str] = {}
+    for line, statement in block.statements:
+        key, text = _read_statement(draft, parents, child, statement, line)
+        if key in texts:
+            fault = (
+                f"more than one {key}"
+                if isinstance(key, str)
+                else f"the row ({listing(key)}) twice"
             )
-    if "table" in whole:
-        if rows:
-            raise source.error(rows[0][1], f"{scope[-1]!r} has both a whole table and rows.")
-        values, offset = whole["table"]
-        if values.size == math.prod(shape):
-            values = values.reshape(shape[-1], -1).T  # in a flat table the child changes slowest
-        draft.add(scope, values, offset)
+            raise source.error(line, f"{child!r} has {fault}.")
+        if key != "table" and (size := len(text.split())) != width:
+            raise source.error(line, f"Expected {width} numbers in a row of {child!r}, not {size}.")
+        texts[key] = text
+    line = block.statements[0][0]
+    if "table" in texts:
+        if texts.keys() - {"table", "default"}:
+            raise source.error(line, f"{child!r} has both a whole table and rows.")
+        draft.add(scope, child_fastest(source.numbers(texts["table"], line), width), line)
         return
-    codes = [{state: at for at, state in enumerate(draft.states[node])} for node in scope[:-1]]
-    table = None if whole else _complete_rows(codes, shape, [row for row, _ in rows])
-    if table is None:
-        table = _any_rows(source, scope, codes, shape, rows, whole.get("default"), block.offset)
-    draft.add(scope, table, block.offset)
-
-
-def _complete_rows(codes: _ParentCodes, shape: Shape, rows: list[str]) -> Floats | None:
-    """The usual table, every row given once under bare names, in bulk. None if it is otherwise.
-
-    Without this, the reading of alarm, pathfinder and munin1 takes nearly three times as long.
-    """
-    if len(rows) != math.prod(shape[:-1]):
-        return None
-    labels, _, numbers = zip(*[row[1:].rpartition(")") for row in rows], strict=True)
-    if {label.count(",") for label in labels} != {len(codes) - 1}:
-        return None
-    cells = [*map(str.strip, ",".join(labels).split(","))]
-    positions = np.zeros(len(rows), np.int64)
-    try:
-        for axis, known in enumerate(codes):
-            positions *= len(known)
-            positions += [*map(known.__getitem__, cells[axis :: len(codes)])]
-        # NaN marks the end of each row, so that a long row cannot make up for a short one.
-        values = parse_numbers(" nan ".join([*numbers, ""]).replace(",", " "))
-        values = values.reshape(len(rows), shape[-1] + 1)[:, :-1]
-    except (KeyError, ValueError):
-        return None
-    table = np.full(values.shape, np.nan)
-    table[positions] = values
-    return None if np.isnan(table).any() else table
-
-
-def _any_rows(
-    source: Source,
-    scope: Sequence[str],
-    codes: _ParentCodes,
-    shape: Shape,
-    rows: list[tuple[str, int]],
-    default: tuple[Floats, int] | None,
-    block_offset: int,
-) -> Floats:
-    """A table from rows and a default, one row at a time; or the error that says what is wrong."""
-    *parents, child = scope
-    table = np.empty((math.prod(shape[:-1]), shape[-1]))
-    given = np.zeros(len(table), bool)
-
-    def checked(values: Floats, offset: int) -> Floats:
-        if len(values) != shape[-1]:
+    rows = source.numbers("".join(texts.values()), line).reshape(-1, width)
+    positions, order = dict(zip(texts, count())), []
+    for states in product(*(draft.states[parent] for parent in parents)):
+        if states not in texts and "default" not in texts:
             raise source.error(
-                offset, f"Expected {shape[-1]} numbers in a row of {child!r}, not {len(values)}."
+                block.line,
+                f"Expected the row ({listing(states)}) for {child!r}, but there is none.",
             )
-        return values
+        order.append(positions[states if states in texts else "default"])
+    draft.add(scope, rows[order], block.line)
 
-    if default:
-        table[:] = checked(*default)
-    for row, offset in rows:
-        listed, closed, numbers = row[1:].rpartition(")")
-        states = _split(listed, lambda names: len(names) == len(parents))
-        if not closed or len(states) != len(parents):
-            raise source.error(
-                offset,
+
+def _read_statement(
+    draft: Draft, parents: list[str], child: str, statement: str, line: int
+) -> tuple[_Key, str]:
+    """What it gives numbers for, and those numbers with only white space between them."""
+    key: _Key
+    if statement.startswith("("):
+        listed, closed, numbers = statement[1:].rpartition(")")
+        key = tuple(_split(listed, lambda names: len(names) == len(parents)))
+        if not closed or len(key) != len(parents):
+            raise draft.source.error(
+                line,
                 f"Expected a state in brackets for each parent of {child!r} "
-                f"({listing(parents)}), but found {excerpt(row)}.",
+                f"({listing(parents)}), but found {excerpt(statement)}.",
             )
-        position = 0
-        for state, parent, known in zip(states, parents, codes, strict=True):
-            if state not in known:
-                raise source.error(offset, str(unknown_state(state, parent, known)))
-            position = position * len(known) + known[state]
-        if given[position]:
-            raise source.error(offset, f"{child!r} has the row ({listing(states)}) twice.")
-        given[position] = True
-        table[position] = checked(source.numbers(numbers.replace(",", " "), offset), offset)
-    if not (default or given.all()):
-        label = next(compress(product(*codes), ~given))
-        missing = f"the row ({listing(label)})" if rows else "a table"
-        raise source.error(block_offset, f"Expected {missing} for {child!r}, but there is none.")
-    return table
+        for parent, state in zip(parents, key, strict=True):
+            draft.code(parent, state, line)
+    else:
+        key = "table" if statement[0] in "tT" else "default"
+        numbers = statement[len(key) :]
+    return key, numbers.replace(",", " ").replace(";", " ")

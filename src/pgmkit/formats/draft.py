@@ -1,19 +1,20 @@
 """Collect a model while its file is being read, and make the checks that all formats share.
 
-A reader declares variables and adds tables, each with its offset in the file, so that any fault can
-name its line. Two faults that real writers leave in tables are mended, with a warning: entries just
+A reader declares variables and adds tables, each with its line in the file, so that any fault can
+name one. Two faults that real writers leave in tables are mended, with a warning: entries just
 below zero, and rows of zeros. The model is built only when the whole file has passed.
 """
 
 import graphlib
 import math
 from collections.abc import Iterator, Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pgmkit.core.arrays import Floats
-from pgmkit.core.labels import listing, suggestion
+from pgmkit.core.labels import listing, suggestion, unknown_state
 from pgmkit.core.model import ROW_TOLERANCE, Model, checked_states, make_model, table_name
 from pgmkit.errors import FormatError, InvalidModelError
 from pgmkit.formats.names import find_notices, restore
@@ -33,7 +34,7 @@ _MOST_RESIDUE = 1e-5
 class Table(NamedTuple):
     scope: Sequence[Any]
     values: Floats
-    offset: int
+    line: int
 
 
 class Draft:
@@ -43,62 +44,67 @@ class Draft:
         self.source = source
         self.notices = find_notices(comments)
         self.directed = directed
-        self.states: dict[Any, Sequence[Any]] = {}
+        self.states: dict[Any, dict[Any, int]] = {}  # by node, the number of each state
         self.tables: list[Table] = []
         # Each is a node, or None for anything else, then a key and its text.
         self.properties: list[tuple[Any, str, str]] = []
         self._declared_at: dict[Any, int] = {}
         self._with_residue: list[Any] = []
 
-    def declare(self, node: Any, states: Sequence[Any], offset: int) -> None:
+    def declare(self, node: Any, states: Sequence[Any], line: int) -> None:
         if node in self.states:
-            raise self.source.error(offset, f"The variable {node!r} is declared twice.")
+            raise self.source.error(line, f"The variable {node!r} is declared twice.")
         if isinstance(node, str):
             for name in (node, *states):
-                self.source.check_name(name, offset)
+                self.source.check_name(name, line)
         try:
-            self.states[node] = checked_states(node, states)
+            self.states[node] = dict(zip(checked_states(node, states), count()))
         except InvalidModelError as error:
-            raise self.source.error(offset, str(error)) from None
-        self._declared_at[node] = offset
+            raise self.source.error(line, str(error)) from None
+        self._declared_at[node] = line
 
-    def unsupported(self, node: str, kind: str, offset: int) -> FormatError:
+    def code(self, node: str, state: str, line: int) -> int:
+        if state not in self.states[node]:
+            raise self.source.error(line, str(unknown_state(state, node, self.states[node])))
+        return self.states[node][state]
+
+    def unsupported(self, node: str, kind: str, line: int) -> FormatError:
         return self.source.error(
-            offset,
+            line,
             f"{node!r} is a node of the kind {kind!r}, which a discrete network cannot hold. "
             "Expected a discrete chance node.",
         )
 
-    def reserve(self, scope: Sequence[Any], offset: int) -> Shape:
+    def reserve(self, scope: Sequence[Any], line: int) -> Shape:
         """The shape of a table, once it is known to fit."""
         for node in scope:
             if node not in self.states:
                 raise self.source.error(
-                    offset, f"The variable {node!r} is not declared.{suggestion(node, self.states)}"
+                    line, f"The variable {node!r} is not declared.{suggestion(node, self.states)}"
                 )
         if len(scope) > _MOST_AXES:
             raise self.source.error(
-                offset, f"Expected at most {_MOST_AXES} variables in a table, not {len(scope)}."
+                line, f"Expected at most {_MOST_AXES} variables in a table, not {len(scope)}."
             )
         shape = tuple([len(self.states[node]) for node in scope])
         self.source.reserve(
-            8 * math.prod(shape) + _BYTES_PER_STATE * sum(shape), offset, "this table"
+            8 * math.prod(shape) + _BYTES_PER_STATE * sum(shape), line, "this table"
         )
         return shape
 
-    def add(self, scope: Sequence[Any], values: Floats, offset: int) -> None:
+    def add(self, scope: Sequence[Any], values: Floats, line: int) -> None:
         """The last variable of the scope changes fastest in ``values``."""
         shape = [len(self.states[node]) for node in scope]
         if values.size != math.prod(shape):
             raise self.source.error(
-                offset,
+                line,
                 f"{table_name(scope, self.directed and bool(scope))} should have "
                 f"{math.prod(shape)} entries, but has {values.size}.",
             )
         table = values.reshape(shape)
         if self.directed and scope:
             self.clear_residue(scope[-1], table)
-        self.tables.append(Table(scope, table, offset))
+        self.tables.append(Table(scope, table, line))
 
     def clear_residue(self, node: Any, rows: Floats) -> None:
         """Set to zero the entries that only rounding made negative."""
@@ -115,7 +121,7 @@ class Draft:
 
     def finish(self, y_direction: int = DOWNWARDS) -> Model:
         if not self.states:
-            raise self.source.error_on_line(1, "Expected a model, but the file has no variables.")
+            raise self.source.error(1, "Expected a model, but the file has no variables.")
         if self.directed:
             self._check_one_table_each()
             self._fill_empty_rows()
@@ -123,28 +129,25 @@ class Draft:
             self._with_residue,
             "Some entries for {} are below zero by no more than rounding. They were read as 0.",
         )
-        states, tables = self.states, self.tables
-        if self.notices:
-            states = {
-                self._node(node): [restore(state, self.notices) for state in written]
-                for node, written in states.items()
-            }
-            tables = [table._replace(scope=[*map(self._node, table.scope)]) for table in tables]
-        offset: int | None = min(self._declared_at.values())
+        states = {
+            self._node(node): [restore(state, self.notices) for state in written]
+            for node, written in self.states.items()
+        }
+        line: int | None = min(self._declared_at.values())
 
         def factors() -> Iterator[tuple[Sequence[Any], Floats]]:
             # make_model checks each table as it draws it, so a fault lies in the last one drawn.
-            nonlocal offset
-            for table in tables:
-                offset = table.offset
-                yield table.scope, table.values
-            offset = None
+            nonlocal line
+            for table in self.tables:
+                line = table.line
+                yield [*map(self._node, table.scope)], table.values
+            line = None
 
         try:
             with np.errstate(over="ignore"):
                 model = make_model(states, factors(), directed=self.directed, rescale=False)
         except InvalidModelError as error:
-            at = self._end_of_cycle() if offset is None else offset
+            at = self._end_of_cycle() if line is None else line
             raise self.source.error(at, str(error)) from None
         return with_properties(model, self, y_direction)
 
@@ -163,21 +166,26 @@ class Draft:
 
     def _check_one_table_each(self) -> None:
         waiting = dict(self._declared_at)
-        for scope, _, offset in self.tables:
+        for scope, _, line in self.tables:
             if waiting.pop(scope[-1], None) is None:
-                raise self.source.error(offset, f"{scope[-1]!r} has more than one table.")
-        for node, offset in waiting.items():
-            raise self.source.error(offset, f"Expected a table for {node!r}, but there is none.")
+                raise self.source.error(line, f"{scope[-1]!r} has more than one table.")
+        for node, line in waiting.items():
+            raise self.source.error(line, f"Expected a table for {node!r}, but there is none.")
 
     def _end_of_cycle(self) -> int:
-        """The offset of the table that closes a cycle."""
+        """The line of the table that closes a cycle."""
         parents = {table.scope[-1]: table.scope[:-1] for table in self.tables}
         members = set(parents)
         try:
             graphlib.TopologicalSorter(parents).prepare()
         except graphlib.CycleError as cycle:
             members = set(cycle.args[1])
-        return max(table.offset for table in self.tables if table.scope[-1] in members)
+        return max(table.line for table in self.tables if table.scope[-1] in members)
+
+
+def child_fastest(values: Floats, width: int) -> Floats:
+    """Rows of that width, from entries in which the child changes slowest."""
+    return values if values.size % width else values.reshape(width, -1).T
 
 
 def rows_sum_to_one(table: Floats) -> bool:

@@ -81,10 +81,10 @@ def read_flips(
         header, chosen = _named_column(source, rows, first, column, has_header=bool(header))
         body = rows[rows.index(header) + 1 :]
     if not body:
-        raise source.error_on_line(rows[-1].line, f"{_EXPECTED}, but found only a header.")
+        raise source.error(rows[-1].line, f"{_EXPECTED}, but found only a header.")
     for row in body:
         if header and any(row.cells[len(header.cells) :]):
-            raise source.error_on_line(
+            raise source.error(
                 row.line, f"Expected no more cells than the header on line {header.line} has."
             )
     return _read_column(source, body, chosen)
@@ -164,7 +164,7 @@ def _check_header(source: Source, header: Row, column: int, first_flip: str) -> 
         doubt = "suggests that 1, yes or true means tails. To count them as heads all the same"
     else:
         return
-    raise source.error_on_line(header.line, f"{excerpt(name)} {doubt}, choose the column by name.")
+    raise source.error(header.line, f"{excerpt(name)} {doubt}, choose the column by name.")
 
 
 def _named_column(
@@ -177,12 +177,12 @@ def _named_column(
     for row in headers:
         if found := LooseNames(row.cells).find(name):
             if (count := row.cells.count(found)) > 1:
-                raise source.error_on_line(
+                raise source.error(
                     row.line, f"{count} columns are named {name!r}. Choose one by its number."
                 )
             return row, row.cells.index(found)
     names = f"or one of {listing(first.cells)}." if has_header else "as there is no header."
-    raise source.error_on_line(
+    raise source.error(
         first.line,
         f"There is no column {name!r}. Expected a number from 1 to {len(first.cells)}, "
         f"{names}{suggestion(name, first.cells if has_header else ())}",
@@ -200,17 +200,17 @@ def _find_column(source: Source, header: Row | None, body: list[Row]) -> int:
     candidates = sorted(column for column in flips if 2 * flips[column] > filled[column])
     if len(candidates) > 1:
         names = [(header and header.cell(column)) or column + 1 for column in candidates]
-        raise source.error_on_line(
+        raise source.error(
             (header or body[0]).line,
             f"Expected one flip a line, but the columns {listing(names)} all hold flips. "
             "Choose a column by name or number.",
         )
     if len(filled) > 1 and not flips:
-        raise source.error_on_line(body[0].line, f"{_EXPECTED}, but no column holds these.")
+        raise source.error(body[0].line, f"{_EXPECTED}, but no column holds these.")
     if len(body) == 2 and len(candidates) == 1:
         for column, cell in cells:
             if cell.isdigit() and column not in candidates and not _counts_rows(body, column):
-                raise source.error_on_line(
+                raise source.error(
                     body[0].line,
                     "Expected one flip a line, but these look like counts of heads and tails. "
                     "If they are two flips, choose their column by name or number.",
@@ -224,17 +224,17 @@ def _read_column(source: Source, rows: list[Row], column: int) -> NDArray[np.boo
     for at, cell in enumerate(cells):
         if not _vocabularies(cell):
             found = excerpt(cell) if cell else "an empty cell"
-            raise source.error_on_line(rows[at].line, f"{_EXPECTED}, but found {found}.")
+            raise source.error(rows[at].line, f"{_EXPECTED}, but found {found}.")
         if not possible & _vocabularies(cell):
             hint = f" If {excerpt(cells[0])} is a header, choose the column by that name."
-            raise source.error_on_line(
+            raise source.error(
                 rows[at].line,
                 f"Expected {' or '.join(sorted(possible))} like the flips above, but found "
                 f"{excerpt(cell)}. Write all flips one way.{hint if at == 1 else ''}",
             )
         possible &= _vocabularies(cell)
     if len(possible) > 1:
-        raise source.error_on_line(
+        raise source.error(
             rows[0].line, "Every flip is T, which may mean tails or true. Write the word out."
         )
     words_for_heads, _ = _VOCABULARIES[min(possible)]

@@ -16,54 +16,41 @@ from pgmkit.core.model import Model
 from pgmkit.formats.draft import Draft, rows_as_text, rows_sum_to_one
 from pgmkit.formats.names import NOT_IN_IDENTIFIER, NOT_IN_QUOTES, spell
 from pgmkit.formats.properties import UPWARDS, written_properties
-from pgmkit.formats.source import Scanner, Source, blank_comments
+from pgmkit.formats.source import Scanner, Source, without_comments
 
 _STRING = r'"(?:[^"\\]++|\\(?s:.))*+"'
-_COMMENT = r"%[^\n]*+"
-_STRING_OR_COMMENT = re.compile(rf"{_STRING}|{_COMMENT}")
-_NAME = re.compile(rf'{_STRING}|[^\s(){{}}|;,="%]++')
-_LIST = re.compile(rf"\s*+\((?:[\s,]++|{_NAME.pattern})*+\)\s*+")
-_VALUE = re.compile(rf'(?:[^;{{}}"%]++|{_STRING}|{_COMMENT})*+')
-_KEYWORD = re.compile(
-    r"(?i)(?:net|potential|node|discrete|continuous|decision|utility|function|instance|temporal)\b"
-)
-_CLASS = re.compile(r"(?i)class\b")
-_ATTRIBUTE = re.compile(r"\w++(?=\s*+=)")
+_NAME = rf'{_STRING}|[^\s(){{}}|;,="]++'
+_NAMES = rf"(?:[\s,]++|{_NAME})*+"
+_VALUE = rf'(?:[^;{{}}"]++|{_STRING})*+'
+_KEYWORD = r"(net|potential|node|discrete|continuous|decision|utility|function|instance|temporal)\b"
 # pyAgrum reserves four words.
 _NOT_IN_NODE = rf"{NOT_IN_IDENTIFIER}|\A(?=(?:net|node|potential|data)\Z)."
 
-# The text of each value, with its offset.
+# The text of each value, with its line.
 Attributes = dict[str, tuple[str, int]]
 
 
 def read(source: Source) -> Model:
-    scanner = Scanner(source, _COMMENT)
+    scanner = Scanner(source, without_comments(source.text, "%.*", _STRING))
     draft = Draft(source, source.text)
-    in_class = bool(_CLASS.match(scanner.text, scanner.offset))
-    if in_class:
-        scanner.take(_CLASS, "'class'")
-        _name(scanner)
-        scanner.expect("{")
+    in_class = scanner.accept(rf"class\b\s*+(?:{_NAME})\s*+\{{")
     potentials = []
-    of_network: Attributes = {}
     while not (scanner.accept("}") if in_class else scanner.at_end()):
-        offset = scanner.offset
-        if in_class and _ATTRIBUTE.match(scanner.text, offset):
-            _attribute(scanner, of_network)
+        line = scanner.line
+        if in_class and (of_class := _attributes(scanner)):
+            _add_properties(draft, None, of_class)
             continue
         keyword = scanner.take(_KEYWORD, "'net', 'node' or 'potential'").lower()
         if keyword == "net":
-            of_network |= _attributes(scanner)
+            _add_properties(draft, None, _block(scanner))
         elif keyword == "potential":
-            potentials.append((_scope(scanner), _attributes(scanner), offset))
+            potentials.append((_scope(scanner), _block(scanner), line))
         else:
-            _read_node(scanner, draft, keyword, offset)
-    if not scanner.at_end():
-        raise scanner.unexpected("the file to end after one class")
-    for scope, attributes, offset in potentials:
-        draft.add(scope, _entries(draft, scope, attributes, offset), offset)
+            _read_node(scanner, draft, keyword, line)
+    scanner.take(r"\Z", "the file to end after one class")
+    for scope, attributes, line in potentials:
+        draft.add(scope, _entries(draft, scope, attributes, line), line)
         _add_properties(draft, None, attributes)
-    _add_properties(draft, None, of_network)
     _normalize_weights(draft)
     return draft.finish(UPWARDS)
 
@@ -93,28 +80,26 @@ def _unquote(name: str) -> str:
     return re.sub(r'\\(["\\])', r"\1", name[1:-1]) if name.startswith('"') else name
 
 
-def _name(scanner: Scanner) -> str:
-    return _unquote(scanner.take(_NAME, "a name"))
+def _names(text: str) -> list[str]:
+    return [*map(_unquote, re.findall(_NAME, text))]
 
 
-def _attributes(scanner: Scanner) -> Attributes:
+def _block(scanner: Scanner) -> Attributes:
     scanner.expect("{")
-    attributes: Attributes = {}
-    while not scanner.accept("}"):
-        _attribute(scanner, attributes)
+    attributes = _attributes(scanner)
+    scanner.take("}", "'name = value;' or '}'")
     return attributes
 
 
-def _attribute(scanner: Scanner, attributes: Attributes) -> None:
-    offset = scanner.offset
-    name = scanner.take(_NAME, "an attribute or '}'").lower()
-    if name in attributes and name in ("states", "data"):
-        raise scanner.source.error(offset, f"Expected {name!r} once, but it is given twice.")
-    scanner.expect("=")
-    offset = scanner.offset
-    value = scanner.take(_VALUE, "a value")
-    scanner.expect(";")
-    attributes[name] = blank_comments(value, _STRING_OR_COMMENT) if "%" in value else value, offset
+def _attributes(scanner: Scanner) -> Attributes:
+    attributes: Attributes = {}
+    while key := scanner.accept(rf"(?:{_NAME})\s*+="):
+        name, line = key[:-1].strip().lower(), scanner.line
+        if name in attributes and name in ("states", "data"):
+            raise scanner.source.error(line, f"Expected {name!r} once, but it is given twice.")
+        attributes[name] = scanner.take(_VALUE, "a value"), line
+        scanner.expect(";")
+    return attributes
 
 
 def _add_properties(draft: Draft, node: str | None, attributes: Attributes) -> None:
@@ -123,25 +108,25 @@ def _add_properties(draft: Draft, node: str | None, attributes: Attributes) -> N
         draft.properties.append((node, key, _unquote(text.strip())))
 
 
-def _list(source: Source, text: str, offset: int) -> list[str]:
-    if not _LIST.fullmatch(text):
-        raise source.error(offset, "Expected a list in brackets, and then ';'.")
-    return [*map(_unquote, _NAME.findall(text))]
+def _list(source: Source, text: str, line: int) -> list[str]:
+    if not re.fullmatch(rf"\({_NAMES}\)\s*+", text):
+        raise source.error(line, "Expected a list in brackets, and then ';'.")
+    return _names(text)
 
 
-def _read_node(scanner: Scanner, draft: Draft, kind: str, offset: int) -> None:
+def _read_node(scanner: Scanner, draft: Draft, kind: str, line: int) -> None:
     if kind in ("discrete", "continuous"):
         kind += " " + scanner.take(_KEYWORD, "'node'").lower()
-    node = _name(scanner)
+    node = _unquote(scanner.take(_NAME, "a name"))
     if kind not in ("node", "discrete node"):
-        raise draft.unsupported(node, kind.removesuffix(" node"), offset)
-    attributes = _attributes(scanner)
+        raise draft.unsupported(node, kind.removesuffix(" node"), line)
+    attributes = _block(scanner)
     if "states" not in attributes:
-        raise draft.source.error(offset, f"Expected the states of {node!r}, but there are none.")
+        raise draft.source.error(line, f"Expected the states of {node!r}, but there are none.")
     states = _list(draft.source, *attributes.pop("states"))
     if states and not any(states):
         states = _unlabelled_states(draft.source, attributes, len(states))
-    draft.declare(node, states, offset)
+    draft.declare(node, states, line)
     _add_properties(draft, node, attributes)
 
 
@@ -160,36 +145,30 @@ def _unlabelled_states(source: Source, attributes: Attributes, count: int) -> li
 
 def _scope(scanner: Scanner) -> list[str]:
     """The parents and then the child."""
-    scanner.expect("(")
-    child = _name(scanner)
-    parents = []
-    if scanner.accept("|"):
-        while _NAME.match(scanner.text, scanner.offset):
-            parents.append(_name(scanner))
-            scanner.accept(",")
-    scanner.expect(")")
+    heading = scanner.take(rf"\(\s*+(?:{_NAME})\s*+(?:\|{_NAMES})?\)", "( child | parents )")
+    child, *parents = _names(heading)
     return [*parents, child]
 
 
-def _entries(draft: Draft, scope: list[str], attributes: Attributes, offset: int) -> Floats:
+def _entries(draft: Draft, scope: list[str], attributes: Attributes, line: int) -> Floats:
     source, child = draft.source, scope[-1]
-    width = draft.reserve(scope, offset)[-1]
+    width = draft.reserve(scope, line)[-1]
     if "data" not in attributes:
         hint = " Expressions are not evaluated." if "model_data" in attributes else ""
-        raise source.error(offset, f"Expected 'data' for {child!r}, but there is none.{hint}")
-    text, offset = attributes.pop("data")
+        raise source.error(line, f"Expected 'data' for {child!r}, but there is none.{hint}")
+    text, line = attributes.pop("data")
     if text.count("(") != text.count(")"):
-        raise source.error(offset, f"Expected the brackets in the data of {child!r} to pair up.")
+        raise source.error(line, f"Expected the brackets in the data of {child!r} to pair up.")
     text = text.replace("(", " ").replace(",", " ")
-    values = source.numbers(text.replace(")", " "), offset)
+    values = source.numbers(text.replace(")", " "), line)
     # Brackets may be left out, but one that closes inside a row shows that the shape is wrong.
     for group in text.split(")"):
         if (count := len(group.split())) % width:
             raise source.error(
-                offset + len(group) - len(group.lstrip()),
+                line + group.removesuffix(group.lstrip()).count("\n"),
                 f"Expected {width} numbers in a row of {child!r}, not {count}.",
             )
-        offset += len(group) + 1
+        line += group.count("\n")
     return values
 
 

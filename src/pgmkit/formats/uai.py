@@ -5,8 +5,9 @@ of the scope changes fastest. Line breaks mean nothing.
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import accumulate
 
 import numpy as np
 
@@ -18,7 +19,6 @@ from pgmkit.formats.source import Scanner, Source
 
 # The specification has no comments, but solvers write these.
 _COMMENT = r"#[^\n]*+|//[^\n]*+|c(?<!\Sc)(?!\S)[^\n]*+"
-_KIND = re.compile(r"(?i)(?:MARKOV|BAYES)\b")
 # pyAgrum's first comment follows the first scope of a network, or the node count of a field.
 _AS_PYAGRUM_WRITES = re.compile(r"BAYES(?:\s++\d[\d \t]*+){4}#|MARKOV\s++\d++\s*+#\s*+nbr\s++Nodes")
 # A few digits can declare any number of states, and each becomes an object in several containers.
@@ -26,30 +26,24 @@ _BYTES_PER_STATE = 256
 
 
 class _Numbers:
-    """The numbers of a file from some character on. From then on an offset counts numbers."""
+    """The numbers of a text, to be taken in turn. ``line`` is that of the last one taken."""
 
-    def __init__(self, source: Source, start: int) -> None:
-        text = source.text[start:]
-        if any(mark in text for mark in "#/c"):
-            text = re.sub(_COMMENT, "", text)
-        first_line = source.line(start)
+    def __init__(self, source: Source, text: str) -> None:
+        self.source, self.taken = source, 0
+        self.values = source.numbers(text, 1)
+        self.line_lengths = [len(line.split()) for line in text.split("\n")]
+        self._line_ends = list(accumulate(self.line_lengths))
 
-        def line_of(offset: int) -> int:
-            word = next(islice(re.finditer(r"\S+", text), offset, None), None)
-            return first_line + text.count("\n", 0, word.start() if word else len(text.rstrip()))
-
-        self.source = source
-        self.text = text
-        self.values = source.numbers(text, start)
-        self.offset = 0
-        source.line_of = line_of
+    @property
+    def line(self) -> int:
+        return 1 + bisect_left(self._line_ends, self.taken)
 
     def take(self, count: int, expected: str) -> Floats:
-        values = self.values[self.offset : self.offset + count]
-        self.offset += len(values)
+        values = self.values[self.taken : self.taken + count]
+        self.taken += len(values)
         if len(values) < count:
             raise self.source.error(
-                self.offset, f"Expected {expected}, but found the end of the file."
+                self.line, f"Expected {expected}, but found the end of the file."
             )
         return values
 
@@ -57,50 +51,48 @@ class _Numbers:
         value = self.take(1, expected).item()
         if not (value.is_integer() and value >= least):
             raise self.source.error(
-                self.offset - 1,
+                self.line,
                 f"Expected {expected}, a whole number from {least} up, but found {value:g}.",
             )
         return int(value)
 
     def expect_end(self) -> None:
-        if self.offset < len(self.values):
+        if self.taken < len(self.values):
+            (extra,) = self.take(1, "a number")
             raise self.source.error(
-                self.offset,
-                f"Expected the end of the file, but found {self.values[self.offset]:g}. "
-                "Is a count too low?",
+                self.line,
+                f"Expected the end of the file, but found {extra:g}. Is a count too low?",
             )
 
 
 def read(source: Source) -> Model:
-    scanner = Scanner(source, _COMMENT)
-    start = scanner.offset
-    kind = scanner.take(_KIND, "MARKOV or BAYES").upper()
-    numbers = _Numbers(source, start + len(kind))
-    draft = Draft(source, directed=kind == "BAYES")
+    text = re.sub(_COMMENT, "", source.text)
+    kind = Scanner(source, text).take(r"(MARKOV|BAYES)\b", "MARKOV or BAYES")
+    numbers = _Numbers(source, text.replace(kind, "", 1))
+    draft = Draft(source, directed=kind.upper() == "BAYES")
     for node in range(numbers.whole("the number of variables", least=1)):
-        offset = numbers.offset
         count = numbers.whole(f"the number of states of variable {node}", least=1)
-        source.reserve(_BYTES_PER_STATE * count, offset, f"the states of variable {node}")
-        draft.declare(node, range(count), offset)
+        source.reserve(_BYTES_PER_STATE * count, numbers.line, f"the states of variable {node}")
+        draft.declare(node, range(count), numbers.line)
     scopes = []
     for _ in range(numbers.whole("the number of tables")):
-        offset = numbers.offset
         size = numbers.whole("the size of a scope")
         scopes.append([numbers.whole("a variable of a scope") for _ in range(size)])
-        draft.reserve(scopes[-1], offset)
+        draft.reserve(scopes[-1], numbers.line)
     # A comment is no proof of the writer, and pyAgrum's fields do not give their axes' order.
     has_order = any(len(scope) > (2 if draft.directed else 1) for scope in scopes)
-    if has_order and _AS_PYAGRUM_WRITES.match(source.text, start):
+    if has_order and _AS_PYAGRUM_WRITES.search(source.text):
+        numbers.take(1, "the size of a table")
         raise source.error(
-            numbers.offset,
+            numbers.line,
             "The comments above are like pyAgrum's, whose tables do not run in UAI's order. From "
             "pyAgrum, save a network as BIF, or pass a field's factors to pk.markov_network. If "
             "the last variable of each scope does change fastest here, delete the comments.",
         )
     for scope in scopes:
-        offset = numbers.offset
         count = numbers.whole("the size of a table")
-        draft.add(scope, numbers.take(count, f"the {count} entries of a table"), offset)
+        line = numbers.line
+        draft.add(scope, numbers.take(count, f"the {count} entries of a table"), line)
     numbers.expect_end()
     if draft.directed:
         _fall_back_to_markov(draft)
@@ -114,7 +106,7 @@ def _fall_back_to_markov(draft: Draft) -> None:
             turned = (values.reshape(*values.shape[-1:], -1).T for _, values, _ in draft.tables)
             if all(map(rows_sum_to_one, turned)):
                 raise draft.source.error(
-                    table.offset,
+                    table.line,
                     "These tables are distributions only if the child changes slowest, as pgmpy "
                     "writes them; in UAI it changes fastest. Save the network with pk.save. To "
                     "read the tables as potentials, change BAYES to MARKOV.",
@@ -122,25 +114,25 @@ def _fall_back_to_markov(draft: Draft) -> None:
             draft.directed = False
             draft.source.warnings.append(
                 f"The file says BAYES, but the rows of the table on line "
-                f"{draft.source.line(table.offset)} are not distributions. "
+                f"{table.line} are not distributions. "
                 "It was loaded as a Markov network."
             )
             return
 
 
 def read_observations(source: Source) -> dict[int, int]:
-    numbers = _Numbers(source, 0)
+    numbers = _Numbers(source, re.sub(_COMMENT, "", source.text))
     _refuse_several_samples(numbers)
     # A count and its pairs are an odd number of words, so an even number starts with one more.
     if len(numbers.values) % 2 == 0 and numbers.values[:1].tolist() == [1]:
-        numbers.offset = 1
+        numbers.taken = 1
     evidence: dict[int, int] = {}
     for _ in range(numbers.whole("the number of observed variables")):
         node = numbers.whole("an observed variable")
         state = numbers.whole(f"the state of variable {node}")
         if evidence.setdefault(node, state) != state:
             raise source.error(
-                numbers.offset - 1,
+                numbers.line,
                 f"Variable {node} is observed in both state {evidence[node]} and state {state}.",
             )
     numbers.expect_end()
@@ -149,12 +141,12 @@ def read_observations(source: Source) -> dict[int, int]:
 
 def _refuse_several_samples(numbers: _Numbers) -> None:
     """A count above that many lines, each a count and its pairs, is several samples."""
-    lengths = [length for line in numbers.text.split("\n") if (length := len(line.split()))]
+    lengths = [*filter(None, numbers.line_lengths)]
     if len(lengths) > 2 and lengths[0] == 1 and numbers.values[0] == len(lengths) - 1:
         counts = numbers.values[np.cumsum(lengths[:-1])]
         if np.array_equal(counts, (np.array(lengths[1:]) - 1) / 2):
             raise numbers.source.error(
-                0, f"Expected one sample of evidence, but the file has {len(counts)}."
+                1, f"Expected one sample of evidence, but the file has {len(counts)}."
             )
 
 

@@ -5,12 +5,12 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, filterfalse, pairwise
+from itertools import filterfalse
+from typing import Any
 
 import numpy as np
 
 from pgmkit.core.arrays import Floats
-from pgmkit.core.labels import unknown_state
 from pgmkit.core.model import Model
 from pgmkit.formats.draft import Draft, Shape, rows_as_text, rows_sum_to_one
 from pgmkit.formats.names import UNPRINTABLE, spell, starting_with_letters
@@ -53,10 +53,10 @@ def read(source: Source) -> Model:
         shape = draft.reserve(scope, element.line)
         if element.tag == "cpt":
             content = element.one("probabilities")
-            values = source.numbers(content.text, content.line)
+            values = content.numbers()
         elif element.tag == "deterministic":
             content = element.one("resultingstates")
-            values = _deterministic(content, scope[-1], draft.states[scope[-1]], shape)
+            values = _deterministic(draft, content, scope[-1], shape)
         else:
             content = element.one("parameters")
             values = _noisy_max(draft, element, content, shape)
@@ -129,17 +129,12 @@ def _parents_first(model: Model) -> Sequence[int]:
     return model.parents_first()
 
 
-def _deterministic(element: Element, node: str, states: Sequence[str], shape: Shape) -> Floats:
+def _deterministic(draft: Draft, element: Element, node: str, shape: Shape) -> Floats:
     results, rows = element.text.split(), math.prod(shape[:-1])
     if len(results) != rows:
         raise element.error(f"Expected {rows} resulting states of {node!r}, not {len(results)}.")
-    codes = {state: code for code, state in enumerate(states)}
-    for state in results:
-        if state not in codes:
-            raise element.error(str(unknown_state(state, node, states)))
-    table = np.zeros((rows, len(states)))
-    table[np.arange(rows), [codes[state] for state in results]] = 1
-    return table
+    codes = [draft.code(node, state, element.line) for state in results]
+    return np.equal.outer(codes, range(shape[-1])).astype(float)
 
 
 def _noisy_max(draft: Draft, element: Element, parameters: Element, shape: Shape) -> Floats:
@@ -150,7 +145,7 @@ def _noisy_max(draft: Draft, element: Element, parameters: Element, shape: Shape
     The parameters are one row for each state of each parent, in order of strength, then the leak.
     """
     node, (*cards, width) = element.attribute("id"), shape
-    weights = draft.source.numbers(parameters.text, parameters.line)
+    weights = parameters.numbers()
     complete = weights.size == (sum(cards) + 1) * width
     if complete:
         weights = weights.reshape(-1, width)
@@ -162,24 +157,22 @@ def _noisy_max(draft: Draft, element: Element, parameters: Element, shape: Shape
         )
     at_least = np.cumsum(weights[:, ::-1], axis=1)[:, ::-1]
     at_least /= weights.sum(axis=1, keepdims=True)  # or rounding would grow with every parent
-    table = at_least[-1:]
-    for rows in _rows_by_state(element, cards):
-        table = (table[:, None] * at_least[rows]).reshape(-1, width)
+    *by_parent, table = np.split(at_least, np.cumsum(cards, dtype=int))
+    for rows, states in zip(by_parent, _states_by_strength(element, cards), strict=True):
+        table = (table[:, None] * rows[np.argsort(states)]).reshape(-1, width)
     return table - np.pad(table[:, 1:], ((0, 0), (0, 1)))
 
 
-def _rows_by_state(element: Element, cards: Sequence[int]) -> list[list[int]]:
-    """For each parent, the row of the parameters that belongs to each of its states."""
-    spans = list(pairwise(accumulate(cards, initial=0)))
+def _states_by_strength(element: Element, cards: Sequence[int]) -> list[Any]:
+    """For each parent, the numbers of its states in the order of their rows."""
+    as_declared = [list(range(card)) for card in cards]
     if not element.all("strengths"):
-        return [list(range(start, end)) for start, end in spans]
+        return as_declared
     listed = element.one("strengths")
-    strengths = element.source.numbers(listed.text, listed.line).tolist()
-    if len(strengths) != sum(cards) or any(
-        set(strengths[start:end]) != set(range(end - start)) for start, end in spans
-    ):
+    *orders, rest = np.split(listed.numbers(), np.cumsum(cards, dtype=int))
+    if rest.size or list(map(sorted, orders)) != as_declared:
         raise listed.error(
             f"Expected the strengths of {element.attribute('id')!r} to list, for each parent, "
             "the number of each of its states once.",
         )
-    return [sorted(range(start, end), key=strengths.__getitem__) for start, end in spans]
+    return orders

@@ -1,4 +1,4 @@
-"""XML as a small tree that remembers its lines. Here an offset counts lines.
+"""XML as a small tree that remembers its lines.
 
 This uses expat directly, because ElementTree drops line numbers and comments.
 """
@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 from xml.parsers import expat
 
+from pgmkit.core.arrays import Floats
 from pgmkit.errors import FormatError, PgmkitError
 from pgmkit.formats.source import Source
 
@@ -26,8 +27,15 @@ class Element:
     tag: str
     attributes: dict[str, str]
     line: int
-    text: str = ""
+    pieces_of_text: list[str] = field(default_factory=list)
     children: list["Element"] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces_of_text)
+
+    def numbers(self) -> Floats:
+        return self.source.numbers(self.text, self.line)
 
     def error(self, message: str) -> FormatError:
         return self.source.error(self.line, message)
@@ -50,7 +58,6 @@ class Element:
 
 def parse(source: Source, root_tag: str) -> tuple[Element, str]:
     """The root element, and the text of the comments."""
-    source.line_of = int
     if source.encoding:  # which overrules the declaration
         data, parser = source.text.encode(errors="surrogatepass"), expat.ParserCreate("utf-8")
     else:
@@ -58,8 +65,7 @@ def parse(source: Source, root_tag: str) -> tuple[Element, str]:
     # XML forbids white space before its declaration, but pasted text often has some.
     content = _CAPITAL_DECLARATION.sub(lambda match: match[0].lower(), data.lstrip())
     skipped_lines = data.count(b"\n", 0, len(data) - len(content))
-    document = Element(source, "", {}, 1)
-    stack: list[tuple[Element, list[str]]] = [(document, [])]  # the open ones, with their text
+    stack = [Element(source, "", {}, 1)]  # the document, and the elements that are open
     comments: list[str] = []
 
     def line() -> int:
@@ -70,24 +76,19 @@ def parse(source: Source, root_tag: str) -> tuple[Element, str]:
         element = Element(source, _local(tag), local, line())
         # Entities can make the content far larger than the file.
         source.reserve(_BYTES_PER_ELEMENT + sum(map(len, local.values())), element.line, "this tag")
-        stack[-1][0].children.append(element)
-        stack.append((element, []))
-
-    def end(_: str) -> None:
-        element, texts = stack.pop()
-        element.text = "".join(texts)
+        stack[-1].children.append(element)
+        stack.append(element)
 
     def add_text(text: str) -> None:
-        element, texts = stack[-1]
-        source.reserve(len(text), element.line, "this text")
-        texts.append(text)
+        source.reserve(len(text), stack[-1].line, "this text")
+        stack[-1].pieces_of_text.append(text)
 
     def refuse_entity(*_: object) -> NoReturn:
         raise source.error(line(), "This entity is defined outside the file, so it is not read.")
 
     parser.buffer_text = True
     parser.StartElementHandler = start
-    parser.EndElementHandler = end
+    parser.EndElementHandler = lambda _: stack.pop()
     parser.CharacterDataHandler = add_text
     parser.CommentHandler = comments.append
     parser.ExternalEntityRefHandler = parser.SkippedEntityHandler = refuse_entity
@@ -104,7 +105,7 @@ def parse(source: Source, root_tag: str) -> tuple[Element, str]:
         raise source.error(
             line(), f"Cannot follow the declared encoding: {error}. Pass it as encoding=."
         ) from None
-    (root,) = document.children
+    (root,) = stack[0].children
     if root.tag != root_tag.lower():
         raise root.error(f"Expected <{root_tag}>, but found <{root.tag}>.")
     return root, "\n".join(comments)

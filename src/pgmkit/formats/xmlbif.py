@@ -5,11 +5,10 @@ child changes slowest. That version has no number in the file, and is known by i
 """
 
 import html
-import math
 from collections.abc import Iterator
 
 from pgmkit.core.model import Model
-from pgmkit.formats.draft import Draft, rows_as_text
+from pgmkit.formats.draft import Draft, child_fastest, rows_as_text
 from pgmkit.formats.names import UNPRINTABLE, spell
 from pgmkit.formats.properties import DOWNWARDS, NOT_IN_PROPERTY, split_property, written_properties
 from pgmkit.formats.source import Source
@@ -38,14 +37,12 @@ def read(source: Source) -> Model:
     for definition in network.all("DEFINITION") + network.all("PROBABILITY"):
         _read_properties(draft, definition)
         scope = [*map(_name, definition.all("GIVEN")), _name(definition.one("FOR"))]
-        shape = draft.reserve(scope, definition.line)
+        width = draft.reserve(scope, definition.line)[-1]
         for entry in definition.all("ENTRY") + definition.all("DEFAULT"):
             raise entry.error(f"Expected one whole <TABLE>, as <{entry.tag.upper()}> is not read.")
         table = definition.one("TABLE")
         values = source.numbers(table.text.replace(",", " "), table.line)
-        if early and values.size == math.prod(shape):
-            values = values.reshape(shape[-1], -1).T
-        draft.add(scope, values, table.line)
+        draft.add(scope, child_fastest(values, width) if early else values, table.line)
     return draft.finish()
 
 
