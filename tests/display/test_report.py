@@ -123,6 +123,13 @@ def test_it_draws_each_chains_trace_and_ranks(draws):
     assert len(ranks.get_yticks()) > 2
 
 
+def test_the_trace_marks_each_divergence(draws):
+    diverging = np.zeros(draws.shape, bool)
+    diverging[[0, 3], [700, 20]] = True
+    (marks,) = draw_finding(finding_of(draws, NORMAL), diverging, 0.001).axes[2].collections
+    assert [segment[0, 0] for segment in marks.get_segments()] == [20, 700]
+
+
 def test_the_band_of_the_ranks_allows_for_ties_and_autocorrelation():
     def stays_inside(values):
         ax = Figure().subplots()

@@ -5,14 +5,12 @@ band around it comes from the same test as the verdict, so the two cannot confli
 """
 
 import io
-from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import special
 
-from pgmkit.adapters.arviz_plots import plot_trace
 from pgmkit.core.arrays import Floats
 from pgmkit.core.effective_sizes import effective_size_within_chains, split_chains
 from pgmkit.display.densities import Look, draw_distribution, named_states
@@ -58,7 +56,12 @@ def draw_finding(finding: Finding, diverging: np.ndarray | None, alpha: float) -
     draw_distribution(density, parameter.exact, parameter.values, Look(against))
     density.legend(frameon=False, fontsize=9)
     shown = parameter.values[:most].astype(np.float64)
-    plot_trace(shown, None if diverging is None else diverging[:most], trace, _CHAIN_COLORS)
+    for ax in (trace, ranks, lags):
+        ax.set_prop_cycle(color=_CHAIN_COLORS)
+    trace.plot(shown.T, linewidth=0.6, alpha=0.6)
+    if diverging is not None and diverging.shape == parameter.values.shape:
+        at = np.flatnonzero(diverging[:most].any(axis=0))
+        trace.vlines(at, 0, 0.04, BLACK, transform=trace.get_xaxis_transform())
     if states := named_states(parameter.exact):
         trace.set_yticks(range(len(states)), states)
     draw_ranks(ranks, shown if len(shown) > 1 else split_chains(shown))
@@ -67,16 +70,10 @@ def draw_finding(finding: Finding, diverging: np.ndarray | None, alpha: float) -
         "Ranks by chain" + note if len(shown) > 1 else "Ranks in each half of the chain"
     )
     correlations = autocorrelations(shown, min(_MOST_LAGS, shown.shape[1] - 1))
-    lags.set_prop_cycle(color=_CHAIN_COLORS)
     lags.plot(correlations, ".-", linewidth=1)
     lags.axhline(0, color=BLACK, linewidth=0.6)
     lags.set(title="Autocorrelation" + note, xlabel="lag, in draws", ylim=(-1.05, 1.05))
-    # ArviZ's two versions choose their own type sizes.
-    size = density.yaxis.label.get_fontsize()
-    trace.set_title("Trace" + note, fontsize=density.title.get_fontsize())
-    trace.set_xlabel("Draw", fontsize=size)
-    trace.set_ylabel("")
-    trace.tick_params(labelsize=size)
+    trace.set(title="Trace" + note, xlabel="draw", xmargin=0)
     return figure
 
 
@@ -116,8 +113,8 @@ def draw_ranks(ax: Axes, values: Floats) -> None:
     # A curve has about as many chances to stray as twenty independent points.
     reach = np.minimum(-special.ndtri(0.01 / (2 * 20 * len(values))) * sd, 1)
     _draw_band(ax, -np.minimum(reach, _GRID), np.minimum(reach, 1 - _GRID))
-    for chain, color in zip(ranks, cycle(_CHAIN_COLORS), strict=False):
-        ax.plot(_GRID, shares_below(chain, _GRID) - _GRID, color=color, linewidth=1.2)
+    for chain in ranks:
+        ax.plot(_GRID, shares_below(chain, _GRID) - _GRID, linewidth=1.2)
     ax.set(xlabel="rank; the chains should stay in the band", ylabel="ECDF minus uniform")
 
 
