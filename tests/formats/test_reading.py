@@ -85,6 +85,7 @@ DTD = """?>
         ("bif", "}; }", "}; property position = (1, 2) ; }"),
         ("bif", "\n", " // it's \"odd; }\n"),
         ("bif", " ", " /* ; } \n variable */ "),
+        ("bif", "{ table", "{ ; table"),
         ("bif", ", ", ","),
         ("bif", ", ", " "),
         ("bif", "lo,", '"lo",'),
@@ -204,6 +205,12 @@ def test_bif_nodes_without_quotes(file, name):
     network = described(pk.load(file("m.bif", re.sub(r"\ba\b", name, BIF))))
     assert network[name] == NETWORK["a"]
     assert network["c"] == ([name, "b"], ["no", "yes"], C)
+
+
+@pytest.mark.parametrize("name", ["soil_property", "property damage"])
+def test_a_name_like_a_property_hides_no_comment(file, name):
+    text = re.sub(r"\ba\b", name, BIF).replace("{ t", "{ // a remark\n t")
+    assert described(pk.load(file("m.bif", text)))[name] == NETWORK["a"]
 
 
 @pytest.mark.parametrize(("format", "comment"), [("bif", b"//"), ("net", b"%"), ("uai", b"#")])

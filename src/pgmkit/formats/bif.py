@@ -22,7 +22,7 @@ from pgmkit.formats.source import Scanner, Source, excerpt, without_comments
 _STRING = r'"[^"\n]*+"'
 _COMMENT = r"(?<!:)//[^\n]*+|/\*(?s:.*?)\*/"  # the slashes of a URL start no comment
 # A string, the free text of a property, and all that follows a "/*" that is never closed.
-_NO_COMMENT = rf'{_STRING}|(?i:property)[ \t](?:[^;"\n]++|{_STRING}|")*+|/\*(?s:.*)'
+_NO_COMMENT = rf'{_STRING}|\b(?i:property)[ \t](?:[^;{{"\n]++|{_STRING}|")*+|/\*(?s:.*)'
 
 
 def _up_to(stops: str) -> str:
@@ -59,10 +59,9 @@ class _Block(NamedTuple):
 
 def read(source: Source) -> Model:
     text = source.text
-    scanner = Scanner(
-        source, without_comments(text, _COMMENT, _NO_COMMENT) if "/" in text else text
-    )
-    draft = Draft(source, text)
+    if "/" in text:  # far quicker to look for than comments are
+        text = without_comments(text, _COMMENT, _NO_COMMENT)
+    scanner, draft = Scanner(source, text), Draft(source, source.text)
     blocks = []
     while not scanner.at_end():
         line = scanner.line
@@ -159,7 +158,7 @@ def _statements(scanner: Scanner, draft: Draft) -> list[tuple[int, str]]:
         line = scanner.line
         if statement := scanner.accept(_STATEMENT):
             statements.append((line, statement))
-        elif not _read_properties(scanner, draft):
+        elif not (scanner.accept(";") or _read_properties(scanner, draft)):
             scanner.take("}", "'table', 'default', a row in brackets or '}'")
             return statements
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from pgmkit.core.arrays import Floats
 from pgmkit.core.model import Model
-from pgmkit.formats.draft import Draft, rows_as_text, rows_sum_to_one
+from pgmkit.formats.draft import Draft, rows_sum_to_one
 from pgmkit.formats.names import NOT_IN_IDENTIFIER, NOT_IN_QUOTES, spell
 from pgmkit.formats.properties import UPWARDS, written_properties
 from pgmkit.formats.source import Scanner, Source, without_comments
@@ -23,6 +23,7 @@ _NAME = rf'{_STRING}|[^\s(){{}}|;,="]++'
 _NAMES = rf"(?:[\s,]++|{_NAME})*+"
 _VALUE = rf'(?:[^;{{}}"]++|{_STRING})*+'
 _KEYWORD = r"(net|potential|node|discrete|continuous|decision|utility|function|instance|temporal)\b"
+_AS_NET_LIST = str.maketrans("[]", "()", ",")  # from the text of a Python list
 # pyAgrum reserves four words.
 _NOT_IN_NODE = rf"{NOT_IN_IDENTIFIER}|\A(?=(?:net|node|potential|data)\Z)."
 
@@ -69,11 +70,8 @@ def write(model: Model) -> Iterator[str]:
         yield "}"
     for node, parents, table in zip(names.nodes, model.parents, model.tables, strict=True):
         given = " | " + " ".join(names.nodes[parent] for parent in parents) if parents else ""
-        groups = [f"({row})" for row in rows_as_text(table)]
-        for length in reversed(table.shape[:-1]):
-            starts = range(0, len(groups), length)
-            groups = ["(" + "\n    ".join(groups[at : at + length]) + ")" for at in starts]
-        yield f"potential ({node}{given})\n{{\n  data = {groups[0]};\n}}"
+        data = str(table.tolist()).replace("], ", "]\n    ").translate(_AS_NET_LIST)
+        yield f"potential ({node}{given})\n{{\n  data = {data};\n}}"
 
 
 def _unquote(name: str) -> str:

@@ -13,7 +13,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache
 from itertools import chain
 
 import numpy as np
@@ -188,6 +188,6 @@ class Scanner:
         self.take(re.escape(mark), repr(mark))
 
 
-@cache
+@lru_cache
 def _with_space(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"({pattern})\s*+", re.IGNORECASE)

@@ -5,17 +5,14 @@ of the scope changes fastest. Line breaks mean nothing.
 """
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
 
 import numpy as np
 
-from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import Label, are_numbers_from_zero
 from pgmkit.core.model import Model
 from pgmkit.formats.draft import Draft, rows_as_text, rows_sum_to_one
-from pgmkit.formats.source import Scanner, Source
+from pgmkit.formats.source import Scanner, Source, spells_number
 
 # The specification has no comments, but solvers write these.
 _COMMENT = r"#[^\n]*+|//[^\n]*+|c(?<!\Sc)(?!\S)[^\n]*+"
@@ -23,80 +20,56 @@ _COMMENT = r"#[^\n]*+|//[^\n]*+|c(?<!\Sc)(?!\S)[^\n]*+"
 _AS_PYAGRUM_WRITES = re.compile(r"BAYES(?:\s++\d[\d \t]*+){4}#|MARKOV\s++\d++\s*+#\s*+nbr\s++Nodes")
 # A few digits can declare any number of states, and each becomes an object in several containers.
 _BYTES_PER_STATE = 256
-
-
-class _Numbers:
-    """The numbers of a text, to be taken in turn. ``line`` is that of the last one taken."""
-
-    def __init__(self, source: Source, text: str) -> None:
-        self.source, self.taken = source, 0
-        self.values = source.numbers(text, 1)
-        self.line_lengths = [len(line.split()) for line in text.split("\n")]
-        self._line_ends = list(accumulate(self.line_lengths))
-
-    @property
-    def line(self) -> int:
-        return 1 + bisect_left(self._line_ends, self.taken)
-
-    def take(self, count: int, expected: str) -> Floats:
-        values = self.values[self.taken : self.taken + count]
-        self.taken += len(values)
-        if len(values) < count:
-            raise self.source.error(
-                self.line, f"Expected {expected}, but found the end of the file."
-            )
-        return values
-
-    def whole(self, expected: str, least: int = 0) -> int:
-        value = self.take(1, expected).item()
-        if not (value.is_integer() and value >= least):
-            raise self.source.error(
-                self.line,
-                f"Expected {expected}, a whole number from {least} up, but found {value:g}.",
-            )
-        return int(value)
-
-    def expect_end(self) -> None:
-        if self.taken < len(self.values):
-            (extra,) = self.take(1, "a number")
-            raise self.source.error(
-                self.line,
-                f"Expected the end of the file, but found {extra:g}. Is a count too low?",
-            )
+_END = "the end of the file, unless a count is too low"
 
 
 def read(source: Source) -> Model:
-    text = re.sub(_COMMENT, "", source.text)
-    kind = Scanner(source, text).take(r"(MARKOV|BAYES)\b", "MARKOV or BAYES")
-    numbers = _Numbers(source, text.replace(kind, "", 1))
+    scanner = Scanner(source, re.sub(_COMMENT, "", source.text))
+    kind = scanner.take(r"(MARKOV|BAYES)\b", "MARKOV or BAYES")
     draft = Draft(source, directed=kind.upper() == "BAYES")
-    for node in range(numbers.whole("the number of variables", least=1)):
-        count = numbers.whole(f"the number of states of variable {node}", least=1)
-        source.reserve(_BYTES_PER_STATE * count, numbers.line, f"the states of variable {node}")
-        draft.declare(node, range(count), numbers.line)
+    for node in range(_whole(scanner, "the number of variables", least=1)):
+        line = scanner.line
+        count = _whole(scanner, f"the number of states of variable {node}", least=1)
+        source.reserve(_BYTES_PER_STATE * count, line, f"the states of variable {node}")
+        draft.declare(node, range(count), line)
     scopes = []
-    for _ in range(numbers.whole("the number of tables")):
-        size = numbers.whole("the size of a scope")
-        scopes.append([numbers.whole("a variable of a scope") for _ in range(size)])
-        draft.reserve(scopes[-1], numbers.line)
+    for _ in range(_whole(scanner, "the number of tables")):
+        line, size = scanner.line, _whole(scanner, "the size of a scope")
+        scopes.append([_whole(scanner, "a variable of a scope") for _ in range(size)])
+        draft.reserve(scopes[-1], line)
     # A comment is no proof of the writer, and pyAgrum's fields do not give their axes' order.
     has_order = any(len(scope) > (2 if draft.directed else 1) for scope in scopes)
     if has_order and _AS_PYAGRUM_WRITES.search(source.text):
-        numbers.take(1, "the size of a table")
         raise source.error(
-            numbers.line,
+            scanner.line,
             "The comments above are like pyAgrum's, whose tables do not run in UAI's order. From "
             "pyAgrum, save a network as BIF, or pass a field's factors to pk.markov_network. If "
             "the last variable of each scope does change fastest here, delete the comments.",
         )
     for scope in scopes:
-        count = numbers.whole("the size of a table")
-        line = numbers.line
-        draft.add(scope, numbers.take(count, f"the {count} entries of a table"), line)
-    numbers.expect_end()
+        line, count = scanner.line, _whole(scanner, "the size of a table")
+        first_line = scanner.line
+        words = scanner.take(rf"(?:\S++\s*+){{0,{min(count, len(source.text))}}}+", "numbers")
+        values = source.numbers(words, first_line)
+        if len(values) < count:
+            raise source.error(
+                scanner.line,
+                f"Expected the {count} entries of a table, but found the end of the file.",
+            )
+        draft.add(scope, values, line)
+    scanner.take(r"\Z", _END)
     if draft.directed:
         _fall_back_to_markov(draft)
     return draft.finish()
+
+
+def _whole(scanner: Scanner, expected: str, least: int = 0) -> int:
+    line, word = scanner.line, scanner.take(r"\S+", expected)
+    if not (spells_number(word) and float(word).is_integer() and float(word) >= least):
+        raise scanner.source.error(
+            line, f"Expected {expected}, a whole number from {least} up, but found {word:.40}."
+        )
+    return int(float(word))
 
 
 def _fall_back_to_markov(draft: Draft) -> None:
@@ -121,33 +94,32 @@ def _fall_back_to_markov(draft: Draft) -> None:
 
 
 def read_observations(source: Source) -> dict[int, int]:
-    numbers = _Numbers(source, re.sub(_COMMENT, "", source.text))
-    _refuse_several_samples(numbers)
+    text = re.sub(_COMMENT, "", source.text)
+    _refuse_several_samples(source, text)
+    scanner = Scanner(source, text)
     # A count and its pairs are an odd number of words, so an even number starts with one more.
-    if len(numbers.values) % 2 == 0 and numbers.values[:1].tolist() == [1]:
-        numbers.taken = 1
+    if len(text.split()) % 2 == 0:
+        scanner.accept(r"1\s")
     evidence: dict[int, int] = {}
-    for _ in range(numbers.whole("the number of observed variables")):
-        node = numbers.whole("an observed variable")
-        state = numbers.whole(f"the state of variable {node}")
+    for _ in range(_whole(scanner, "the number of observed variables")):
+        line, node = scanner.line, _whole(scanner, "an observed variable")
+        state = _whole(scanner, f"the state of variable {node}")
         if evidence.setdefault(node, state) != state:
             raise source.error(
-                numbers.line,
+                line,
                 f"Variable {node} is observed in both state {evidence[node]} and state {state}.",
             )
-    numbers.expect_end()
+    scanner.take(r"\Z", _END)
     return evidence
 
 
-def _refuse_several_samples(numbers: _Numbers) -> None:
+def _refuse_several_samples(source: Source, text: str) -> None:
     """A count above that many lines, each a count and its pairs, is several samples."""
-    lengths = [*filter(None, numbers.line_lengths)]
-    if len(lengths) > 2 and lengths[0] == 1 and numbers.values[0] == len(lengths) - 1:
-        counts = numbers.values[np.cumsum(lengths[:-1])]
-        if np.array_equal(counts, (np.array(lengths[1:]) - 1) / 2):
-            raise numbers.source.error(
-                1, f"Expected one sample of evidence, but the file has {len(counts)}."
-            )
+    lines = [*filter(None, map(str.split, text.split("\n")))]
+    samples = lines[1:]
+    is_counted = len(samples) > 1 and lines[0] == [str(len(samples))]
+    if is_counted and all(count == f"{len(pairs) / 2:g}" for count, *pairs in samples):
+        raise source.error(1, f"Expected one sample of evidence, but the file has {len(samples)}.")
 
 
 def write(model: Model) -> Iterator[str]:
