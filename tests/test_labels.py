@@ -210,6 +210,17 @@ def test_labels_count_wherever_they_are():
         cpd_of_b([[0.7, 0.3], pd.Series(y)])
 
 
+def test_parts_with_their_axes_in_different_orders_are_refused():
+    def values(parts):
+        return pk.markov_network([(["a", "b", "c"], parts)]).factors[0].values.tolist()
+
+    states = ["no", "yes"]
+    part = pd.DataFrame([[1, 2], [3, 4]], states, states).rename_axis(index="b", columns="c")
+    with pytest.raises(pk.InvalidModelError, match="different orders"):
+        values([part, part.T])
+    assert values([part, part[::-1]]) == [[[1, 2], [3, 4]]] * 2
+
+
 def test_an_index_with_a_name_is_not_untouched():
     likelihood = pd.DataFrame({"x": [0, 1], "p": [0.1, 0.9]}).set_index("x")["p"]
     with pytest.raises(pk.UnknownStateError):

@@ -217,31 +217,32 @@ def _unwrapped(source: Any) -> Any:
 
 def _annotated(model: Model, source: Any, factors: Sequence[Any]) -> Model:
     """With what the source knows beside its numbers."""
-    zeros = {}
+    zeros, declared = {}, dict(zip(model.nodes, model.states, strict=True))
     for at, factor in enumerate(factors):
         if getattr(factor, "estimated_zeros", None):
             scope, states, _ = read_factor(factor)
             at = model.index[scope[0]] if model.directed else at
-            marks: Any = read_estimated_zeros(factor)
-            for axis, node in enumerate(scope):
-                marks = _align(node, states[axis], model.states[model.index[node]], marks, axis)
+            marks = _aligned(scope, states, read_estimated_zeros(factor), declared)
             zeros[at] = marks.transpose(list(map(scope.index, model.labels(model.scopes[at]))))
     return replace(model, appearance=read_appearance(source), estimated_zeros=zeros)
 
 
-def _align(
-    node: Label, found: Sequence[Label], wanted: Sequence[Label], values: Floats, axis: int
-) -> Floats:
-    """Reorder one axis from a table's own states to those of another table."""
-    if found == wanted:
-        return values
-    order = StateIndex(node, checked_states(node, wanted)).order_of(found)
-    if order is None:
-        raise InvalidModelError(
-            f"The tables disagree on the states of {node!r}: "
-            f"{listing(wanted)} in one, and {listing(found)} in another."
-        )
-    return values.take(order, axis=axis)
+def _aligned(
+    scope: list[Label], states: list[list[Label]], values: np.ndarray, declared: dict[Label, Any]
+) -> np.ndarray:
+    """A table, from its own states to those declared. It declares those of any new node."""
+    for axis, (node, found) in enumerate(zip(scope, states, strict=True)):
+        wanted = declared.setdefault(node, found)
+        if found == list(wanted):
+            continue
+        order = StateIndex(node, checked_states(node, wanted)).order_of(found)
+        if order is None:
+            raise InvalidModelError(
+                f"The tables disagree on the states of {node!r}: "
+                f"{listing(wanted)} in one, and {listing(found)} in another."
+            )
+        values = values.take(order, axis=axis)
+    return values
 
 
 def read_cpds(network: Any) -> list[Factor]:
@@ -290,8 +291,7 @@ def _read_bayesian_network(network: Any, rescale: bool) -> Model:
                 f"The table of {node!r} has the parents ({listing(parents)}), "
                 f"but the graph gives it ({listing(in_graph)})."
             )
-        for axis, parent in enumerate(parents, start=1):
-            values = _align(parent, states[axis], declared[parent], values, axis)
+        values = _aligned(scope, states, values, declared)
         factors.append(([*parents, node], values.transpose(*range(1, values.ndim), 0)))
     in_order = {node: declared[node] for node in parents_of}
     return make_model(in_order, factors, directed=True, rescale=rescale)
@@ -299,11 +299,10 @@ def _read_bayesian_network(network: Any, rescale: bool) -> Model:
 
 def _read_factors(nodes: Sequence[Label], factors: Iterable[Any]) -> Model:
     declared: dict[Label, list[Label]] = {}
-    aligned = []
-    for scope, states, values in map(read_factor, factors):
-        for axis, (node, found) in enumerate(zip(scope, states, strict=True)):
-            values = _align(node, found, declared.setdefault(node, found), values, axis)
-        aligned.append((scope, values))
+    aligned = [
+        (scope, _aligned(scope, states, values, declared))
+        for scope, states, values in map(read_factor, factors)
+    ]
     missing = [node for node in nodes if node not in declared]
     if missing:
         raise InvalidModelError(

@@ -116,6 +116,12 @@ def _stack(
     )
     if all(part_axes == axes[0] for part_axes in axes):
         return tables, [axis, *axes[0]]
+    places = {(a.name, at) for own in axes for at, a in enumerate(own) if a.name in scope}
+    if any(len(set(side)) < len(places) for side in zip(*places, strict=True)):
+        raise InvalidModelError(
+            f"{table_name(scope, directed)} has parts whose named axes are in different orders. "
+            "Transpose them to one order."
+        )
     named = [[None if a.is_default else a.labels for a in part_axes] for part_axes in axes]
     if not all(map(any, named)):
         if any(map(any, named)):
