@@ -86,7 +86,8 @@ def explain(arguments: Namespace) -> Outcome:
         model, arguments.answer, f"explain takes VAR=STATE, not {arguments.answer!r}."
     )
     observed, engine = observations(model, arguments), engine_for(model, arguments)
-    answer = engine.marginals(observed)[node][model.states[model.index[node]].index(state)]
+    marginal = engine.marginals(observed, variables=[node])[node]
+    answer = marginal[model.states[model.index[node]].index(state)]
     given = ", ".join(f"{name}={value}" for name, value in observed.items())
     text = f"P({node}={state}{given and ' | '}{given}) = {answer:.6g}\n\n"
     entries = None

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import pgmkit as pk
 from pgmkit.cli.arguments import UsageError
-from pgmkit.core.labels import Label, unknown_variable
+from pgmkit.core.labels import Label, find_node
 from pgmkit.core.model import Model
 from pgmkit.formats.delimited import OTHER_FORMATS
 from pgmkit.formats.files import format_of, load_snapshot
@@ -45,11 +45,8 @@ def load_model(path: str, arguments: Namespace) -> Model:
 
 def named_nodes(nodes: Iterable[Label], names: list[str]) -> list[Label]:
     """UAI's labels are integers, and a command line has only text."""
-    known = {str(node): node for node in nodes}
-    for name in names:
-        if name not in known:
-            raise unknown_variable(name, known)
-    return [known[name] for name in names]
+    known: dict[Label, Label] = {str(node): node for node in nodes}
+    return [find_node(known, name) for name in names]
 
 
 def observations(model: Model, arguments: Namespace) -> dict[Label, Label]:
