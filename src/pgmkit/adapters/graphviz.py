@@ -17,7 +17,7 @@ from pgmkit.errors import PgmkitError
 POINTS_PER_INCH = 72
 
 Attributes = Mapping[str, Any]
-Point = tuple[float, float]
+Arrow = tuple[int, int, Attributes]
 
 
 class Request(NamedTuple):
@@ -26,35 +26,11 @@ class Request(NamedTuple):
     engine: str
     graph: Attributes
     nodes: Sequence[Attributes]
-    edges: Sequence[tuple[int, int, Attributes]]
+    edges: Sequence[Arrow]
 
 
-class Placement(NamedTuple):
-    """In points, with y up. An edge runs from centre to centre."""
-
-    centers: list[Point]
-    splines: list[list[Point]]  # the control points of cubic Bézier curves; none if not routed
-
-
-def place(requests: Sequence[Request]) -> list[Placement]:
-    return [
-        Placement(list(map(_point, nodes)), [list(map(_point, edge.split())) for edge in edges])
-        for nodes, edges in _run_in_child(requests, "pos")
-    ]
-
-
-def ranks(size: int, arcs: Sequence[tuple[int, int]], options: Attributes) -> list[int]:
-    """The layer that dot gives each node, which is the first and cheapest of its phases."""
-    request = Request("dot", {**options, "phase": 1}, [{}] * size, [(a, b, {}) for a, b in arcs])
-    return list(map(int, _run_in_child([request], "rank")[0][0]))
-
-
-def _point(text: str) -> Point:
-    x, y = text.split(",")
-    return float(x), float(y)
-
-
-def _run_in_child(requests: Sequence[Request], name: str) -> list[list[list[str]]]:
+def run_layouts(requests: Sequence[Request], name: str) -> list[list[list[str]]]:
+    """For each request, the attribute of that name on its nodes and on its edges, once laid out."""
     if getattr(sys, "frozen", False) or not sys.executable:  # there is no interpreter to start
         return [_run(request, name) for request in requests]
     done = subprocess.run(
@@ -72,7 +48,6 @@ def _run_in_child(requests: Sequence[Request], name: str) -> list[list[list[str]
 
 
 def _run(request: Request, name: str) -> list[list[str]]:
-    """Lay the graph out, and read one attribute of every node and of every edge."""
     import pygraphviz
 
     with pygraphviz.AGraph(directed=True, **request.graph) as graph:

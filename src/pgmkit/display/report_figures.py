@@ -14,17 +14,7 @@ from scipy import special
 from pgmkit.core.arrays import Floats
 from pgmkit.core.effective_sizes import effective_size_within_chains, split_chains
 from pgmkit.display.densities import Look, draw_distribution, named_states
-from pgmkit.display.style import (
-    BLACK,
-    BLUE,
-    GREEN,
-    GREY,
-    ORANGE,
-    PURPLE,
-    SKY_BLUE,
-    VERMILION,
-    plain_text,
-)
+from pgmkit.display.style import BLACK, BLUE, GREY, ORANGE, PALETTE, VERMILION, plain_text
 from pgmkit.verdicts.distributions import Reference
 from pgmkit.verdicts.examination import level_of_shape_tests
 from pgmkit.verdicts.joint_tests import Pair, Shares
@@ -33,14 +23,13 @@ from pgmkit.verdicts.mixing import LEVELS, autocorrelations
 from pgmkit.verdicts.significance import share_p_value, shares_below
 from pgmkit.verdicts.transforms import fixed_generator, sort
 
-_CHAIN_COLORS = (BLUE, ORANGE, GREEN, PURPLE, SKY_BLUE, VERMILION, BLACK, GREY)
 _MOST_LAGS = 25
 _GRID = np.arange(1, 200) / 200
 
 
 def draw_finding(finding: Finding, diverging: np.ndarray | None, alpha: float) -> Figure:
     """The draws and their ECDF, over the chains' three plots. ``alpha`` is that of its tests."""
-    parameter, most = finding.parameter, len(_CHAIN_COLORS)
+    parameter, most = finding.parameter, len(PALETTE)
     against = "reference" if isinstance(parameter.exact, Reference) else "exact"
     figure = Figure((11, 5.6), layout="constrained")
     if finding.scores is None:
@@ -57,7 +46,7 @@ def draw_finding(finding: Finding, diverging: np.ndarray | None, alpha: float) -
     density.legend(frameon=False, fontsize=9)
     shown = parameter.values[:most].astype(np.float64)
     for ax in (trace, ranks, lags):
-        ax.set_prop_cycle(color=_CHAIN_COLORS)
+        ax.set_prop_cycle(color=PALETTE)
     trace.plot(shown.T, linewidth=0.6, alpha=0.6)
     if diverging is not None and diverging.shape == parameter.values.shape:
         at = np.flatnonzero(diverging[:most].any(axis=0))

@@ -20,6 +20,7 @@ BLUE = "#0072B2"
 VERMILION = "#D55E00"
 PURPLE = "#CC79A7"
 GREY = "#999999"
+PALETTE = BLUE, ORANGE, GREEN, PURPLE, SKY_BLUE, VERMILION, BLACK, GREY
 
 
 def axes_or_new(ax: Axes | None, figsize: tuple[float, float]) -> Axes:

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_LINES = 200
-_COLORS = style.BLUE, style.ORANGE, style.GREEN, style.PURPLE, style.VERMILION, style.SKY_BLUE
 _MARKERS = "osD^vP"
 
 
@@ -55,6 +54,10 @@ def plot_tables(source: Any, nodes: Any = None, *, ax: Axes | None = None) -> Ax
     TooLargeError
         Past 200 lines.
 
+    Notes
+    -----
+    Cost: that of the summary. Reference: Cleveland and McGill (1984), for dot charts.
+
     Examples
     --------
     >>> import pgmkit as pk
@@ -62,8 +65,6 @@ def plot_tables(source: Any, nodes: Any = None, *, ax: Axes | None = None) -> Ax
     >>> ax = pk.plot_tables(pk.bayesian_network(tables, parents={"x": ["z"]}), "x")
     >>> [label.get_text() for label in ax.get_yticklabels()]
     ['x=0', 'x=1']
-
-    Cost: that of the summary. Reference: Cleveland and McGill (1984), for dot charts.
     """
     is_estimated = is_a(source, "NetworkFit") or is_a(source, "NetworkPosterior")
     model = source._space.specification if is_estimated else specification_of(read_model(source))
@@ -127,7 +128,7 @@ def _draw(ax: Axes, dots: pd.DataFrame, quantity: str) -> None:
     lines, classes = dots.drop_duplicates("y"), dots.groupby("label", sort=False)
     marks = {}
     for at, (label, group) in enumerate(classes):
-        color, y = _COLORS[at], group["y"] + 0.7 * ((at + 0.5) / len(classes) - 0.5)
+        color, y = style.PALETTE[at], group["y"] + 0.7 * ((at + 0.5) / len(classes) - 0.5)
         faces = [color] * len(group)
         if "lower" in group:
             ax.hlines(y, group["lower"], group["upper"], color)
@@ -168,7 +169,7 @@ def _lay_out(model: Specification, chosen: list[int]) -> pd.DataFrame:
         texts = {node: [by_node[member] for member in model.scopes[node]] for node in chosen}
     # The classes are the states of the parents that all the nodes share, or that a node itself is.
     shared = max((axes[:-1] for axes in texts.values()), key=len)
-    if math.prod(map(len, shared)) > len(_COLORS) or any(
+    if math.prod(map(len, shared)) > len(_MARKERS) or any(
         shared not in (axes[:-1], axes) for axes in texts.values()
     ):
         shared = []

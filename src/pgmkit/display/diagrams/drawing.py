@@ -32,7 +32,7 @@ _MARGIN = 6.0
 _MOST_ZOOM = 1.4
 _MOST_INCHES, _MOST_SQUARE_INCHES = 200, 3_600
 _HEAD_LENGTH, _HEAD_WIDTH = 7.0, 5.0
-_LEGEND_SIZE, _LEAST_LEGEND_WIDTH = 8.5, 170.0
+_LEGEND_SIZE = 8.5
 
 _SHARE_BEFORE_ANCHOR = {"left": 0, "center": 0.5, "right": 1}  # of a caption's width
 
@@ -102,26 +102,16 @@ class Picture:
         """
         used = {fill.name for fill in self.boxes} | {pen.name for pen in self.lines}
         low, high = self.bounds()
-        rows: list[list[tuple[Pen | Fill, Caption, float]]] = []
-        filled = np.inf
+        x, y = (low[0] + high[0]) / 2 - 20, low[1] - 18
         for mark in (mark for mark in marks if mark.name in used):
-            caption = Caption(mark.name, font_size=_LEGEND_SIZE)
-            width = caption.extent()[0] + 37
-            if filled + width > max(high[0] - low[0], _LEAST_LEGEND_WIDTH):
-                rows.append([])
-                filled = 0
-            rows[-1].append((mark, caption, width))
-            filled += width
-        for i, row in enumerate(rows):
-            x, y = (low[0] + high[0] - sum(entry[2] for entry in row)) / 2, low[1] - 18 - 16 * i
-            for mark, caption, width in row:
-                if isinstance(mark, Pen):
-                    self.lines[mark].append((np.array([[x + 2, y], [x + 20, y]]), False))
-                else:
-                    self.add_box(mark, np.array([x + 16, y]), np.array([11, 11]))
-                room = Box(np.array([x + 11 + width / 2, y]), np.array([width - 26, 16]))
-                self.captions.append((caption, room))
-                x += width
+            if isinstance(mark, Pen):
+                self.lines[mark].append((np.array([[x - 24, y], [x - 6, y]]), False))
+            else:
+                self.add_box(mark, np.array([x - 15, y]), np.array([11, 11]))
+            caption = Caption(mark.name, font_size=_LEGEND_SIZE, align="left")
+            size = caption.extent() + 4
+            self.captions.append((caption, Box(np.array([x + size[0] / 2, y]), size)))
+            y -= size[1]
 
 
 def room_in(ax: Axes | None) -> Floats:

@@ -10,7 +10,7 @@ from pgmkit.core.arrays import Floats
 from pgmkit.core.graph import Graph
 from pgmkit.core.labels import find_node, is_collection
 from pgmkit.display.diagrams.captions import Caption, wrap_name
-from pgmkit.display.diagrams.geometry import Arrangement, Box, Edges
+from pgmkit.display.diagrams.geometry import Arrangement, Box, Edges, stretch_to_part
 from pgmkit.errors import InvalidDataError
 
 _THINNEST, _THICKEST = 0.3, 4.0  # points
@@ -56,7 +56,7 @@ def place_labels(layout: Arrangement, labels: dict[int, Caption]) -> tuple[Arran
     centers, sizes, stretch = layout.centers, layout.sizes + 2 * _CLEARANCE, 1.0
     for edge, caption in labels.items():
         size, places = caption.extent() + 3, tracks[edge]
-        needed = _stretch(places, centers, (sizes + size) / 2)
+        needed = _stretch(places, centers, (sizes + size) / 2 + 1)  # so that no two boxes touch
         lines = np.delete(tracks, edge, axis=0).reshape(-1, 2)
         crossed = _stretch(places, lines, size / 2 + 3)
         best = np.argmin(needed + crossed / 2 + abs(_ALONG - 0.5) / 2)
@@ -75,6 +75,5 @@ def _places(route: Floats) -> Floats:
 
 def _stretch(places: Floats, obstacles: Floats, reach: Floats) -> Floats:
     """For each place, the factor that would part it from every obstacle along one axis."""
-    with np.errstate(divide="ignore"):
-        factors = (reach / abs(places[:, None] - obstacles)).min(axis=2)
+    factors = stretch_to_part(places[:, None] - obstacles, reach)
     return factors.max(axis=1, initial=1).clip(max=_MOST_STRETCH)

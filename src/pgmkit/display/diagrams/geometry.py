@@ -6,14 +6,15 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from matplotlib.bezier import BezierSegment, split_bezier_intersecting_with_closedpath
+from matplotlib.path import Path
 
 from pgmkit.core.arrays import Floats
 
 Edge = tuple[int, int]
 
 RADIUS = 11.0  # of a node's corners, so that a node with a short name is a circle
-_ALONG = np.linspace(0, 1, 13)[1:, None]
-_BERNSTEIN = _ALONG ** np.arange(4) * (1 - _ALONG) ** np.arange(3, -1, -1) * [1, 3, 3, 1]
+_ALONG = np.linspace(0, 1, 13)[1:]
 
 
 @dataclass(frozen=True)
@@ -58,20 +59,14 @@ class Box:
         corners = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]]) * (self.size / 2 - radius)
         return (self.center + corners[:, None] + arcs).reshape(-1, 2)
 
-    def holds(self, points: Floats) -> np.ndarray:
-        radius = min(self.radius, self.size.min() / 2)
-        beyond = np.maximum(np.abs(points - self.center) - (self.size / 2 - radius), 0)
-        return np.hypot(*beyond.T) <= radius
-
     def leave(self, line: Floats) -> Floats:
         """A line that starts at this box's centre, from where it last crosses the border."""
-        line = np.vstack([self.center, line])
-        last = np.flatnonzero(self.holds(line[:-1]))[-1]
-        inside, outside = line[last : last + 2]
-        for _ in range(3):
-            steps = np.linspace(inside, outside, 100)
-            inside, outside = steps[np.flatnonzero(self.holds(steps[:-1]))[-1] :][:2]
-        return np.vstack([inside, line[last + 1 :]])
+        line, border = np.vstack([self.center, line]), Path(self.outline())
+        last = np.flatnonzero(border.contains_points(line))[-1]
+        _, outside = split_bezier_intersecting_with_closedpath(
+            line[last : last + 2], border.contains_point, tolerance=1e-3
+        )
+        return np.vstack([*outside, line[last + 2 :]])
 
 
 def between(route: Floats, start: Box, end: Box) -> Floats:
@@ -79,8 +74,14 @@ def between(route: Floats, start: Box, end: Box) -> Floats:
     return end.leave(start.leave(route)[::-1])[::-1]
 
 
-def spline_points(controls: Sequence[Any]) -> Floats:
+def spline_points(controls: Any) -> Floats:
     """Points along cubic Bézier curves, of which each starts where the last one ended."""
     points = np.array(controls)
-    curves = (_BERNSTEIN @ points[i : i + 4] for i in range(0, len(points) - 1, 3))
+    curves = (BezierSegment(points[i : i + 4])(_ALONG) for i in range(0, len(points) - 1, 3))
     return np.vstack([points[0], *curves])
+
+
+def stretch_to_part(offsets: Floats, reach: Floats) -> Floats:
+    """The factor by which each (x, y) offset must grow to pass its reach along either axis."""
+    with np.errstate(divide="ignore", over="ignore"):
+        return (reach / abs(offsets)).min(axis=-1)

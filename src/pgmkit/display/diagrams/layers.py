@@ -4,13 +4,13 @@ dot draws a graph in layers. An edge that spans several has a *bend* in each lay
 costs as much as a node.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import networkx as nx
 
-from pgmkit.adapters import graphviz
-from pgmkit.adapters.graphviz import Attributes
+from pgmkit.adapters.graphviz import Arrow, Attributes, Request, run_layouts
 from pgmkit.display.diagrams.geometry import Edge, Edges
 from pgmkit.errors import TooLargeError
 
@@ -23,7 +23,7 @@ _MOST_ROUTED_WORK = 30_000  # more than one component within the limits can have
 
 
 class Layering(NamedTuple):
-    arrows: list[tuple[int, int, Attributes]]
+    arrows: list[Arrow]
     work: int  # nodes, edges and bends together
 
     def effort(self) -> Attributes:
@@ -39,56 +39,47 @@ class Layering(NamedTuple):
 
 def make_layering(size: int, edges: Edges, *, from_middle: bool = True) -> Layering:
     """Links point away from the middle of their component, or else from one of its ends."""
-    downward, others = _orient(size, edges, from_middle)
+    downward = _as_arrows(size, edges, from_middle)
     most_bends = len(edges) * (size - 2)
-    if not others and most_bends <= min(MAX_BENDS, _FULL_EFFORT_WORK):
-        return Layering([(a, b, {}) for a, b in downward], size + len(edges))
-    layer = graphviz.ranks(size, downward, _RANKING)
-    arrows: list[tuple[int, int, Attributes]] = []
-    home = _component_of(size, edges)
-    bends = [0] * size  # by component
-    for edge in [*downward, *others]:
+    if not edges.extras and most_bends <= min(MAX_BENDS, _FULL_EFFORT_WORK):
+        return Layering(downward, size + len(edges))
+    # The first and cheapest of dot's phases gives each node its layer.
+    request = Request("dot", {**_RANKING, "phase": 1}, [{}] * size, downward)
+    [(ranks, _)] = run_layouts([request], "rank")
+    layer = list(map(int, ranks))
+    arrows: list[Arrow] = []
+    bends = Counter[int]()  # of the edges down from each node
+    for edge in edges:
         a, b = sorted(edge, key=layer.__getitem__)
         span = layer[b] - layer[a]
         # Fixed lengths keep these layers. dot lets an unconstrained edge wander, so only those
         # within a layer are left so.
         arrows.append((a, b, {"minlen": span} if span else {"constraint": "false"}))
-        bends[home[a]] += max(span - 1, 0)
-    if max(bends) > MAX_BENDS:
+        bends[a] += max(span - 1, 0)
+    components = nx.connected_components(graph_of(size, edges))
+    if (most := max(sum(bends[node] for node in nodes) for nodes in components)) > MAX_BENDS:
         raise TooLargeError(
-            f"This picture's edges need {max(bends):,} bends, but the limit is {MAX_BENDS:,}. "
+            f"This picture's edges need {most:,} bends, but the limit is {MAX_BENDS:,}. "
             f"Draw a part of the graph, pass pos, or raise {__name__}.MAX_BENDS."
         )
-    return Layering(arrows, size + len(edges) + sum(bends))
+    return Layering(arrows, size + len(edges) + bends.total())
 
 
-def _orient(size: int, edges: Edges, from_middle: bool) -> tuple[list[Edge], list[Edge]]:
-    """The edges that decide the layers, as arrows, and the others.
+def graph_of(size: int, edges: Iterable[Edge], kind: type = nx.Graph) -> nx.Graph:
+    graph = nx.empty_graph(size, kind)
+    graph.add_edges_from(edges)
+    return graph
 
-    The arrows hold no cycle, which dot might break by turning an arc round.
-    """
-    home = _component_of(size, [*edges.arcs, *edges.links])
-    bridges = [(a, b) for a, b in edges.extras if home[a] != home[b]]
-    dag, links = nx.empty_graph(size, nx.DiGraph), nx.empty_graph(size)
-    dag.add_edges_from(edges.arcs)
-    links.add_edges_from([*edges.links, *bridges])
+
+def _as_arrows(size: int, edges: Edges, from_middle: bool) -> list[Arrow]:
+    """The arcs and the links, with no cycle, which dot might break by turning an arc round."""
+    dag, links = graph_of(size, edges.arcs, nx.DiGraph), graph_of(size, edges.links)
     found: list[int] = []
     for start in map(min, nx.connected_components(links)):
         found += nx.bfs_tree(links, _root(links, start, from_middle, dag.out_degree))
     rank = {node: i for i, node in enumerate(found)}
     turn = {node: i for i, node in enumerate(nx.lexicographical_topological_sort(dag, rank.get))}
-    downward: list[Edge] = []
-    others: list[Edge] = []
-    for a, b in edges:
-        kind = downward if dag.has_edge(a, b) or links.has_edge(a, b) else others
-        kind.append((a, b) if turn[a] < turn[b] else (b, a))
-    return downward, others
-
-
-def _component_of(size: int, edges: Iterable[Edge]) -> dict[int, int]:
-    graph = nx.empty_graph(size)
-    graph.add_edges_from(edges)
-    return {node: i for i, nodes in enumerate(nx.connected_components(graph)) for node in nodes}
+    return [(a, b, {}) if turn[a] < turn[b] else (b, a, {}) for a, b in [*edges.arcs, *edges.links]]
 
 
 def _root(links: nx.Graph, start: int, from_middle: bool, children: Callable[[int], int]) -> int:

@@ -17,7 +17,7 @@ from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import Label, listing
 from pgmkit.display.diagrams.captions import Appearance
 from pgmkit.display.diagrams.drawing import Positions, positions_on
-from pgmkit.display.diagrams.geometry import Arrangement, Edges
+from pgmkit.display.diagrams.geometry import Arrangement, Edges, stretch_to_part
 from pgmkit.display.diagrams.layout import lay_out, route
 from pgmkit.display.diagrams.steps import lay_out_by_step
 from pgmkit.errors import InvalidDataError
@@ -150,18 +150,12 @@ def _scale(nodes: Sequence[Label], centers: Floats, sizes: Floats) -> float:
     """Points to a unit of ``pos``: 1 if that suits the boxes, so that pictures can match."""
     if len(nodes) < 2:
         return 1.0
-    span = np.ptp(centers, axis=0).max()
-    least = good = 0.0
-    for i in range(1, len(nodes)):
-        distances, touching = np.abs(centers[:i] - centers[i]), (sizes[:i] + sizes[i]) / 2
-        # Two boxes are apart as soon as one axis parts them.
-        with np.errstate(divide="ignore", over="ignore"):
-            tight, roomy = (
-                ((touching + gap) / distances).min(axis=1) for gap in (_LEAST_GAP, _GOOD_GAP)
-            )
-        if not span or roomy.max() > _MOST_EXTENT / span:
-            raise InvalidDataError(
-                f"pos puts {nodes[roomy.argmax()]!r} and {nodes[i]!r} too close to tell apart."
-            )
-        least, good = max(least, tight.max()), max(good, roomy.max())
-    return 1.0 if least <= 1 <= 20 * good else good
+    a, b = np.triu_indices(len(nodes), 1)
+    offsets, touching = centers[a] - centers[b], (sizes[a] + sizes[b]) / 2
+    tight, roomy = (stretch_to_part(offsets, touching + gap) for gap in (_LEAST_GAP, _GOOD_GAP))
+    worst = roomy.argmax()
+    if roomy[worst] == np.inf or abs(offsets).max() > _MOST_EXTENT / roomy[worst]:
+        raise InvalidDataError(
+            f"pos puts {nodes[a[worst]]!r} and {nodes[b[worst]]!r} too close to tell apart."
+        )
+    return 1.0 if tight.max() <= 1 <= 20 * roomy[worst] else roomy[worst]
