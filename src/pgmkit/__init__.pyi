@@ -30,6 +30,7 @@ from .errors import UnknownVariableError as UnknownVariableError
 from .fitting.chains import Chain as Chain
 from .fitting.comparison import compare_fits as compare_fits
 from .fitting.fit import fit_network as fit_network
+from .fitting.pooling import pool_estimates as pool_estimates
 from .fitting.result import NetworkFit as NetworkFit
 from .formats.files import load as load
 from .formats.files import load_evidence as load_evidence

@@ -10,36 +10,51 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from pgmkit.adapters.to_pandas import plain_index
+from pgmkit.core.arguments import random_generator, whole_number
 from pgmkit.core.labels import Label, is_collection
 from pgmkit.core.model import spread
 from pgmkit.errors import InvalidDataError
+from pgmkit.fitting.bootstrap import simulated_statistics
 from pgmkit.fitting.result import NetworkFit
 from pgmkit.imaps.checks import check_imap
 from pgmkit.problem.regression import Regression
 from pgmkit.problem.space import ParameterSpace
 from pgmkit.problem.specification import Specification
 
+_ROUNDING = 1e-6  # of a statistic
 
-def compare_fits(fits: Any) -> pd.DataFrame:
+
+def compare_fits(
+    fits: Any, *, bootstrap: int = 0, frame: Any = None, seed: Any = 0
+) -> pd.DataFrame:
     """A line for each fit, tested against the line above by the ratio of their likelihoods.
 
     Parameters
     ----------
     fits : list or dict of NetworkFit
         Of the same modelled cells and weights. Given nodes and covariates may differ.
+    bootstrap : int
+        If above 0, p is found by simulation, and so holds between numbers of classes too. That many
+        frames are simulated from the smaller fit of each pair, and both models are fitted to each,
+        from as many starts as they had. The least p is 1 / (bootstrap + 1).
+    frame : DataFrame of pandas, polars or Arrow
+        For the bootstrap: the fits' data, with a row for each case.
+    seed : int or Generator
+        Of the bootstrap.
 
     Returns
     -------
     DataFrame
         log_likelihood, parameters, aic, bic, statistic, df and p. The statistic is twice the gain
-        of the fit with more parameters, and df is how many more it has. p is NaN wherever the χ²
-        distribution does not hold: unless one model is seen to be a special case of the other, with
-        the same hidden states and zeros; and under a prior or a survey's weights.
+        of the fit with more parameters, and df is how many more it has. Without the bootstrap, p is
+        NaN wherever the χ² distribution does not hold: unless one model is seen to be a special
+        case of the other, with the same hidden states and zeros; and under a prior or a survey's
+        weights. Formulas are seen to be nested by the names of their terms.
 
     Raises
     ------
     InvalidDataError
-        If the fits are of different data.
+        If the fits are of different data, or the bootstrap lacks their frame.
 
     Examples
     --------
@@ -51,7 +66,7 @@ def compare_fits(fits: Any) -> pd.DataFrame:
     [4.027, 1.0, 0.045]
 
     Cost: a pass over each fit's distinct rows; with hidden nodes, also that of its ``summary``.
-    Reference: Wilks (1938).
+    The bootstrap costs two fits a frame. References: Wilks (1938); McLachlan (1987).
     """
     if not isinstance(fits, Mapping):
         fits = dict(enumerate(fits if is_collection(fits) else ()))
@@ -66,29 +81,39 @@ def compare_fits(fits: Any) -> pd.DataFrame:
             )
     figures = ["log_likelihood", "parameters", "aic", "bic"]
     table = pd.DataFrame({name: [getattr(fit, name) for fit in fits.values()] for name in figures})
-    tests = [[math.nan] * 3, *map(_ratio_test, pairwise(fits.values()))]
+    replicates, rng = whole_number(bootstrap, "bootstrap"), random_generator(seed)
+    tests = [[math.nan] * 3]
+    for pair in pairwise(fits.values()):
+        small, large = sorted(pair, key=lambda fit: fit.parameters)
+        statistic = 2 * (large.log_likelihood - small.log_likelihood)
+        df, p = large.parameters - small.parameters, math.nan
+        if replicates:
+            simulated = simulated_statistics(small, large, frame, replicates, rng)
+            p = np.mean([True, *(simulated > statistic - _ROUNDING)])
+        elif df > 0 and statistic > -_ROUNDING and _is_regular(small, large):
+            p = chdtrc(df, max(statistic, 0))
+        tests.append([statistic, df, p])
     table[["statistic", "df", "p"]] = np.array(tests)
     return table.set_axis(plain_index(list(fits)))
 
 
-def _ratio_test(pair: tuple[NetworkFit, NetworkFit]) -> list[float]:
-    small, large = sorted(pair, key=lambda fit: fit.parameters)
-    statistic = 2 * (large.log_likelihood - small.log_likelihood)
-    df = large.parameters - small.parameters
-    holds = df > 0 and statistic > -1e-6 and _is_regular(small, large)
-    return [statistic, df, chdtrc(df, max(statistic, 0)) if holds else math.nan]
-
-
 def _is_regular(small: NetworkFit, large: NetworkFit) -> bool:
-    """Wilks's conditions: both are maxima of a likelihood, identified, and nested."""
-    if not all(
-        f and not (f._model.is_survey or f._space.pseudo_counts.any()) for f in (small, large)
-    ):
+    """Wilks's conditions: both are maxima of a likelihood, identified, and nested.
+
+    Only the smaller model's peak need be finite. The larger may reach its upper bound at infinity,
+    as when some move happens not to be seen in one wave.
+    """
+    if not (small and (large or large._is_separated)):
+        return False
+    if any(fit._model.is_survey or fit._space.pseudo_counts.any() for fit in (small, large)):
         return False
     hidden = [{n: len(m.states[n]) for n in m.hidden} for m in (small._model, large._model)]
     if hidden[0] != hidden[1] or not _is_nested(small._space, large._space):
         return False
-    return not hidden[0] or (small.is_identified and large.is_identified)
+    if not hidden[0]:
+        return True
+    has_ridge = len(large._solved.covariance.flat) > 0
+    return small.is_identified and (large.is_identified or (large._is_separated and not has_ridge))
 
 
 def _is_nested(inner: ParameterSpace, outer: ParameterSpace) -> bool:

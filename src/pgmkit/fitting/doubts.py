@@ -55,7 +55,8 @@ def warn_of_the_result(fit: NetworkFit, is_unique: bool, separated: list[Label])
         warn(
             f"Some coefficients of {listing(separated)} have no finite estimate, as under perfect "
             "separation, or for a move that never happens. The fit is false, and their errors are "
-            "NaN. Leave out the term or the move."
+            "NaN. compare_fits can still test it against a smaller fit. Otherwise leave out the "
+            "term or the move."
         )
     elif not fit:
         warn(

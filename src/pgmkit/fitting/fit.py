@@ -13,7 +13,7 @@ from scipy.special import xlogy
 
 from pgmkit.core.arguments import number_below, random_generator, whole_number
 from pgmkit.core.labels import Label
-from pgmkit.core.memory import MAX_WORK, read_budget
+from pgmkit.core.memory import MAX_WORK, Budget, read_budget
 from pgmkit.errors import InvalidModelError
 from pgmkit.fitting import absorbing, doubts, saturated, starts
 from pgmkit.fitting.ascent import Ascent
@@ -22,11 +22,13 @@ from pgmkit.fitting.inputs import read_inputs, read_weighted
 from pgmkit.fitting.labels import check_names
 from pgmkit.fitting.markov import Potentials
 from pgmkit.fitting.precision import MOST_CELLS_KEPT, Peak, method_for
+from pgmkit.fitting.priors import Prior
 from pgmkit.fitting.result import NetworkFit
 from pgmkit.problem.counting import Observed
 from pgmkit.problem.dataset import only_given
 from pgmkit.problem.problem import PASSES_OF_A_START, Problem
 from pgmkit.problem.space import ParameterSpace
+from pgmkit.problem.specification import Specification
 
 
 def fit_network(
@@ -159,9 +161,21 @@ def fit_network(
     )
     if not model.directed and model.given and belief.weight:
         raise InvalidModelError("A Markov network takes given or equivalent_sample_size, not both.")
+    return fit_model(model, belief, frame, weights, effort, budget)
+
+
+def fit_model(
+    model: Specification,
+    prior: Prior,
+    frame: Any,
+    weights: Any,
+    effort: starts.Effort,
+    budget: Budget,
+) -> NetworkFit:
+    """The model may be that of an earlier fit, which then keeps its states."""
     model, dataset, observed, sample = read_weighted(model, frame, weights, budget.memory)
     doubts.warn_of_odd_data(model, observed)
-    allowed = read_space(model, belief, budget.memory)
+    allowed = read_space(model, prior, budget.memory)
     conditions = dataset.changed(partial(only_given, model)).pooled()
     space = conditioned(allowed, observed, conditions) if model.given else allowed
     is_complete = not (observed.gaps % observed.steps).any()  # but for hidden nodes
@@ -188,7 +202,7 @@ def fit_network(
         if problem.is_impossible():
             raise ruled_out(problem, observed.counts)
         check_names(space, observed)
-        method = method_for(problem, observed.weight, belief.weight)
+        method = method_for(problem, observed.weight, prior.weight)
         peaks = starts.find_peaks(method, observed, effort)
         parameters = (
             method.count_parameters() if isinstance(method, Potentials) else space.cpd_parameters
@@ -223,11 +237,13 @@ def fit_network(
             cases,
             observed.counts,
             is_closed,
-            scale * belief.weight,
+            scale * prior.weight,
             peaks.is_ambiguous,
             sample,
         ),
         _weight_of_a_row=1 / scale,
+        _prior=prior,
+        _is_separated=bool(best.converged and separated),
     )
     doubts.warn_of_the_result(fit, peaks.is_unique, separated)
     return fit

@@ -20,6 +20,7 @@ from pgmkit.core.versioned import Versioned, migrations
 from pgmkit.errors import InvalidDataError
 from pgmkit.fitting import chains, estimates, simulation, summaries
 from pgmkit.fitting.precision import Peak
+from pgmkit.fitting.priors import Prior
 from pgmkit.inference.scoring import Predictor
 from pgmkit.inference.solver import Solver
 from pgmkit.problem.space import ParameterSpace
@@ -77,6 +78,9 @@ class NetworkFit(Versioned):
     _peak: Peak | None
     # On average, where the weights were no counts and were left as given.
     _weight_of_a_row: float = 1
+    _prior: Prior | None = None  # None in the pickles of earlier releases
+    # Whether the likelihood has reached its upper bound, but only as some coefficients run off.
+    _is_separated: bool = False
 
     @staticmethod
     def _upgrade(state: dict[str, Any], version: int) -> dict[str, Any]:
@@ -449,14 +453,15 @@ class NetworkFit(Versioned):
     def __repr__(self) -> str:
         kind = "Bayesian" if self._model.directed else "Markov"
         deviance = "" if self.deviance is None else f", deviance {self.deviance:,.3f}"
-        steps = "1 iteration" if self.iterations == 1 else f"{self.iterations:,} iterations"
-        ending = f"{'converged' if self else 'NOT converged'} in {steps}"
+        state = "converged" if self else "NOT converged"
+        state = "reached NO FINITE peak" if self._is_separated else state
+        ending = f"{state} in {_count_of(self.iterations, 'iteration')}"
         if len(self.starts) > 1:
             reached = np.count_nonzero(self.starts["objective"] > self.history[-1] - 1e-3)
             ending += f"; {reached} of {len(self.starts)} starts reached this fit"
         return (
-            f"{kind} network of {len(self._model.nodes):,} nodes and {self.parameters:,} "
-            f"parameters, fitted to {self.rows:,.15g} rows\n"
+            f"{kind} network of {_count_of(len(self._model.names), 'node')} and "
+            f"{_count_of(self.parameters, 'parameter')}, fitted to {_count_of(self.rows, 'row')}\n"
             f"log-likelihood {self.log_likelihood:,.4f}, BIC {self.bic:,.2f}{deviance}\n{ending}"
         )
 
@@ -480,3 +485,7 @@ class NetworkFit(Versioned):
                 "need. Call fit_network(fit.network, frame) to fit again from its tables."
             )
         return self._peak
+
+
+def _count_of(number: float, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,.15g} {noun}s"

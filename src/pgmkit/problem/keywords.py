@@ -57,6 +57,7 @@ def with_states(
                 raise InvalidModelError(f"hidden and states disagree on the states of {name!r}.")
     latents = (*model.latents, *counted)
     numbered = tuple(name for name in latents if name not in named)
+    model = replace(model, counted=tuple(name for name in counted if name not in model.latents))
     return replace(model, states=declared, hidden=tuple(hidden), latents=latents, numbered=numbered)
 
 

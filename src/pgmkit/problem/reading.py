@@ -197,11 +197,17 @@ def _check_columns_to_learn_from(model: Specification, frame: Frame) -> None:
             f"{name!r} is hidden, but the data have a column for it. Drop the column, or do not "
             "hide the node: its empty cells are summed out anyway."
         )
-    excused = {*model.hidden, *model.latents}
-    if missing := [name for name in model.names if not frame.has(name) and name not in excused]:
-        hint = suggestion(missing[0], set(frame.names).difference(model.names))
-        hint = hint or " If it is never observed, name it in hidden=."
-        raise UnknownVariableError(f"The data have no column for {listing(missing)}.{hint}")
+    unused = set(frame.names).difference(model.names)
+    for name in model.names:
+        if frame.has(name) or name in model.hidden:
+            continue
+        # A number of states may stand for a hidden node, but not where a column is spelt like it.
+        hint = suggestion(name, unused)
+        if name not in model.latents or (hint and name in model.counted):
+            raise UnknownVariableError(
+                f"The data have no column for {name!r}.{hint} If it is never observed, name it in "
+                "hidden=."
+            )
     stems = {name[0] for name in list[Any](model.names) if is_a(name, "DynamicNode")}
     pairs = (name for name in frame.names if isinstance(name, tuple) and len(name) == 2)
     if later := [pair for pair in pairs if pair[0] in stems and pair[1] not in (0, 1)]:

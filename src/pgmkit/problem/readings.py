@@ -54,8 +54,8 @@ def read_table(
         if len(empty := sources[codes[sources] == EMPTY]):
             raise InvalidDataError(
                 f"The covariate {name!r} is empty at {len(empty):,} of the rows or steps that read "
-                f"it. The first is {part.origin.name(int(empty[0]))}. Fill them in, with a row for "
-                "each skipped time, or drop the cases."
+                f"it. The first is {part.origin.name(int(empty[0]))}. Drop those cases, or "
+                "fill them in. In time, that takes a row for each skipped time."
             )
         index = frame.index.take(rows[sources])
         readings.covariates[name] = column._replace(codes=codes[sources], index=index)

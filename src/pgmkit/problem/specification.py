@@ -73,6 +73,7 @@ class Specification(WithoutCaches):
     latents: Collection[Label] = ()  # hidden wherever they have no column
     hidden: Collection[Label] = ()
     numbered: Collection[Label] = ()  # their states were only counted, so 0, 1, ... mean nothing
+    counted: Collection[Label] = ()  # the latents for which only states= gave a number
     undeclared: Collection[Label] = ()  # their states are the values seen so far
     given: Collection[Label] = ()
     constants: Collection[Label] | None = None  # given, and the same throughout each sequence

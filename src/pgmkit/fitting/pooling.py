@@ -1,0 +1,66 @@
+"""Rubin's rules: one table from the analyses of several imputed frames."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from pgmkit.core.arguments import probability
+from pgmkit.core.labels import is_collection
+from pgmkit.errors import InvalidDataError
+
+
+def pool_estimates(tables: Any, *, prob: float = 0.94) -> pd.DataFrame:
+    """Pool the analyses of the frames that ``NetworkFit.imputations`` gave, by Rubin's rules.
+
+    Parameters
+    ----------
+    tables : list of DataFrame
+        One for each frame, with the same lines and the columns estimate and se, as ``summary``,
+        ``coefficients`` and ``estimate`` give them.
+    prob : float
+        The confidence level.
+
+    Returns
+    -------
+    DataFrame
+        estimate, se, lower, upper, p and missing, which is the share of the variance that the gaps
+        cause. Intervals are Student's t, for large samples, and symmetric. So pool a ratio as its
+        log.
+
+    Examples
+    --------
+    >>> import pandas as pd, pgmkit as pk
+    >>> tables = [pd.DataFrame({"estimate": [x], "se": [0.2]}) for x in (0.9, 1.0, 1.1)]
+    >>> pk.pool_estimates(tables)[["estimate", "se", "missing"]].round(3).values.tolist()
+    [[1.0, 0.231, 0.25]]
+
+    Cost: the size of the tables. Reference: Rubin (1987), section 3.1.
+    """
+    tail, tables = (
+        (1 + probability(prob, "prob")) / 2,
+        list(tables if is_collection(tables) else ()),
+    )
+    if len(tables) < 2 or not all(
+        isinstance(own, pd.DataFrame)
+        and {"estimate", "se"} <= {*own}
+        and own.index.equals(tables[0].index)
+        for own in tables
+    ):
+        raise InvalidDataError(
+            "pool_estimates takes a list of two or more DataFrames, with the same lines in the "
+            "same order, and the columns estimate and se. If a state occurs in only some frames, "
+            "declare the states with states=."
+        )
+    estimates, errors = np.array([own[["estimate", "se"]].T for own in tables], float).swapaxes(
+        0, 1
+    )
+    mean, between = estimates.mean(axis=0), (1 + 1 / len(tables)) * estimates.var(axis=0, ddof=1)
+    error = np.sqrt((errors**2).mean(axis=0) + between)
+    missing = between / error.clip(1e-150) ** 2
+    freedom = (len(tables) - 1) / missing.clip(1e-6) ** 2
+    reach = special.stdtrit(freedom, tail) * error
+    p = 2 * special.stdtr(freedom, -np.abs(mean) / error.clip(1e-150))
+    columns = {"estimate": mean, "se": error, "lower": mean - reach, "upper": mean + reach}
+    return pd.DataFrame(columns | {"p": p, "missing": missing}, tables[0].index)
