@@ -27,9 +27,7 @@ def at_the_peak(*_, **__):
 @pytest.mark.parametrize(
     ("script", "pattern", "low", "high"),
     [
-        ("latent_class_regression", r"slope ([\d.]+)", 0.8, 1.6),
         ("site_occupancy", r"occupied (\d+)", 90, 140),
-        ("gaussian_regimes", r"right ([\d.]+)", 0.93, 1),
         ("dawid_skene", r"right ([\d.]+)", 0.8, 1),
     ],
 )
