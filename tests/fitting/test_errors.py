@@ -156,4 +156,4 @@ def test_a_notebook_shows_names_as_text():
     page = pk.fit_network(
         nx.DiGraph([("<b>", "c")]), pd.DataFrame({"<b>": [0, 1], "c": [0, 1]})
     )._repr_html_()
-    assert "P(&lt;b&gt;=0)" in page and "<b>" not in page and "bic" in page
+    assert "P(&lt;b&gt;=0)" in page and "<b>" not in page and "BIC" in page

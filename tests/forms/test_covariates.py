@@ -121,16 +121,6 @@ def test_tied_chains_enter_their_exact_states_at_their_own_times():
     assert fit.log_likelihood == pytest.approx(2 * np.log(2 / 4) - 2)  # two deaths in four years
 
 
-@pytest.mark.filterwarnings("ignore::pgmkit.errors.PgmkitWarning")
-def test_rates_are_the_same_in_blocks(monkeypatch):
-    frame = panel().assign(t=lambda own: own["t"] + np.sin(own["x"]) / 3)
-    cpds = {"s": pk.Rates([(0, 1), (1, 2), (2, 0)], "x")}
-    whole = pk.fit_network(CHAIN, frame, cpds=cpds, max_iterations=1, **LONG)
-    monkeypatch.setattr("pgmkit.cpds.rates._ENTRIES_PER_BLOCK", 500)
-    split = pk.fit_network(CHAIN, frame, cpds=cpds, max_iterations=1, **LONG)
-    assert split.history == pytest.approx(whole.history, rel=1e-10)
-
-
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::pgmkit.errors.PgmkitWarning")
 @pytest.mark.parametrize(

@@ -78,10 +78,7 @@ class Design(NamedTuple):
         return _evaluated(self.formula, self.transforms, self.kinds, columns, rows)[0] @ self.basis
 
 
-def fit_design(
-    formula: str, columns: Mapping[Label, Column], rows: int, limit: float
-) -> tuple[Design, Floats]:
-    """Also its matrix on these rows."""
+def fit_design(formula: str, columns: Mapping[Label, Column], rows: int, limit: float) -> Design:
     kinds: Any = {name: _kind(columns[name], formula) for name in covariates_of(formula)}
     for name in (name for name, kind in kinds.items() if kind not in (float, bool)):
         levels = len(columns[name].held())
@@ -98,7 +95,7 @@ def fit_design(
             f"determined by {listing(terms[:at]) or 'nothing'}. Leave one out."
         )
     basis = np.linalg.inv(triangle) * np.sqrt(rows) / lengths[:, None]
-    return Design(formula, kinds, transforms, terms, basis), matrix @ basis
+    return Design(formula, kinds, transforms, terms, basis)
 
 
 def _kind(column: Column, formula: str) -> Kind:

@@ -8,21 +8,20 @@ time in that state. Those are the counts and exposures of a Poisson regression (
 """
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from pgmkit.core.arrays import Bools, Floats, Ints
+from pgmkit.core.arrays import Bools, Floats
 from pgmkit.core.labels import Label, is_collection, listing
 from pgmkit.core.states import StateIndex
 from pgmkit.cpds.form import Form, Inputs, diagonal
 from pgmkit.errors import InvalidModelError, UnknownStateError
 
 _MOST_MOVES = 1e6  # in a typical interval, so that a step that goes too far stays accurate
-_ENTRIES_PER_BLOCK = 2**15  # of the tables; their series then stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -90,16 +89,13 @@ class Rates(Form):
         return rates - diagonal(rates.sum(axis=-1))
 
     def table(self, eta: Floats, inputs: Inputs) -> Floats:
-        blocks = _in_blocks(self.generator(eta, inputs), inputs)
-        return np.concatenate([moves.table() for _, _, moves in blocks])
+        return _Moves(self.generator(eta, inputs), inputs).table()
 
     def pullback(
         self, eta: Floats, inputs: Inputs, table: Floats, counts: Floats
     ) -> tuple[Floats, Floats]:
         generator, slopes = self.generator(eta, inputs), counts / np.where(counts > 0, table, 1)
-        of_generator = np.zeros(generator.shape)
-        for patterns, lines, moves in _in_blocks(generator, inputs):
-            of_generator[lines] += moves.pullback(slopes[patterns])
+        of_generator = _Moves(generator, inputs).pullback(slopes)
         rates, time_spent = generator * inputs.support, np.einsum("...ii->...i", of_generator)
         expected = rates * time_spent[..., None]
         return rates * of_generator - expected, diagonal(expected)
@@ -113,16 +109,6 @@ def _codes(named: Any, states: Sequence[Label]) -> list[Any]:
             f"{listing(states)}. If it is one that is never seen, list them all in states=."
         )
     return codes
-
-
-def _in_blocks(generator: Floats, inputs: Inputs) -> Iterator[tuple[slice, Ints, "_Moves"]]:
-    """Some patterns, the lines of the generator that they use, and their moves."""
-    size = 1 + _ENTRIES_PER_BLOCK // generator[0].size
-    for patterns in (slice(first, first + size) for first in range(0, len(inputs.values), size)):
-        lines, own = np.unique(inputs.covariates[patterns], return_inverse=True)
-        values, is_exact = inputs.values[patterns], inputs.is_exact[patterns]
-        block = inputs._replace(values=values, is_exact=is_exact, covariates=own)
-        yield patterns, lines, _Moves(generator[lines], block)
 
 
 class _Moves:

@@ -95,9 +95,11 @@ def ruled_out(problem: Problem, counts: Floats) -> PgmkitError:
 
 
 def check_size(model: Specification, limit: float, copies: int) -> None:
-    shapes = [tuple(model.tables.cards[variable] for variable in scope) for scope in model.scopes]
-    sizes = list(map(math.prod, shapes))
-    largest = sizes.index(max(sizes))
-    *others, last = model.labels(model.scopes[largest])
-    advice = f", or give {last!r} fewer parents or states: with ({listing(others)}) its table is"
-    check_memory(8 * copies * sum(sizes), limit, "Counting", f"{advice} {shapes[largest]!s:.200}")
+    cards = model.tables.cards
+    largest = max(model.scopes, key=lambda scope: math.prod(cards[v] for v in scope))
+    *others, last = model.labels(largest)
+    advice = (
+        f", or give {last!r} fewer parents or states: with ({listing(others)}) its table is "
+        f"{tuple(cards[v] for v in largest)!s:.200}"
+    )
+    check_memory(8 * copies * model.tables.size, limit, "Counting", advice)

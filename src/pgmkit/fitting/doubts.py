@@ -11,7 +11,7 @@ from pgmkit.problem.specification import Specification
 _FEWEST_REPEATS = 10  # fewer may be chance
 
 
-def warn_of_odd_data(model: Specification, observed: Observed) -> None:
+def warn_of_empty_columns(model: Specification, observed: Observed) -> None:
     gaps = zip(model.names, observed.gaps, strict=False)
     if empty_columns := [
         n for n, count in gaps if count == observed.steps and n not in model.hidden
@@ -19,14 +19,6 @@ def warn_of_odd_data(model: Specification, observed: Observed) -> None:
         warn(
             f"No row has a value of {listing(empty_columns)}, which is therefore fitted as hidden. "
             "If that is meant, drop the column and name the node in hidden=."
-        )
-    # Fractions with a mean near 1 have been rescaled, and stand for about as many rows as they are.
-    is_rescaled = 0.5 < observed.weight / observed.steps < 2
-    if observed.fractions > 1e-9 * observed.weight and not (is_rescaled or model.is_survey):
-        warn(
-            f"The weights of {observed.steps:,} rows sum to {observed.weight:,.6g} and are not "
-            "whole numbers. The rows are a table of frequencies, so AIC, BIC, priors and errors "
-            "take them for counts. If they are shares, multiply them by the number of cases."
         )
 
 

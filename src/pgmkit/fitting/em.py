@@ -103,7 +103,7 @@ class EM:
         return Ascent(values, point.counts, point.log_likelihood, history, self.passes, converged)
 
     def slopes(self, values: Floats) -> tuple[Floats, Floats]:
-        """Each value's gain and price, as ``information`` defines them. A coefficient's is 0."""
+        """Each value's gradient and multiplier; see ``information``. A coefficient has none."""
         point = self._at(values)
         gains = np.where(self.space.is_movable, point.slopes, 0)
         gains, gradient = (

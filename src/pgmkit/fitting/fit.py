@@ -174,7 +174,7 @@ def fit_model(
 ) -> NetworkFit:
     """The model may be that of an earlier fit, which then keeps its states."""
     model, dataset, observed, sample = read_weighted(model, frame, weights, budget.memory)
-    doubts.warn_of_odd_data(model, observed)
+    doubts.warn_of_empty_columns(model, observed)
     allowed = read_space(model, prior, budget.memory)
     conditions = dataset.changed(partial(only_given, model)).pooled()
     space = conditioned(allowed, observed, conditions) if model.given else allowed
@@ -238,7 +238,6 @@ def fit_model(
             observed.counts,
             is_closed,
             scale * prior.weight,
-            peaks.is_ambiguous,
             sample,
         ),
         _weight_of_a_row=1 / scale,

@@ -10,7 +10,9 @@ Variables that lie on one axis of a tied table cannot be relabelled apart, nor c
 node. They are one ``LatentNode``, which may then lie on several axes of a table.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -75,8 +77,7 @@ class LatentNode:
         That is a sum over pairs of states, which makes it an assignment problem.
         """
         overlaps = pivot[self.profiles] @ draws[:, self.profiles.T]
-        overlaps[:, groups[:, None] != groups] = -np.inf
-        return np.array([linear_sum_assignment(overlap, maximize=True)[1] for overlap in overlaps])
+        return np.array([best_order(overlap, groups) for overlap in overlaps])
 
     def has_twins(self, entries: Floats, directed: bool) -> bool:
         """Whether two states act alike on the other nodes, so that no ascent could part them."""
@@ -89,23 +90,25 @@ class LatentNode:
 
     def find_exchangeable(self, known: Floats, unseen: Sequence[int]) -> None:
         """Set ``groups``: among the unseen states, those whose swap leaves ``known`` as it is."""
-        firsts, places = list[int](), [*self.places, *self.coefficients]
-        for state in unseen:
-            alike = (
-                first for first in firsts if self.keeps(known, self.swap(first, state), places)
-            )
+        for at, state in enumerate(unseen):
+            alike = (first for first in unseen[:at] if self.keeps(known, first, state))
             self.groups[state] = next(alike, state)
-            if self.groups[state] == state:
-                firsts.append(state)
 
-    def keeps(self, known: Floats, order: Ints, places: list[tuple[Ints, list[int]]]) -> bool:
-        for positions, axes in places:
+    def keeps(self, values: Floats, first: int, second: int) -> bool:
+        """Whether exchanging two states leaves the values as they are."""
+        for positions, axes in [*self.places, *self.coefficients]:
             moved = positions
             for axis in axes:
-                moved = moved.take(order, axis)
-            if not np.allclose(known[moved], known[positions], rtol=1e-9, atol=0):
+                moved = moved.take(self.swap(first, second), axis)
+            if not np.allclose(values[moved], values[positions], rtol=1e-9, atol=0):
                 return False
         return True
+
+
+def best_order(overlaps: Floats, groups: Ints) -> Ints:
+    """For each line a column of its own group, so that their overlaps have the greatest sum."""
+    allowed = np.where(groups[:, None] == groups, overlaps, -np.inf)
+    return linear_sum_assignment(allowed, maximize=True)[1]
 
 
 def terms_by_value(space: ParameterSpace) -> Floats:
@@ -115,37 +118,31 @@ def terms_by_value(space: ParameterSpace) -> Floats:
 
 
 def latent_nodes(space: ParameterSpace, observed: Observed) -> list[LatentNode]:
-    tables = space.tables
-    seen = state_layout(tables).split(observed.state_counts)
-    bound_to, factors_with = bound_variables(space.specification), [[] for _ in seen]  # type: ignore[var-annotated]
-    for first, *_ in tables.factors_of:
-        for variable in tables.scopes[first]:
-            factors_with[variable].append(first)
+    model, tables = space.specification, space.tables
+    seen, bound = state_layout(tables).split(observed.state_counts), bound_variables(model)
     # One number for what is known of an entry: above 0 with a pseudo-count, below 0 if it is fixed.
-    known = np.where(space.is_free, space.pseudo_counts + 1, np.nan_to_num(-space.supplied))
-    known[~space.support] = 0
-    regressions = space.specification.regressions
-    known = np.append(known, terms_by_value(space)[tables.size :])
+    of_entries = np.where(space.is_free, space.pseudo_counts + 1, np.nan_to_num(-space.supplied))
+    known = terms_by_value(space)
+    known[: tables.size] = of_entries * space.support
     joint = (scope for scope in tables.scopes if len(scope) > 1)
-    influential = {v for scope in joint for v in (scope[:-1] if space.directed else scope)}
-    nodes, done = [], set()
-    for variable in sorted(influential):
-        if variable in done or seen[variable].sum() >= _SHARE_SEEN * observed.weight:
-            continue
-        bound = set(bound_to[variable])
-        done |= bound
-        factors = sorted({factor for v in bound for factor in factors_with[v]})
-        places = [
-            (tables.positions[f], [axis for axis, v in enumerate(tables.scopes[f]) if v in bound])
-            for f in factors
-        ]
-        node = LatentNode(sorted(bound), factors, places)
-        axes_of = {factor: axes for factor, (_, axes) in zip(factors, places, strict=True)}
+    # By each latent node's first variable, and then by factor, the axes on which the node lies.
+    axes_of: Any = {
+        bound[variable][0]: defaultdict(list)
+        for scope in joint
+        for variable in (scope[:-1] if space.directed else scope)
+        if seen[variable].sum() < _SHARE_SEEN * observed.weight
+    }
+    for factor, *_ in tables.factors_of:
+        for axis, variable in enumerate(tables.scopes[factor]):
+            if (first := bound[variable][0]) in axes_of:
+                axes_of[first][factor].append(axis)
+    nodes = []
+    for first, axes in sorted(axes_of.items()):
+        group = bound[first]
+        node = LatentNode(group, list(axes), [(tables.positions[f], axes[f]) for f in axes])
         node.coefficients = [
-            (own.positions, axes_of[own.factors[0]])
-            for own in regressions
-            if own.factors[0] in axes_of
+            (own.positions, axes[f]) for f in axes if (own := model.regression_of(f))
         ]
-        node.find_exchangeable(known, np.flatnonzero(sum(seen[v] for v in bound) == 0).tolist())
+        node.find_exchangeable(known, np.flatnonzero(sum(seen[v] for v in group) == 0).tolist())
         nodes.append(node)
     return nodes

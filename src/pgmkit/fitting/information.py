@@ -4,8 +4,8 @@ The *observed information* is minus the second derivative of the objective at it
 inverse estimates the covariance of the estimates. The engine gives the first derivative exactly, so
 differences of that give the second, for two passes a parameter.
 
-The entries are constrained, so the slope along one is a gradient, its *gain*, less a Lagrange
-multiplier, its *price*. The gradient is the entry's count over its value. The multiplier is the
+The entries are constrained, so the slope along one is a gradient less a Lagrange multiplier. The
+gradient is the entry's count over its value. The multiplier is the
 count of its CPD row, which must go on summing to 1, or the slope of log Z. At a peak the two are
 equal, except on the *boundary*, where an entry is zero. If its multiplier is the greater there, the
 entry is *held* at zero and is left out of the information. If they are equal it is only at the end

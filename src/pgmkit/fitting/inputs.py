@@ -7,7 +7,7 @@ from typing import Any
 from pgmkit.core.labels import Label, is_collection
 from pgmkit.errors import InvalidDataError
 from pgmkit.fitting.constraints import check_size
-from pgmkit.fitting.priors import Prior, read_prior, with_experience
+from pgmkit.fitting.priors import Prior, read_prior
 from pgmkit.problem.counting import Observed, observe
 from pgmkit.problem.dataset import Dataset, informative
 from pgmkit.problem.forms import with_forms
@@ -42,9 +42,7 @@ def read_inputs(
 ) -> tuple[Specification, Prior]:
     by_table = fixed, prior, equivalent_sample_size, experience, cpds
     model = with_ties(with_time(read_structure(structure), sequence, time, by_table), tied)
-    belief = read_prior(prior, equivalent_sample_size, model, default_prior)
-    is_default = belief.weight == default_prior and not belief.per_table
-    belief, unchanged = with_experience(model, belief, experience, is_default)
+    belief, unchanged = read_prior(model, default_prior, prior, equivalent_sample_size, experience)
     fixed = [*model.labels(model.find(fixed)), *unchanged] if unchanged else fixed
     from_prior = {model.find_names([n])[0]: own for n, own in belief.states(model.nodes).items()}
     model = with_given(with_states(model, states, hidden, from_prior), given)

@@ -1,17 +1,18 @@
 """Which of a latent node's exchangeable states is which: the choice among equally good fits."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from pgmkit.core.arrays import Floats, Ints
-from pgmkit.core.labels import Label, listing
+from pgmkit.core.graph import reverse
+from pgmkit.core.labels import Label, in_canonical_order, listing
 from pgmkit.core.model import spread
 from pgmkit.core.states import spelling
 from pgmkit.errors import InvalidModelError
-from pgmkit.fitting.hidden import LatentNode, latent_nodes
+from pgmkit.fitting.hidden import LatentNode, best_order, latent_nodes
 from pgmkit.problem.counting import Observed, state_layout
 from pgmkit.problem.space import ParameterSpace
 from pgmkit.problem.specification import Specification
@@ -59,7 +60,7 @@ def put_in_order(
         elif np.ptp(agreeing[node.profiles], axis=0).any():
             order = node.nearest_orders(counts[None], agreeing, node.groups)[0]
         elif moves is not None:
-            order = _best_order(counts[moves].sum(axis=0), node.groups)
+            order = best_order(counts[moves].sum(axis=tuple(range(moves.ndim - 2))), node.groups)
         else:
             totals = sum(
                 np.moveaxis(counts[positions], axes[-1], 0).reshape(len(node.groups), -1).sum(1)
@@ -67,9 +68,8 @@ def put_in_order(
             )
             keys = np.vstack([counts[node.profiles.T[::-1]], totals]) / (np.sum(totals) or 1)
             # Rounded, so that a tie in size is settled by the other counts and not by noise.
-            ranked, order = np.lexsort(-keys.round(5)), np.arange(len(node.groups))
-            for group in set(node.groups.tolist()):
-                order[node.groups == group] = ranked[node.groups[ranked] == group]
+            ranked = np.lexsort([*-keys.round(5), node.groups])
+            order = ranked[node.groups.argsort(kind="stable").argsort()]
         node.relabel(entries, order)
         node.relabel(counts, order)
 
@@ -106,42 +106,35 @@ def matched_between_groups(
     No table links the groups, so each may have its classes in an order of its own.
     """
     model, start = space.specification, entries.copy()
-    latent = {variable for node in nodes for variable in node.variables}
+    latent = {model.name_of(variable) for node in nodes for variable in node.variables}
     for node in nodes if space.directed else ():
-        tables = [(model.scopes[f], model.tables.positions[f]) for f in node.factors]
-        children = [(scope, at) for scope, at in tables if scope[-1] not in node.variables]
-        axes = [
-            {
-                model.name_of(v): axis
-                for axis, v in enumerate(s[:-1])
-                if v in node.variables or v not in latent
-            }
-            for s, _ in children
-        ]
-        shared = [name for name in (axes or [{}])[0] if all(name in own for own in axes)]
-        name = model.name_of(node.variables[0])
-        if name not in shared or len(shared) == 1:
+        name, positions = model.name_of(node.variables[0]), space.tables.positions
+        parents = {
+            child: list(map(model.name_of, model.parents[child]))
+            for child in node.factors
+            if child not in node.variables
+        }
+        shared = set.intersection(*map(set, parents.values() or [()]))
+        front = [*in_canonical_order(shared - latent), name]
+        if name not in shared or len(front) == 1:
             continue
-        front = [*(other for other in shared if other != name), name]
+        shape = math.prod(len(model.states[n]) for n in front[:-1]), len(node.groups), -1
         # (group, class, entry of some child)
-        profiles = np.concatenate(
+        profiles = np.dstack(
             [
-                np.moveaxis(at, [own[n] for n in front], range(len(front))).reshape(
-                    -1, len(node.groups), at.size // np.prod([at.shape[own[n]] for n in front])
+                np.moveaxis(positions[child], [*map(own.index, front)], range(len(front))).reshape(
+                    shape
                 )
-                for (_, at), own in zip(children, axes, strict=True)
-            ],
-            axis=2,
+                for child, own in parents.items()
+            ]
         )
         sizes = counts[profiles].sum(axis=(1, 2))
         largest = entries[profiles[sizes.argmax()]]
         for profile in profiles[sizes > 0]:
-            start[profile] = entries[
-                profile[_best_order(largest @ entries[profile].T, node.groups)]
-            ]
+            start[profile] = entries[profile[best_order(largest @ entries[profile].T, node.groups)]]
         if (start[profiles] != entries[profiles]).any():  # the classes' own tables are found again
-            for scope, at in tables:
-                start[at] = 1 if scope[-1] in node.variables else start[at]
+            for variable in node.variables:
+                start[positions[variable]] = 1
     return start if (start != entries).any() else None
 
 
@@ -155,29 +148,20 @@ def _with_earlier_waves(
     if not (model.directed and nodes):
         return [(node, None) for node in nodes]
     node_of = {variable: node for node in nodes for variable in node.variables}
-    items: dict[int, Counter] = {variable: Counter() for variable in node_of}
-    for *parents, child in model.scopes:
-        for parent in node_of.keys() & parents if child not in node_of else ():
-            items[parent][frozenset(model.node_states[child])] += 1
+    states, children = model.node_states, reverse(model.parents)
+    items = {
+        v: Counter(frozenset(states[child]) for child in children[v] if child not in node_of)
+        for v in node_of
+    }
     waves: dict[LatentNode, Ints | None] = {}
-    for variable in filter(node_of.__contains__, model.parents_first):
-        node, states = node_of[variable], model.node_states[variable]
-        if node in waves:
-            continue
-        waves[node] = None
-        for axis, parent in enumerate(model.scopes[variable][:-1]):
-            is_alike = items.get(parent) == items[variable] and model.node_states[parent] == states
-            if is_alike and items[variable] and node_of[parent] is not node:
-                moves = np.moveaxis(model.tables.positions[variable], axis, -2)
-                waves[node] = moves.reshape(-1, len(states), len(states))
+    for v in filter(node_of.__contains__, model.parents_first):
+        moves = None
+        for axis, parent in enumerate(model.parents[v]):
+            is_alike = items.get(parent) == items[v] and states[parent] == states[v]
+            if is_alike and items[v] and node_of[parent] is not node_of[v]:
+                moves = np.moveaxis(model.tables.positions[v], axis, -2)
+        waves.setdefault(node_of[v], moves)
     return list(waves.items())
-
-
-def _best_order(overlaps: Floats, groups: Ints) -> Ints:
-    """For each line a column of its own group, so that their overlaps have the greatest sum."""
-    return linear_sum_assignment(
-        np.where(groups[:, None] == groups, overlaps, -np.inf), maximize=True
-    )[1]
 
 
 def _are_numbers(states: Sequence[Label]) -> bool:

@@ -9,8 +9,8 @@ entry's log is its count in the rows, less the count that the model expects of s
 """
 
 import math
-from collections.abc import Sequence
 from functools import partial
+from itertools import combinations, filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -81,7 +81,7 @@ class Potentials:
         return Ascent(point.entries, counts, point.log_likelihood, history, iterations, converged)
 
     def slopes(self, entries: Floats) -> tuple[Floats, Floats]:
-        """Each entry's gain and price, as ``information`` defines them."""
+        """Each entry's gradient and multiplier; see ``information``."""
         gains = self.data.masses(entries).values + gains_of(self.pseudo_counts, entries)
         return gains, (1 + self.prior_share) * self.normaliser.masses(entries).values
 
@@ -100,14 +100,20 @@ class Potentials:
         ).rank
 
     def count_parameters(self) -> int:
-        space, tables = self.space, self.space.tables
-        by_factor = zip(tables.scopes, tables.by_factor(space.is_free), strict=True)
-        scopes = [scope for scope, is_free in by_factor if is_free.any()]
-        # What concerns given nodes alone cancels against Z.
-        cancelled = [
-            tuple(v for v in scope if v in space.specification.given_variables) for scope in scopes
-        ]
-        count = _dimension(scopes, tables.cards) - _dimension(cancelled, tables.cards)
+        """Each set of nodes within a scope adds the product of its states less one.
+
+        It does so once, however many potentials overlap there. What concerns given nodes alone
+        cancels against Z.
+        """
+        space, tables, interactions = self.space, self.space.tables, set[Scope]()
+        for scope, is_free in zip(tables.scopes, tables.by_factor(space.is_free), strict=True):
+            nodes = sorted(v for v in scope if tables.cards[v] > 1 and is_free.any())
+            for size in range(len(nodes)):
+                interactions.update(combinations(nodes, size + 1))
+        count = sum(
+            math.prod(tables.cards[v] - 1 for v in nodes)
+            for nodes in filterfalse(space.specification.given_variables.issuperset, interactions)
+        )
         if len(tables.shapes) == len(tables.scopes) and np.all(space.support & space.is_reached):
             return count
         try:  # ties, zeros and conditions that never occur leave no formula
@@ -140,25 +146,3 @@ class Potentials:
         objective = log_likelihood + log_prior + (counts * (logs - floored)).sum()
         expected = (1 + self.prior_share) * moving * normaliser.values[self.moving]
         return _PotentialsAt(entries, log_likelihood, objective, counts + pseudo_counts, expected)
-
-
-def _dimension(scopes: Sequence[Scope], cards: Sequence[int]) -> int:
-    """The free parameters of a log-linear model, where overlapping potentials share some.
-
-    Each set of nodes that lies within a scope adds the product of its states less one.
-    """
-    total = 0
-    holders: dict[int, list[frozenset[int]]] = {}
-    for scope in scopes:
-        nodes = [node for node in scope if cards[node] > 1]
-        terms = np.ones((), np.int64)  # an axis a node: out of the set, or in it
-        for node in nodes:
-            terms = np.multiply.outer(terms, [1, cards[node] - 1])
-        terms = np.array(terms)
-        shared = {other.intersection(nodes) for node in nodes for other in holders.get(node, ())}
-        for counted in (frozenset(), *shared):
-            terms[tuple(slice(None) if node in counted else 0 for node in nodes)] = 0
-        total += int(terms.sum())
-        for node in nodes:
-            holders.setdefault(node, []).append(frozenset(nodes))
-    return total

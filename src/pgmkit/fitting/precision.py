@@ -46,7 +46,6 @@ class Peak:
     counts: Floats  # by entry, of the steps that observe all of its table
     is_closed: bool  # whether those stand for the cases
     pseudo_rows: float = 0
-    may_have_ridges: bool = True  # False if every table is observed whole by some step
     sample: Sample | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -67,7 +66,7 @@ class Peak:
         """Or why there is none. What is undetermined is judged without the prior."""
         space = self.problem.space
         try:
-            of_the_fit = self._measured(space, self.values, self.pseudo_rows)
+            of_the_fit = self._measured(space, self.values)
             if not space.pseudo_counts.any():
                 return of_the_fit
             of_the_data = self._without_the_prior()
@@ -82,22 +81,14 @@ class Peak:
         )
 
     def _without_the_prior(self) -> Covariance:
-        """A prior curves a ridge that the data leave flat, so that is sought at their own peak.
-
-        Where there can be none, it is enough to see which rows the expected counts reach.
-        """
+        """A prior curves a ridge that the data leave flat, so that is sought at their own peak."""
         space = replace(self.problem.space, pseudo_counts=0 * self.counts)
-        if self.is_closed and self.sample is None:
-            return self._measured(space, space.normalised(self.counts), 0)
-        method = self._method(space, 0)
-        if not self.may_have_ridges and space.directed and not self.problem.regressions:
-            return measure_covariance(
-                space, self.values, method.slopes, 0, self.problem.budget, True
-            )
+        if self.is_closed:
+            return self._measured(space, space.normalised(self.counts))
         stopping = Stopping(TOLERANCE, MAX_ITERATIONS, self._weighted.weights.sum(), lambda: None)
-        return self._measured(space, method.maximise(self.values, stopping).entries, 0)
+        return self._measured(space, self._method(space).maximise(self.values, stopping).entries)
 
-    def _measured(self, space: ParameterSpace, values: Floats, pseudo_rows: float) -> Covariance:
+    def _measured(self, space: ParameterSpace, values: Floats) -> Covariance:
         """The tables of given nodes are no parameters, but they have errors too."""
         model, budget, sample = space.specification, self.problem.budget, self.sample
         is_aside = space.is_given & ~model.entries_of(model.fixed) & space.directed
@@ -109,7 +100,7 @@ class Peak:
         of_counts = self._slopes_of_counts(space, values, is_counted)
         if self.is_closed and sample is None:
             return measure_covariance(whole, values, lambda _: tuple(of_counts), 0, budget, True)
-        method = self._method(space, pseudo_rows)
+        method = self._method(space)
         found = measure_covariance(
             whole,
             values,
@@ -146,10 +137,12 @@ class Peak:
             )
         return self.cases
 
-    def _method(self, space: ParameterSpace, pseudo_rows: float) -> EM | Potentials:
+    def _method(self, space: ParameterSpace) -> EM | Potentials:
         cases, runs = self._weighted, 50 + 2 * space.cpd_parameters
         problem = replace(self.problem, space=space, dataset=Dataset.of(cases), runs=runs)
-        return method_for(problem, cases.weights.sum(), pseudo_rows)
+        return method_for(
+            problem, cases.weights.sum(), self.pseudo_rows * space.pseudo_counts.any()
+        )
 
 
 def _spread(

@@ -17,7 +17,7 @@ from pgmkit.core.states import StateIndex, in_natural_order
 from pgmkit.errors import InvalidModelError, warn
 from pgmkit.inference.engine import CliqueTreeInference
 from pgmkit.problem.keywords import check_order_of_parents
-from pgmkit.problem.specification import Family, Specification, States
+from pgmkit.problem.specification import Specification, States, SuppliedTable
 from pgmkit.problem.ties import one_for_each_table
 from pgmkit.problem.unrolling import unroll
 
@@ -99,26 +99,23 @@ class Prior:
                 joint = read_table(engine.query(list(family)), family, directed=True)
                 table = prior.weight * joint.aligned([indexes[node] for node in family])
                 # It has no counts for a row whose parents' states it rules out, but may have zeros.
-                is_empty = ~table.any(axis=-1)
-                if is_empty.any():
-                    table[is_empty] = self._support(family, indexes)[is_empty]
+                allowed = _allowed_by(self.network, family, states)
+                table = np.where(table.any(axis=-1, keepdims=True), table, allowed)
             else:
                 table = np.full(shape, prior.weight / (math.prod(shape) if prior.per_table else 1))
             tables.append(table)
         return one_for_each_table(model, tables, model.find(list(self.by_node)), "priors")
 
-    def _support(self, family: Family, indexes: Mapping[Label, StateIndex]) -> Floats:
-        """Ones, but for the zeros of the prior network's own CPD, if that has the same parents."""
-        network, shape = self.network, [len(indexes[node].states) for node in family]
-        assert network is not None
-        at = network.index[family[-1]]
-        if not (network.directed and set(network.labels(network.scopes[at])) == set(family)):
-            return np.ones(shape)
-        scope = [network.index[node] for node in family]
-        table = network.tables[at].transpose([network.scopes[at].index(node) for node in scope])
-        for axis, node in enumerate(scope):
-            table = indexes[family[axis]].align(table, axis, network.states[node])
-        return (table > 0).astype(float)
+
+def _allowed_by(network: Any, family: Any, states: States) -> Any:
+    """Ones, but for the zeros of the prior network's own CPD, if that has the same parents."""
+    at = network.index[family[-1]]
+    if not network.directed or {*network.labels(scope := network.scopes[at])} != {*family}:
+        return 1
+    table = SuppliedTable(
+        network.labels(scope), [network.states[v] for v in scope], network.tables[at]
+    )
+    return table.aligned(table.values > 0, family, [states[node] for node in family])
 
 
 def _named_states(axes: Sequence[tuple[Label, Axis]]) -> dict[Label, tuple[Label, ...]]:
@@ -129,101 +126,80 @@ def _named_states(axes: Sequence[tuple[Label, Axis]]) -> dict[Label, tuple[Label
     }
 
 
-def read_prior(prior: Any, sample_size: Any, model: Specification, default: float) -> Prior:
-    """``default`` is the pseudo-count of a node not named. If it is 0, others may be too."""
-    by_node: dict[Label, Prior | LabelledTable] = {}
-    is_uniform = is_number(prior) and prior == default and not isinstance(sample_size, Mapping)
-    if not (model.directed or is_uniform):
+def read_prior(
+    model: Specification, default: float, prior: Any, sample_size: Any, experience: Any
+) -> tuple[Prior, list[Label]]:
+    """Also the nodes that are to stay as they are, since ``experience`` leaves them out.
+
+    ``default`` is the pseudo-count of a node not named. If it is 0, others may be too.
+    """
+    if is_number(prior) and prior == default:
+        prior = None
+    if not model.directed and (
+        prior is not None or experience is not None or isinstance(sample_size, Mapping)
+    ):
         raise InvalidModelError(
-            "Potentials overlap, so they cannot each have pseudo-counts. Pass a number as "
-            "equivalent_sample_size to add that many rows spread evenly over all states."
+            "prior and experience are for the CPDs of a Bayesian network. Potentials overlap, so "
+            "they cannot each have pseudo-counts. Pass a number as equivalent_sample_size to add "
+            "that many rows spread evenly over all states."
         )
-    if isinstance(sample_size, Mapping):
-        for variable, size in _by_variable(model, sample_size).items():
-            node = model.nodes[variable]
-            name = f"The equivalent_sample_size of {node!r}"
-            by_node[node] = Prior(positive(size, name, InvalidModelError), True)
-        sample_size = None
-    elif sample_size is not None:
-        sample_size = positive(sample_size, "equivalent_sample_size", InvalidModelError)
-    if isinstance(prior, Mapping):
-        for variable, given in _by_variable(model, prior).items():
-            if (node := model.nodes[variable]) in by_node:
-                raise InvalidModelError(f"{node!r} is in both prior and equivalent_sample_size.")
-            by_node[node] = _read_node_prior(given, model, variable, default)
-        prior = default
-    if has_tables(prior):
-        unsized = [node for node in model.nodes if node not in by_node]
-        if sample_size is None and unsized:
-            raise InvalidModelError(
-                "A prior network needs equivalent_sample_size: the number of rows it is worth"
-                + (f", for {listing(unsized)} too." if by_node else ".")
-            )
-        # In time a prior network may leave a copy out, as the model may.
-        network = read_model(unroll(prior, 2) if model.is_in_time else prior)
-        return Prior(sample_size or 0.0, True, network, by_node)
-    if not is_number(prior):
+    network = None
+    if has_tables(prior):  # in time it may leave a copy out, as the model may
+        prior, network = None, read_model(unroll(prior, 2) if model.is_in_time else prior)
+    if not (prior is None or is_number(prior) or isinstance(prior, Mapping)):
         raise InvalidModelError(
             "prior must be a pseudo-count or a network with tables, or a dict of pseudo-counts by "
             f"node, not {prior!r:.80}."
         )
-    if sample_size is None:
-        return replace(_flat_prior(prior, "prior", default), by_node=by_node)
-    if prior != default:
+    keywords = {"prior": prior, "equivalent_sample_size": sample_size, "experience": experience}
+    by_node, for_all = dict[Label, Any](), None
+    for keyword, argument in keywords.items():
+        if isinstance(argument, Mapping):
+            named = {
+                model.nodes[variable]: _prior_of_node(model, variable, keyword, value, default)
+                for key, value in argument.items()
+                for variable in model.find([key])
+            }
+            for node in named.keys() & by_node.keys():
+                raise InvalidModelError(f"{node!r} has both {keyword} and another prior.")
+            by_node |= named
+        elif argument is not None:
+            if for_all:
+                raise InvalidModelError(f"Pass {keyword} or another prior for all nodes, not both.")
+            for_all = _prior_of_size(keyword, positive(argument, keyword, InvalidModelError))
+
+    unsized = [node for node in model.nodes if node not in by_node]
+    if network and unsized and not is_number(sample_size):
         raise InvalidModelError(
-            f"Pass the pseudo-count prior={prior!r} or equivalent_sample_size, not both."
+            "A prior network needs equivalent_sample_size: the number of rows it is worth, for "
+            f"{listing(unsized)}."
         )
-    return Prior(sample_size, True, None, by_node)
+    found = replace(for_all or Prior(float(default), False), network=network, by_node=by_node)
+    of_supplied = (by_node.get(model.title(factor), found) for factor in model.supplied)
+    is_towards_uniform = any(getattr(own, "per_table", False) for own in of_supplied)
+    if model.directed and not network and experience is None and is_towards_uniform:
+        warn(
+            "equivalent_sample_size alone shrinks the tables towards uniform ones, and not "
+            "towards the model's. To start from the model's numbers, pass experience= instead."
+        )
+    if for_all or not isinstance(experience, Mapping):
+        return found, []
+    learning = {model.tie_of[variable] for variable in model.find(list(by_node))}
+    return found, [model.nodes[f] for f in model.supplied if model.tie_of[f] not in learning]
 
 
-def with_experience(
-    model: Specification, prior: Prior, experience: Any, is_default: bool
-) -> tuple[Prior, list[Label]]:
-    """Also the nodes that are to stay as they are. ``is_default`` is of the prior for all nodes."""
-    if experience is None:
-        priors = (prior.by_node.get(model.nodes[f], prior) for f in model.supplied)
-        if model.directed and any(
-            isinstance(own, Prior) and own.per_table and own.network is None for own in priors
-        ):
-            warn(
-                "equivalent_sample_size alone shrinks the tables towards uniform ones, and not "
-                "towards the model's. To start from the model's numbers, pass experience= instead."
-            )
-        return prior, []
-    if not model.directed:
-        raise InvalidModelError("experience is for the CPDs of a Bayesian network.")
-
-    def worth(cases: Any) -> Prior:
-        return Prior(positive(cases, "experience", InvalidModelError), False, is_experience=True)
-
-    if not isinstance(experience, Mapping):
-        if not is_default:
-            raise InvalidModelError("Pass experience or another prior for all nodes, not both.")
-        return replace(worth(experience), by_node=prior.by_node), []
-    by_node = dict(prior.by_node)
-    for variable, cases in _by_variable(model, experience).items():
-        if by_node.setdefault(node := model.nodes[variable], own := worth(cases)) is not own:
-            raise InvalidModelError(f"{node!r} has both experience and another prior.")
-    ties = model.ties or range(len(model.nodes))
-    learning = {ties[variable] for variable in model.find(list(by_node))}
-    left_out = [model.nodes[factor] for factor in model.supplied if ties[factor] not in learning]
-    return replace(prior, by_node=by_node), left_out if is_default else []
+def _prior_of_size(keyword: str, size: float) -> Prior:
+    return Prior(size, keyword == "equivalent_sample_size", is_experience=keyword == "experience")
 
 
-def _by_variable(model: Specification, by_key: Mapping[Any, Any]) -> dict[int, Any]:
-    return {variable: value for key, value in by_key.items() for variable in model.find([key])}
-
-
-def _flat_prior(count: Any, name: str, default: float) -> Prior:
-    return Prior(0.0 if count == default == 0 else positive(count, name, InvalidModelError), False)
-
-
-def _read_node_prior(
-    given: Any, model: Specification, variable: int, default: float
+def _prior_of_node(
+    model: Specification, variable: int, keyword: str, given: Any, default: float
 ) -> Prior | LabelledTable:
     node, family = model.nodes[variable], model.labels(model.scopes[variable])
-    if is_number(given):
-        return _flat_prior(given, f"The prior of {node!r}", default)
+    if keyword != "prior" or is_number(given):
+        is_nil = keyword == "prior" and given == default == 0
+        size = 0.0 if is_nil else positive(given, f"The {keyword} of {node!r}", InvalidModelError)
+        return _prior_of_size(keyword, size)
     table = read_table(given, family, directed=True)
     if not (np.isfinite(table.values) & (table.values >= 0)).all():
         raise InvalidModelError(f"The pseudo-counts of {node!r} must be finite and not negative.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -467,11 +468,7 @@ class NetworkFit(Versioned):
 
     def _repr_html_(self) -> str:
         """The figures and the estimates, but not the errors, which may take long."""
-        names = "log_likelihood parameters rows aic bic deviance degrees_of_freedom converged"
-        figures = pd.DataFrame(
-            [{name: getattr(self, name) for name in names.split()}], dtype=object
-        )
-        page = figures.to_html(index=False)
+        page = f"<pre>{html.escape(repr(self))}</pre>"
         if len(self._values) <= _MOST_ENTRIES_SHOWN:
             estimates = summaries.point_estimates(self._space, self._values)
             page += estimates.round(4).to_html(max_rows=60)

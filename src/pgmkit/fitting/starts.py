@@ -49,7 +49,6 @@ class Peaks(NamedTuple):
     best: list[Ascent]  # a few that differ, the highest first, with their hidden states in order
     starts: list[tuple[float, float, int, bool]]  # log-likelihood, objective, iterations, converged
     is_unique: bool = True  # False if, with latent nodes, other tables proved to be as good
-    is_ambiguous: bool = False  # whether some node is latent, or some table never observed whole
 
 
 def find_peaks(method: EM | Potentials, observed: Observed, effort: Effort) -> Peaks:
@@ -76,9 +75,7 @@ def find_peaks(method: EM | Potentials, observed: Observed, effort: Effort) -> P
         )
     best, *others = search.peaks
     has_twin = any(math.isclose(peak.objective, best.objective, rel_tol=1e-9) for peak in others)
-    return Peaks(
-        search.peaks, search.lines, not (has_twin and search.is_ambiguous), search.is_ambiguous
-    )
+    return Peaks(search.peaks, search.lines, not (has_twin and search.is_ambiguous))
 
 
 class _PeakSearch:
@@ -90,7 +87,6 @@ class _PeakSearch:
         self.is_ambiguous = bool(self.nodes) or any(
             is_free.any() and not counts.any() for is_free, counts in zip(*by_table, strict=True)
         )
-        self.has_term = terms_by_value(self.space)
         self.peaks: list[Ascent] = []
         self.lines: list[tuple[float, float, int, bool]] = []
 
@@ -140,13 +136,14 @@ class _PeakSearch:
 
     def swap_states(self, stopping: Stopping) -> None:
         """Ascend from the most promising swaps of the best few peaks, until no new one is found."""
+        has_term = terms_by_value(self.space)
         swaps = [
             (node, node.swap(first, second))
             for node in self.nodes
             for first, second in combinations(range(len(node.groups)), 2)
             if node.groups[first] != node.groups[second]
             # Where the states have other moves or terms, a swap tells another story.
-            and node.keeps(self.has_term, node.swap(first, second), node.coefficients)
+            and node.keeps(has_term, first, second)
         ]
         tried: list[float] = []
 
@@ -166,14 +163,7 @@ class _PeakSearch:
             swaps.sort(key=lambda swap: -ascend(peak, swap, 0).objective)
             for swap in swaps[:_SWAPS_TRIED]:
                 ascent = ascend(peak, swap, stopping.max_iterations)
-                # It goes on from the peak's start, whose history leaves out the dip in between.
-                history = [value for value in peak.history if value < ascent.objective]
-                ascent = ascent._replace(
-                    history=[*history, ascent.objective],
-                    iterations=peak.iterations + ascent.iterations,
-                    start=peak.start,
-                )
-                self._keep(ascent, stopping)
+                self._keep(ascent._replace(start=peak.start), stopping)
         self.lines[self.peaks[0].start] = _line(self.peaks[0])
 
     def _keep(self, ascent: Ascent, stopping: Stopping) -> None:
@@ -196,11 +186,8 @@ class _PeakSearch:
         if start is None or not ascent.converged:
             return ascent
         twin = self.method.maximise(start, stopping._replace(rival=-math.inf))
-        if not math.isclose(twin.objective, ascent.objective, rel_tol=1e-7):
-            return ascent
-        return ascent._replace(
-            entries=twin.entries, counts=twin.counts, log_likelihood=twin.log_likelihood
-        )
+        is_as_good = math.isclose(twin.objective, ascent.objective, rel_tol=1e-7)
+        return twin._replace(start=ascent.start) if is_as_good else ascent
 
     def _differ(self, first: Ascent, second: Ascent) -> bool:
         """Whether some entry's expected count differs by a hundredth of the rows."""

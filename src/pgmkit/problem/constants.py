@@ -32,29 +32,18 @@ def carried(codes: Codes, lengths: Ints) -> Codes:
 
 
 def with_constants(model: Specification, cases: Cases) -> Specification:
-    count, scopes, ties = (
-        len(model.names),
-        list(model.scopes),
-        list(model.ties or range(len(model.scopes))),
-    )
-    found = [
-        v
-        for v in map(model.names.index, model.given)
-        if is_constant(cases.codes[:, v], cases.lengths)
-    ]
-    for variable in found:
-        scopes[variable + count], ties[variable + count] = (
-            (variable, variable + count),
-            variable + count,
-        )
-    later = [variable + count for variable in found]
+    count, scopes, ties = len(model.names), list(model.scopes), list(model.tie_of)
+    later = [model.copies[name][1] for name in model.given]
+    later = [v for v in later if is_constant(cases.codes[:, v - count], cases.lengths)]
+    for variable in later:
+        scopes[variable], ties[variable] = (variable - count, variable), variable
     return replace(
         model,
         scopes=tuple(scopes),
         ties=ties,
         supplied={factor: table for factor, table in model.supplied.items() if factor not in later},
         fixed=(*model.fixed, *later),
-        constants=tuple(map(model.name_of, found)),
+        constants=tuple(map(model.name_of, later)),
     )
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -44,24 +43,17 @@ class Dataset(NamedTuple):
         return part
 
     def changed(self, change: Callable[[Cases], Cases]) -> Dataset:
-        return self._replace(parts=self.parts.transformed(partial(_changed, change)))
+        parts = self.parts.transformed(lambda part: part._replace(cases=change(part.cases)))
+        return self._replace(parts=parts)
 
     def collect(self, function: Callable[[Cases], T]) -> Iterable[T]:
         """For each part, a function of the cases that have some weight."""
-        return self.parts.collect(partial(_of_counted, function))
+        return self.parts.collect(lambda part: function(counted(part.cases)))
 
     def pooled(self) -> Any:
         """The distinct cases of all the parts, here."""
         parts = list(self.collect(lambda cases: cases.distinct().cases))
         return parts[0] if len(parts) == 1 else stack(parts).distinct().cases
-
-
-def _changed(change: Callable[[Cases], Cases], part: Part) -> Part:
-    return part._replace(cases=change(part.cases))
-
-
-def _of_counted(function: Callable[[Cases], T], part: Part) -> T:
-    return function(counted(part.cases))
 
 
 def counted(cases: Cases) -> Cases:

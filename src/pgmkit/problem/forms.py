@@ -23,7 +23,7 @@ def with_forms(model: Specification, cpds: Any) -> Specification:
         raise InvalidModelError(
             "cpds takes a dict from nodes of a DAG to forms, such as {'y': pk.Logit('x')}."
         )
-    ties, count = model.ties or range(len(model.scopes)), len(model.names)
+    ties, count = model.tie_of, len(model.names)
     by_tie: dict[int, Form] = {}
     for key, form in cpds.items():
         for factor in model.find([key])[-1 if form.is_in_continuous_time else 0 :]:

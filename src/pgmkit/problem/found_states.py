@@ -10,7 +10,7 @@ from pgmkit.core.labels import Label, listing
 from pgmkit.core.states import StateIndex, in_natural_order, is_missing, text_twins
 from pgmkit.core.suspect_states import warn_of_second_header, warn_of_suspect_states
 from pgmkit.errors import InvalidDataError, warn
-from pgmkit.problem.specification import Specification
+from pgmkit.problem.specification import Specification, States
 from pgmkit.problem.ties import paired_states
 
 _STATES_OF_A_LATENT = 0, 1  # as pgmpy's own EM assumes
@@ -67,7 +67,7 @@ def with_found_states(model: Specification, parts: Sequence[Values]) -> Specific
                 f"the states of {name!r} are unknown. Pass some, or declare them with states=."
             )
     warn_of_second_header(parts[0].first_row, states)
-    _warn_of_lost_values(model, parts)
+    _warn_of_lost_values(model, states, parts)
     return replace(model, states=paired_states(model, states), undeclared=tuple(undeclared))
 
 
@@ -87,24 +87,24 @@ def _may_grow(model: Specification, name: Label) -> bool:
     return name not in model.states or name in model.undeclared
 
 
-def _warn_of_lost_values(model: Specification, parts: Sequence[Values]) -> None:
-    lost: dict[Label, set[Label]] = {}
+def _warn_of_lost_values(model: Specification, states: States, parts: Sequence[Values]) -> None:
+    """A value is not lost if its state is kept, as when two numbers share an interval."""
+    lost = []
     for name in model.names:
-        dropped = {value for part in parts for value in part.held_by_dropped.get(name, ())}
+        dropped = in_natural_order(
+            {v for part in parts for v in part.held_by_dropped.get(name, ())}
+        )
         kept = [value for part in parts for value in part.held.get(name, ())]
-        if dropped and not _may_grow(model, name):
-            # A value is not lost if its state is kept, as when two numbers share an interval.
-            index, values = StateIndex(name, model.states[name]), list(dropped)
-            codes = set(index.locate(kept))
-            kept = [v for v, at in zip(values, index.locate(values), strict=True) if at in codes]
-        earlier = model.states[name] if name in model.undeclared else ()
-        if only_dropped := dropped.difference(earlier, kept):
-            lost[name] = only_dropped
+        index = StateIndex(name, states[name])
+        codes = set(
+            index.locate([*kept, *(model.states[name] if name in model.undeclared else ())])
+        )
+        if own := [
+            v for v, at in zip(dropped, index.locate(dropped), strict=True) if at not in codes
+        ]:
+            lost.append(f"{listing(own)} of {name!r}")
     if lost:
-        worst = sorted(lost, key=lambda name: -len(lost[name]))
-        named = [f"{listing(in_natural_order(lost[name]))} of {name!r}" for name in worst[:3]]
-        more = f"; and values of {len(worst) - 3:,} more nodes" if len(worst) > 3 else ""
         warn(
-            f"drop_incomplete left out every row that has {'; '.join(named)}{more}. "
+            f"drop_incomplete left out every row that has {'; '.join(lost):.300}. "
             "Pass marginalize=True, or call pk.fit_network, to use all the rows."
         )

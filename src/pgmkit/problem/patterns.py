@@ -14,14 +14,13 @@ import pandas as pd
 
 from pgmkit.adapters.formulas import covariates_of, fit_design
 from pgmkit.adapters.frames import Column, Frame
-from pgmkit.core.arrays import Floats
 from pgmkit.core.labels import Label
 from pgmkit.core.memory import check_memory
 from pgmkit.core.rows import Rows
 from pgmkit.core.states import is_missing
 from pgmkit.errors import InvalidDataError, PgmkitError
 from pgmkit.problem.dataset import Part
-from pgmkit.problem.exact_states import entries_to_exact, signs_of_exact
+from pgmkit.problem.exact_states import entries_to_exact
 from pgmkit.problem.readings import Readings, read_table
 from pgmkit.problem.regression import Patterns, Regression
 from pgmkit.problem.specification import Specification
@@ -31,31 +30,28 @@ def fit_regressions(
     model: Specification, frame: Frame, part: Part, limit: float
 ) -> tuple[Specification, Part]:
     """What the first frame decides: each design, and the scale of the values."""
-    regressions, first, needed = [], model.tables.size, 0.0
+    regressions, first = [], model.tables.size
     for factors in filter(lambda factors: factors[0] in model.forms, model.tables.factors_of):
         with _naming(title_of(model, factors[0])):
-            regression, readings, design = _fit_regression(
-                model, frame, part, factors, first, limit
-            )
-        part = _with_patterns(model, part, regression, readings, design)
-        regressions.append(regression)
-        first += regression.has_term.size
-        needed += regression.bytes_for(part.patterns[-1])
+            regressions.append(_fit_regression(model, frame, part, factors, first, limit))
+        first += regressions[-1].has_term.size
+    model = replace(model, regressions=regressions)
+    part = read_patterns(model, frame, part, ())
+    needed = sum(map(Regression.bytes_for, regressions, part.patterns))
     count = sum(len(patterns.values) for patterns in part.patterns)
     work = f"Fitting cpds to {count:,} distinct covariates, measurements and intervals"
     check_memory(needed, limit, work, ", or round them so that they repeat")
-    return replace(model, regressions=regressions), part
+    return model, part
 
 
 def read_patterns(model: Specification, frame: Frame, part: Part, asked: Collection[Label]) -> Part:
-    """For any later frame. The covariates of the nodes ``asked`` are read in all of its rows."""
+    """The covariates of the nodes ``asked`` are read in all of the frame's rows."""
     for own in model.regressions:
         with _naming(own.title):
             readings = read_table(
                 model, frame, part, own.factors, own.covariates, own.steady, asked
             )
-            design = own.design_matrix(readings.covariates, len(readings.values))
-        part = _with_patterns(model, part, own, readings, design)
+            part = _with_patterns(model, part, own, readings)
     return part
 
 
@@ -91,8 +87,7 @@ def _naming(title: Label) -> Iterator[None]:
 
 def _fit_regression(
     model: Specification, frame: Frame, part: Part, factors: Sequence[int], first: int, limit: float
-) -> tuple[Regression, Readings, Floats]:
-    """Also the design's row for each reading."""
+) -> Regression:
     factor, form = factors[0], model.forms[factors[0]]
     formulas = np.array(form.formulas(model.node_states[factor]), object)
     distinct = [text for text in dict.fromkeys(formulas.flat) if text is not None]
@@ -100,13 +95,12 @@ def _fit_regression(
     readings = read_table(model, frame, part, factors, covariates)
     if not (count := len(readings.values)):
         raise InvalidDataError("No row reads it, so it has no fit. Take it out of cpds.")
-    fitted = [fit_design(text, readings.covariates, count, limit) for text in distinct]
-    designs, matrices = zip(*fitted, strict=True)
+    designs = [fit_design(text, readings.covariates, count, limit) for text in distinct]
     formula_of_term = np.array([own.formula for own in designs for _ in own.terms], object)
     has_term = formulas[..., None] == formula_of_term
     parents = model.tables.positions[factor].shape[:-1]
     scale = readings.values.mean() if form.is_in_continuous_time else readings.values.std()
-    regression = Regression(
+    return Regression(
         form=form,
         title=title_of(model, factor),
         factors=factors,
@@ -115,25 +109,26 @@ def _fit_regression(
         first=first,
         scale=float(scale) or 1.0,
         steady=readings.steady,
-        signs_of_exact={factor: signs_of_exact(model, factor) for factor in factors},
     )
-    return regression, readings, np.hstack(matrices)
 
 
 def _with_patterns(
-    model: Specification, part: Part, regression: Regression, readings: Readings, design: Floats
+    model: Specification, part: Part, regression: Regression, readings: Readings
 ) -> Part:
     cases, form = part.cases, regression.form
-    signs = {model.name_of(factor): own for factor, own in regression.signs_of_exact.items()}
+    design = regression.design_matrix(readings.covariates, len(readings.values))
+    is_exact = form.is_exact(model.node_states[regression.factors[0]])
     is_entry = np.concatenate(
-        [entries_to_exact(model, signs[name], cases)[own] for name, own in readings.steps.items()]
+        [
+            entries_to_exact(model, name, is_exact, cases)[own]
+            for name, own in readings.steps.items()
+        ]
     )
     keys = np.array([pd.factorize(key)[0] for key in (*design.T, readings.values, is_entry)])
     _, firsts, numbers = Rows(keys.T, np.ones(len(design))).distinct()
     columns = np.full((len(readings.steps), len(cases.codes)), len(firsts), np.int32)
     for column, steps in zip(columns, readings.steps.values(), strict=True):
         column[steps], numbers = np.split(numbers, [len(steps)])
-    is_exact = form.is_exact(model.node_states[regression.factors[0]])
     patterns = Patterns(
         np.vstack([design[firsts], np.zeros(design.shape[1])]),
         np.append(readings.values[firsts], np.nan if form.is_numeric else 0),

@@ -21,7 +21,7 @@ from pgmkit.core.cached import WithoutCaches, cached
 from pgmkit.core.labels import Label
 from pgmkit.cpds.form import Form, Inputs
 
-_COPIES_OF_A_TABLE, _COPIES_OF_INFORMATION = 20, 5
+_COPIES_OF_A_TABLE, _COPIES_OF_INFORMATION, _COPIES_FOR_A_SERIES = 20, 5, 40
 _SMALLEST_ENTRY = 1e-280  # but for 0; a slope is a weight over an entry, and must stay finite
 
 
@@ -45,7 +45,6 @@ class Regression(WithoutCaches):
     first: int  # where the coefficients start among the values
     scale: float
     steady: Sequence[Label]  # the covariates that are constant in every sequence
-    signs_of_exact: Mapping[int, Mapping[Label, Ints]]  # by factor and column, what shows them
 
     @property
     def covariates(self) -> list[Label]:
@@ -66,6 +65,7 @@ class Regression(WithoutCaches):
         """The most that a fit holds at once for the tables, their counts and their information."""
         *parents, predictors, terms = self.has_term.shape
         copies = _COPIES_OF_A_TABLE + _COPIES_OF_INFORMATION * predictors
+        copies += _COPIES_FOR_A_SERIES * self.form.is_in_continuous_time
         return 8 * len(patterns.values) * (copies * math.prod(parents) * predictors + 4 * terms)
 
     def is_used(self, support: Bools) -> Bools:

@@ -120,6 +120,11 @@ class Specification(WithoutCaches):
     def regression_of(self, factor: int) -> Regression | None:
         return next((own for own in self.regressions if factor in own.factors), None)
 
+    @property
+    def tie_of(self) -> Sequence[int]:
+        """By factor. Those that share a table have the same."""
+        return self.ties or range(len(self.scopes))
+
     @cached
     def parents(self) -> list[Scope]:
         return [scope[:-1] for scope in self.scopes]
@@ -217,13 +222,13 @@ class Specification(WithoutCaches):
         marks = [] if estimated_zeros is None else self.tables.by_factor(estimated_zeros)
         marked = {factor: zeros for factor, zeros in enumerate(marks) if zeros.any()}
         model = replace(self.model(entries), estimated_zeros=marked)
-        model = _without(model, self.find(list(self.numeric))) if self.numeric else model
         hidden = self.labels(sorted(self.find(self.hidden)))
-        if self.is_in_time:
-            return build_dynamic_network(model, hidden)
-        network = build_model(model)
-        if hidden:
+        network = build_dynamic_network(model, hidden) if self.is_in_time else build_model(model)
+        if hidden and not self.is_in_time:
             network.latents = set(hidden) if self.directed else list(hidden)
+        for leaf in sorted(self.find(list(self.numeric)), reverse=True):
+            del network.cpds[leaf]
+            network.remove_node(self.nodes[leaf])
         return network
 
     def entry_lines(self) -> pd.DataFrame:
@@ -256,11 +261,11 @@ class Specification(WithoutCaches):
     def listed_factors(self) -> list[int]:
         """All but the later copy of a table that serves all steps."""
         count, table_of = len(self.names), self.tables.table_of
-        is_copy = [
-            self.is_in_time and at >= count and of == table_of[at - count]
-            for at, of in enumerate(table_of)
+        return [
+            factor
+            for factor, table in enumerate(table_of)
+            if not (self.is_in_time and factor >= count and table == table_of[factor - count])
         ]
-        return [factor for factor in range(len(self.scopes)) if not is_copy[factor]]
 
     def axis_texts(self, factor: int) -> list[list[str]]:
         """For each axis of a table, a text such as "a=0" for each state."""
@@ -292,15 +297,3 @@ class Specification(WithoutCaches):
     def entry_name(self, position: int) -> str:
         lines = self.entry_lines()
         return lines.index[lines["position"] == position][0]
-
-
-def _without(model: Model, leaves: Sequence[int]) -> Model:
-    kept = {node: at for at, node in enumerate(sorted(set(range(len(model.nodes))) - {*leaves}))}
-    return replace(
-        model,
-        nodes=tuple(model.labels(kept)),
-        states=tuple(model.states[node] for node in kept),
-        scopes=tuple(tuple(kept[member] for member in model.scopes[node]) for node in kept),
-        tables=tuple(model.tables[node] for node in kept),
-        estimated_zeros={kept[node]: zeros for node, zeros in model.estimated_zeros.items()},
-    )

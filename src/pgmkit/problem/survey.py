@@ -10,7 +10,7 @@ from pgmkit.adapters.frames import Frame
 from pgmkit.core.arrays import Floats, Ints
 from pgmkit.core.labels import Label
 from pgmkit.core.rows import Cases, Rows, stack
-from pgmkit.errors import InvalidDataError
+from pgmkit.errors import InvalidDataError, warn
 from pgmkit.problem.counting import Observed
 from pgmkit.problem.dataset import Dataset, Part, observing_steps
 from pgmkit.problem.specification import Specification
@@ -78,6 +78,14 @@ def read_sample(
     if is_declared:
         clusters, strata = _read_design(weights, Frame(frame), dataset)
     elif _is_a_frequency_table(model, dataset, observed, cases):
+        # Fractions with a mean near 1 were rescaled, and stand for about as many rows as they are.
+        if not 0.5 < observed.weight / observed.steps < 2:
+            warn(
+                f"The weights of {observed.steps:,} rows sum to {observed.weight:,.6g} and are not "
+                "whole numbers. The rows are a table of frequencies, so AIC, BIC, priors and "
+                "errors take them for counts. If they are shares, multiply them by the number of "
+                "cases."
+            )
         return None
     else:
         clusters, strata = np.arange(len(cases.weights)), np.zeros(len(cases.weights), int)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from pgmkit.core.arrays import Floats, Scope
-from pgmkit.core.graph import closure, join_scopes
 from pgmkit.core.labels import is_collection, listing, position
 from pgmkit.errors import InvalidModelError
 from pgmkit.problem.specification import Specification, States
@@ -15,7 +14,7 @@ from pgmkit.problem.specification import Specification, States
 
 def with_ties(model: Specification, tied: Any) -> Specification:
     """The axes of tied scopes are paired, and the ties are joined with those between slices."""
-    scopes, ties = list(model.scopes), list(model.ties or range(len(model.scopes)))
+    scopes, ties = list(model.scopes), list(model.tie_of)
     in_time, taken = (
         {f for later, first in enumerate(ties) if later != first for f in (first, later)},
         set[int](),
@@ -87,19 +86,17 @@ def find_potentials(model: Specification, key: Any) -> list[int]:
 def bonds(model: Specification) -> list[Scope]:
     """The pairs of variables whose states stand for each other: in a tied table, or in time."""
     pairs, firsts = [pair for pair in model.copies.values() if len(pair) > 1], dict[int, Scope]()
-    for scope, tie in zip(model.scopes, model.ties or (), strict=False):
+    for scope, tie in zip(model.scopes, model.tie_of, strict=True):
         pairs += zip(firsts.setdefault(tie, scope), scope, strict=True)
     return pairs
 
 
-def bound_variables(model: Specification) -> list[Scope]:
+def bound_variables(model: Specification) -> dict[int, list[int]]:
     """For each variable, all those that a chain of bonds joins it to, with itself."""
-    links, bound = join_scopes(len(model.nodes), bonds(model)), dict[int, Scope]()
-    for variable in range(len(links)):
-        if variable not in bound:
-            group = tuple(sorted(closure(links, [variable])))
-            bound |= dict.fromkeys(group, group)
-    return [bound[variable] for variable in range(len(links))]
+    import networkx as nx
+
+    groups = map(sorted, nx.connected_components(nx.from_edgelist(bonds(model))))
+    return {variable: group for group in groups for variable in group}
 
 
 def paired_states(model: Specification, states: States) -> States:
@@ -110,8 +107,8 @@ def paired_states(model: Specification, states: States) -> States:
                 f"Tables are tied, but {first!r} has the states {listing(states[first])} and "
                 f"{second!r} has {listing(states[second])}. Give them the same with states=."
             )
-    groups = zip(model.names, bound_variables(model), strict=False)
-    return {name: states[model.names[group[0]]] for name, group in groups}
+    bound = bound_variables(model)
+    return {name: states[model.names[bound[at][0]]] for at, name in enumerate(model.names)}
 
 
 def one_for_each_table(
