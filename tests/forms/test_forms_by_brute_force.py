@@ -60,7 +60,7 @@ class TestOnEachRoute:
             assert other.predict_proba(study.frame, asked).values == pytest.approx(wanted, abs=1e-7)
 
         change = 1e-5 * direction(other, rng)
-        gradient, _ = fit._peak._method(fit._space, 0).slopes(other._values)
+        gradient, _ = fit._peak._method(fit._space).slopes(other._values)
         up, down = (log_likelihood(study, moved(other, sign * change)) for sign in (1, -1))
         assert gradient @ change == pytest.approx((up - down) / 2, rel=1e-4, abs=1e-9)
 
