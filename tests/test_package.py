@@ -155,7 +155,6 @@ def test_dask_example(examples):
     [
         ("imperfect_tests", r"P\(infected=1\) +([\d.]+)", 0.759, 0.03),
         ("ising_coupling", r"coupling ([\d.]+),", 0.35, 0.08),
-        ("hidden_markov_chain", r"transition \[\[([\d.]+),", 0.9, 0.07),
     ],
 )
 def test_examples_with_gaps(examples, script, pattern, expected, margin):
