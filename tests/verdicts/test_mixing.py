@@ -6,13 +6,13 @@ import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import special, stats
+from scipy import stats
 from verdicts.runs import as_result, chains, judged, verdict
 
 import pgmkit as pk
 from pgmkit.core.effective_sizes import effective_size
 from pgmkit.verdicts.mixing import measure_mixing
-from pgmkit.verdicts.transforms import interpolated, sort
+from pgmkit.verdicts.transforms import ranks
 
 pytestmark = pytest.mark.filterwarnings("error")
 NORMAL = stats.norm(0, 1)
@@ -33,24 +33,12 @@ def test_the_estimators_are_arvizs(seed, rho, count, length, with_ties):
     with np.errstate(all="ignore"):
         expected = az.rhat(even)
     if expected < 1e6:
-        assert measure_mixing(sort(even)).r_hat == pytest.approx(expected)
+        assert measure_mixing(even).r_hat == pytest.approx(expected)
 
 
 @given(st.lists(st.integers(0, 6), min_size=1, max_size=30))
-def test_ranks_and_quantiles(values):
-    draws = sort(np.array(values, float))
-    assert (draws.doubled_ranks() / 2 + 1).tolist() == stats.rankdata(values).tolist()
-    assert draws.quantiles([0, 0.03, 0.97, 1]) == pytest.approx(
-        np.percentile(values, [0, 3, 97, 100])
-    )
-
-
-@pytest.mark.parametrize("shapes", [(8, 4), (0.05, 3), (0.5, 0.5), (1e6, 3e6)])
-def test_an_interpolated_cdf_is_off_by_far_less_than_the_noise(rng, shapes):
-    rising = np.sort(rng.beta(*shapes, 4000))
-    errors = interpolated(stats.beta(*shapes).cdf, rising) - special.betainc(*shapes, rising)
-    assert np.abs(errors).max() < 0.002
-    assert abs(errors.mean()) < 1e-4
+def test_ranks(values):
+    assert ranks(np.array(values, float)).tolist() == stats.rankdata(values).tolist()
 
 
 def test_chains_in_different_modes_are_not_told_to_draw_more(rng):

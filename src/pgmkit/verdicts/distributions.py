@@ -8,6 +8,7 @@ frozen SciPy distribution. Stored reports hold instances of them, so their names
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,6 @@ from pgmkit.bayes.special import beta_cdf, beta_quantile, beta_sd
 from pgmkit.core.arrays import Floats, logarithm
 from pgmkit.errors import InvalidDataError, InvalidModelError
 
-INTERVAL = (0.03, 0.97)  # the central 94%, which is ArviZ's customary mass
 _START_OF_A_TURN = {type(stats.vonmises): -np.pi, type(stats.wrapcauchy): 0}
 ACCEPTED = (
     "a pgmkit posterior; a frozen SciPy distribution, continuous or discrete, such as "
@@ -58,9 +58,6 @@ class _Entry:
 
     family: Any
     arguments: tuple[float, ...]
-    bounds: tuple[float, float]
-    moments: tuple[float, float]
-    interval: tuple[float, float]
 
     def cdf(self, x: Floats) -> Floats:
         return self.family.cdf(x, *self.arguments)
@@ -72,13 +69,13 @@ class _Entry:
         return self.family.ppf(level, *self.arguments)
 
     def support(self) -> tuple[float, float]:
-        return self.bounds
+        return self.family.support(*self.arguments)
 
     def mean(self) -> float:
-        return self.moments[0]
+        return self.family.mean(*self.arguments)
 
     def std(self) -> float:
-        return self.moments[1]
+        return self.family.std(*self.arguments)
 
 
 class _RandomVariable:
@@ -148,38 +145,29 @@ def read_exact(exact: Any, accepted: str = ACCEPTED) -> np.ndarray:
     family: Any = getattr(exact, "dist", None)
     if not isinstance(family, stats.rv_continuous | stats.rv_discrete):
         raise InvalidModelError(f"Cannot use this {type(exact).__name__}. Pass {accepted}.")
-    keys = [*(family.shapes or "").replace(",", " ").split(), "loc"]
-    keys += ["scale"] if isinstance(family, stats.rv_continuous) else []
-    given = {"loc": 0, "scale": 1} | dict(zip(keys, exact.args, strict=False)) | exact.kwds
+    defaults = {"loc": 0, "scale": 1} if isinstance(family, stats.rv_continuous) else {"loc": 0}
+    keys = [*(family.shapes or "").replace(",", " ").split(), *defaults]
+    given = defaults | dict(zip(keys, exact.args, strict=False)) | exact.kwds
     if is_a(family, "rv_sample"):
         return np.array(Categorical(family.xk + float(given["loc"]), family.pk))
     if is_a(family, "poisson_binom_gen"):  # its one parameter is a vector
         low, high = exact.support()
         values = np.arange(low, high + 1.0)
         return np.array(Categorical(values, exact.pmf(values)))
-    return _read_family(family, {key: given[key] for key in keys})
-
-
-def _read_family(family: Any, given: dict[str, Any]) -> np.ndarray:
-    """``given`` holds all the arguments of a SciPy family, in their order."""
     # Floats, because whole numbers overflow in SciPy's moments.
-    arrays = np.broadcast_arrays(*(np.asarray(value, dtype=float) for value in given.values()))
+    arguments = [np.asarray(given[key], dtype=float) for key in keys]
     with np.errstate(all="ignore"):
-        low, high = family.support(*arrays)
-        if np.isnan(low).any():
+        if np.isnan(family.support(*arguments)[0]).any():
             raise InvalidModelError(f"SciPy's {family.name} does not allow the parameters {given}.")
-        interval = [family.ppf(level, *arrays) for level in INTERVAL]
-        facts = np.broadcast_arrays(low, high, family.mean(*arrays), family.std(*arrays), *interval)
-    kind = _Entry if isinstance(family, stats.rv_continuous) else _DiscreteEntry
-    distributions = np.empty(arrays[0].shape, dtype=object)
-    for at in np.ndindex(distributions.shape):
-        arguments = tuple(float(array[at]) for array in arrays)
-        if isinstance(family, type(stats.beta)) and arguments[2:] == (0, 1):
-            distributions[at] = ExactBeta(*arguments[:2])
-        else:
-            low, high, mean, sd, lower, upper = (float(fact[at]) for fact in facts)
-            distributions[at] = kind(family, arguments, (low, high), (mean, sd), (lower, upper))
-    return distributions
+    return np.vectorize(partial(_entry, family), [object])(*arguments)
+
+
+def _entry(family: Any, *arguments: float) -> _Entry | ExactBeta:
+    if isinstance(family, type(stats.beta)) and arguments[2:] == (0, 1):
+        return ExactBeta(*arguments[:2])
+    return (_Entry if isinstance(family, stats.rv_continuous) else _DiscreteEntry)(
+        family, arguments
+    )
 
 
 def wrap_angles(values: np.ndarray, exact: Any) -> np.ndarray:
@@ -201,10 +189,6 @@ def wrap_angles(values: np.ndarray, exact: Any) -> np.ndarray:
         )
     low, turn = loc + start * scale, 2 * np.pi * max(scale, 1)
     return np.where((values < low) | (values > low + turn), low + (values - low) % turn, values)
-
-
-def central_interval(exact: Any) -> Sequence[float]:
-    return exact.interval if isinstance(exact, _Entry) else exact.ppf(INTERVAL)
 
 
 def _read_random_variable(variable: Any) -> _RandomVariable:

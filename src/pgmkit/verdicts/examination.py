@@ -7,7 +7,7 @@ other. The parameters have equal weights. Where there are joint tests, those tak
 The p-values that are reported have already been divided by their weights.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -40,16 +40,14 @@ class Examination:
 
 def examine(run: SamplerRun, exact: Any, var_name: Any, alpha: float) -> Examination:
     pairing = pair_up(run, exact, var_name)
-    references = [parameters for parameters in pairing.references if len(parameters) > 1]
-    joint_count = len(pairing.groups) + len(pairing.scopes) + len(references)
+    joint_count = len(pairing.groups) + len(pairing.scopes) + len(pairing.references)
     weight = (0.5 if joint_count else 1) / len(pairing.parameters)
     joint_weight = 0.5 / max(joint_count, 1)
     findings: dict[Parameter, Finding] = {}
     joint: list[JointFinding] = []
     with progress_bar("Checking draws", len(pairing.parameters) + joint_count) as advance:
         for stream, parameter in enumerate(pairing.parameters, start=1):
-            finding = measure(parameter, stream, weight)
-            findings[parameter] = finding if joint_count else replace(finding, normal=None)
+            findings[parameter] = measure(parameter, stream, weight)
             advance()
         # A node that seems to mix may yet follow a slower one, which it has not seen move.
         nodes = [finding for finding in findings.values() if is_node(finding.parameter)]
@@ -61,14 +59,19 @@ def examine(run: SamplerRun, exact: Any, var_name: Any, alpha: float) -> Examina
         for scope in pairing.scopes:
             joint.append(examine_scope(scope, slowest, joint_weight, alpha))
             advance()
-        for parameters in references:
-            varying = [findings[p] for p in parameters if findings[p].normal is not None]
-            if len(varying) > 1:
-                joint.append(examine_against_reference(varying, joint_weight, alpha))
+        for parameters in pairing.references:
+            joint += examine_against_reference(
+                [findings[p] for p in parameters], joint_weight, alpha
+            )
             advance()
-    kept = [replace(finding, normal=None, reference_normal=None) for finding in findings.values()]
     return Examination(
-        run, kept, joint, pairing.reference_runs, pairing.left_out, alpha, alpha * weight
+        run,
+        list(findings.values()),
+        joint,
+        pairing.reference_runs,
+        pairing.left_out,
+        alpha,
+        alpha * weight,
     )
 
 

@@ -35,7 +35,7 @@ from pgmkit.verdicts.significance import (
     uniformity_p_values,
     worst_cell,
 )
-from pgmkit.verdicts.transforms import fixed_generator, normal_ranks, normal_scores, sort
+from pgmkit.verdicts.transforms import fixed_generator, normal_ranks, normal_scores, ranks
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +102,7 @@ def examine_group(
     for vector in vectors:
         members = vector.parameters
         values = np.stack([parameter.values for parameter in members])
-        margins: list = [findings[parameter].normal for parameter in members]
+        margins = [_normal(findings[parameter]) for parameter in members]
         transformed = vector.joint.transform(values, margins, rng)
         scores += [_Score(vector, members[at], normal) for at, normal in transformed.normal.items()]
         if transformed.fault and not results:
@@ -121,6 +121,11 @@ def examine_group(
     return results
 
 
+def _normal(finding: Finding) -> Floats:
+    assert finding.scores is not None
+    return normal_scores(finding.scores)
+
+
 def _names(members: Iterable[Parameter | _Score]) -> tuple[str, ...]:
     return tuple(member.name for member in members)
 
@@ -131,8 +136,8 @@ def _distinct_share(finding: Finding) -> float:
 
 
 def _test_scores(test: str, names: tuple[str, ...], subject: str, normal: Floats) -> JointFinding:
-    mixing = measure_mixing(sort(normal))
-    p_values = uniformity_p_values(special.ndtr(normal), normal, mixing)
+    mixing = measure_mixing(normal)
+    p_values = uniformity_p_values(special.ndtr(normal), mixing)
     kind = min(p_values, key=p_values.__getitem__)
     evidence = {
         "location": f"is about {abs(normal.mean()):.2f} sd too "
@@ -222,10 +227,15 @@ def examine_scope(scope: DrawnScope, most_ess: float, weight: float, alpha: floa
 
 def examine_against_reference(
     findings: Sequence[Finding], weight: float, alpha: float
-) -> JointFinding:
-    """The correlation that differs most clearly from the reference's."""
-    ours: list = [finding.normal for finding in findings]
-    theirs: list = [finding.reference_normal for finding in findings]
+) -> list[JointFinding]:
+    """The correlation that differs most clearly from the reference's, if two parameters vary."""
+    findings, rng = [f for f in findings if f.scores is not None], fixed_generator(0, 4)
+    if len(findings) < 2:
+        return []
+    ours = list(map(_normal, findings))
+    # The reference's ties are spread, as are those in the scores of the draws.
+    ranked = (ranks(finding.parameter.exact.values) for finding in findings)
+    theirs = [normal_ranks(own + rng.random(own.shape)) for own in ranked]
 
     def strengths(block: Ints) -> Floats:
         drawn, right = (_correlations([run[at] for at in block]) for run in (ours, theirs))
@@ -247,7 +257,7 @@ def examine_against_reference(
     if p_value < alpha:
         pair = _make_pair(two, np.stack([p.exact.values.ravel() for p in two]), "reference", ess)
     evidence = "they do not move together as in the reference"
-    return JointFinding("correlation", _names(two), p_value, ess, evidence, pair)
+    return [JointFinding("correlation", _names(two), p_value, ess, evidence, pair)]
 
 
 def _correlation_and_error(one: Floats, other: Floats) -> tuple[float, float, float]:
@@ -276,12 +286,9 @@ def _strongest_pairs(
     return [(first, second) for _, first, second in sorted(found)[-_MEASURED:]], count
 
 
-def _correlations(series: Sequence[Floats]) -> np.ndarray:
-    # Single precision is enough to choose the pairs, and twice as fast.
-    rows = np.array(series, dtype=np.float32).reshape(len(series), -1)
-    rows -= rows.mean(axis=1, keepdims=True)
-    rows /= np.sqrt(np.vecdot(rows, rows)).clip(1e-20)[:, None]
-    return rows @ rows.T
+def _correlations(series: Iterable[Floats]) -> Floats:
+    rows = np.array([_standardised(one).ravel() for one in series])
+    return rows @ rows.T / rows.shape[1]
 
 
 def _standardised(series: Floats) -> Floats:
@@ -308,16 +315,12 @@ def _pair_at_fault(suspects: Sequence[_Score], ess: float) -> Pair:
     count = max(_DRAWS_SHOWN, 100_000 // len(parameters))
     right = np.concatenate([vector.joint.draw(count, rng) for vector in vectors])
     anchors = list(dict.fromkeys(parameters.index(score.parameter) for score in suspects))
-
-    def with_anchors(sample: Iterable[Floats]) -> Floats:
-        ranks = np.array([_standardised(normal_ranks(row)) for row in sample])
-        return _fisher(ranks[anchors] @ ranks.T / ranks.shape[1])
-
-    drawn = np.array([parameter.values.ravel() for parameter in parameters])
-    gaps = np.abs(with_anchors(drawn) - with_anchors(right))
-    gaps[np.arange(len(anchors)), anchors] = -1
-    anchor, other = np.unravel_index(gaps.argmax(), gaps.shape)
-    two = sorted([anchors[anchor], int(other)])
+    drawn = [parameter.values for parameter in parameters]
+    ours, theirs = (_fisher(_correlations(map(normal_ranks, own))) for own in (drawn, right))
+    gaps = np.abs(ours - theirs)
+    np.fill_diagonal(gaps, -1)
+    anchor = anchors[gaps[anchors].max(axis=1).argmax()]
+    two = sorted([anchor, gaps[anchor].argmax()])
     pair = _make_pair([parameters[at] for at in two], right[two], "exact", ess)
     if pair.differs or len(anchors) != 2:
         return pair
@@ -326,7 +329,7 @@ def _pair_at_fault(suspects: Sequence[_Score], ess: float) -> Pair:
 
 def _make_pair(two: Sequence[Parameter], right: np.ndarray, label: str, ess: float) -> Pair:
     drawn = np.stack([parameter.values.ravel() for parameter in two])
-    ours, theirs = (float(_correlations([*map(normal_ranks, s)])[0, 1]) for s in (drawn, right))
+    ours, theirs = (float(_correlations(map(normal_ranks, s))[0, 1]) for s in (drawn, right))
     error = np.sqrt(1 / min(ess, drawn.shape[1]) + 1 / right.shape[1])
     differs = bool(abs(_fisher(ours) - _fisher(theirs)) > 4 * error)
     drawn, right = (s[:, :: -(-s.shape[1] // _DRAWS_SHOWN)].copy() for s in (drawn, right))

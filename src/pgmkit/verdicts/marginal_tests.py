@@ -7,36 +7,21 @@ each draw is possible, and that none is too far out in a tail. A ``Finding`` hol
 the diagnostics of the parameter's chains.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from pgmkit.core.arrays import Floats
 from pgmkit.verdicts.distributions import (
-    INTERVAL,
     Categorical,
     Discrete,
     Reference,
-    central_interval,
     is_constant,
-    without_rounding,
 )
 from pgmkit.verdicts.mixing import LEVELS, Mixing, measure_mixing
 from pgmkit.verdicts.parameters import Parameter, are_whole
 from pgmkit.verdicts.significance import Cell, uniformity_p_values, worst_value, worst_value_against
-from pgmkit.verdicts.transforms import (
-    Sorted,
-    UniformScores,
-    continuous_scores,
-    discrete_scores,
-    fixed_generator,
-    normal_quantiles,
-    normal_scores,
-    reference_scores,
-    sort,
-)
+from pgmkit.verdicts.transforms import find_jumps
 
 # Wild draws have a chance near zero, so their test needs only a hundredth more of alpha.
 _TAIL_WEIGHT = 0.01
@@ -52,18 +37,13 @@ class Finding:
     parameter: Parameter
     mixing: Mixing
     scores: Floats | None = None
-    p_values: dict[str, float] = field(
-        default_factory=dict
-    )  # after allowing for the number of tests
+    # After allowing for the number of tests.
+    p_values: dict[str, float] = field(default_factory=dict)
     hidden_mass: float = 0.0
-    intervals: Sequence[Any] = ()  # that of the draws, and any exact one
     impossible: int = 0
     cell: Cell | None = None
-    score_mixing: Mixing | None = None  # where spreading the ties makes it differ from ``mixing``
+    score_mixing: Mixing | None = None  # which differs from ``mixing`` where ties were spread
     reference_mixing: Mixing | None = None
-    # The normal scores of the draws and of any reference, kept only while joint tests need them.
-    normal: Floats | None = None
-    reference_normal: Floats | None = None
 
     @property
     def p_value(self) -> float:
@@ -73,26 +53,41 @@ class Finding:
 def measure(parameter: Parameter, stream: int, weight: float) -> Finding:
     """Test one parameter, with this ``weight`` in Bonferroni's rule. ``stream`` seeds its ties."""
     values, exact = parameter.values, parameter.exact
-    if isinstance(exact, Reference):
-        return _against_reference(parameter, stream, weight)
-    draws = sort(values)
     if exact is None:
-        return Finding(parameter, _diagnose(draws), intervals=[draws.quantiles(INTERVAL)])
-    if isinstance(exact, Discrete):
-        scores, mixing = discrete_scores(values, exact, stream), _diagnose(draws, exact)
-    else:
-        scores = continuous_scores(draws, exact, stream)
-        mixing = measure_mixing(draws, scores.uniform)
-    intervals = [draws.quantiles(INTERVAL), central_interval(exact)]
-    finding = Finding(parameter, mixing, intervals=intervals)
-    if is_node(parameter):
-        # States have no order, so they have no location, spread or shape.
-        tests = {"support": float(not scores.impossible)}
-        return replace(finding, p_values=tests, impossible=scores.impossible)
-    if isinstance(exact, Discrete):
+        return Finding(parameter, _diagnose(values))
+    jumps, cell, theirs = find_jumps(values, exact), None, None
+    scores, tests = jumps.scores(stream), {"support": float(not jumps.impossible)}
+    if isinstance(exact, Reference):
+        mixing, theirs = _diagnose(values), _diagnose(exact.values)
+        if mixing.is_constant and theirs.is_constant and values.min() == exact.values.min():
+            return Finding(parameter, mixing, reference_mixing=theirs)
+        if is_counted := are_whole(values) and are_whole(exact.values):
+            cell = worst_value_against(values, exact.values, mixing.least_ess, theirs.least_ess)
+    elif is_counted := isinstance(exact, Discrete):
+        mixing = _diagnose(values, exact)
+        if is_node(parameter):
+            # States have no order, so they have no location, spread or shape.
+            return Finding(parameter, mixing, p_values=tests, impossible=jumps.impossible)
         cell = worst_value(values, exact, mixing.least_ess)
-        finding = replace(finding, cell=cell, score_mixing=measure_mixing(draws, scores.uniform))
-    return _tested(finding, scores, weight)
+    else:
+        mixing = measure_mixing(values, scores)
+    of_scores = measure_mixing(values, scores) if is_counted else mixing
+    raw = uniformity_p_values(scores, of_scores, theirs)
+    if cell:
+        raw["frequency"] = cell.p_value
+    tests |= {name: min(1.0, len(raw) * p / weight) for name, p in raw.items()}
+    tests["tail"] = min(1.0, jumps.tail_p_value() / (weight * _TAIL_WEIGHT))
+    return Finding(
+        parameter,
+        mixing,
+        scores,
+        tests,
+        jumps.hidden_mass,
+        jumps.impossible,
+        cell,
+        of_scores,
+        theirs,
+    )
 
 
 def is_node(parameter: Parameter) -> bool:
@@ -107,46 +102,8 @@ def with_frequencies(node: Finding, weight: float, most_ess: float) -> Finding:
     return replace(node, p_values=tests, cell=cell)
 
 
-def _against_reference(parameter: Parameter, stream: int, weight: float) -> Finding:
-    draws, reference = map(sort, without_rounding(parameter.values, parameter.exact.values))
-    mixing, theirs = _diagnose(draws), _diagnose(reference)
-    intervals = [draws.quantiles(INTERVAL), reference.quantiles(INTERVAL)]
-    finding = Finding(parameter, mixing, intervals=intervals, reference_mixing=theirs)
-    if mixing.is_constant and theirs.is_constant and draws.rising[0] == reference.rising[0]:
-        return finding
-    scores = reference_scores(draws, reference, stream)
-    if are_whole(draws.values) and are_whole(reference.values):
-        cell = worst_value_against(
-            draws.values, reference.values, mixing.least_ess, theirs.least_ess
-        )
-        finding = replace(finding, cell=cell, score_mixing=measure_mixing(draws, scores.uniform))
-    ranks = reference.doubled_ranks()
-    if reference.has_ties():  # They are spread as they are in the scores of the draws.
-        ranks = sort(ranks + fixed_generator(stream, 1).random(ranks.shape)).doubled_ranks()
-    return _tested(replace(finding, reference_normal=normal_quantiles(ranks)), scores, weight)
-
-
-def _tested(finding: Finding, scores: UniformScores, weight: float) -> Finding:
-    normal, mixing = normal_scores(scores.uniform), finding.score_mixing or finding.mixing
-    raw = uniformity_p_values(scores.uniform, normal, mixing, finding.reference_mixing)
-    if finding.cell:
-        raw["frequency"] = finding.cell.p_value
-    tests = {"support": float(not scores.impossible)}
-    tests |= {name: min(1.0, len(raw) * p / weight) for name, p in raw.items()}
-    tests["tail"] = min(1.0, scores.tail_p_value / (weight * _TAIL_WEIGHT))
-    return replace(
-        finding,
-        scores=scores.uniform,
-        p_values=tests,
-        hidden_mass=float(scores.hidden_mass),
-        impossible=scores.impossible,
-        normal=normal,
-    )
-
-
-def _diagnose(draws: Sorted, exact: Discrete | None = None) -> Mixing:
+def _diagnose(values: np.ndarray, exact: Discrete | None = None) -> Mixing:
     """The mixing of draws that may rightly repeat: a constant, or a state that is nearly sure."""
-    values = draws.values
 
     def may_stay_at(value: float) -> bool:
         known = np.mean(values == value) if exact is None else np.exp(exact.logpmf(value))
@@ -155,6 +112,6 @@ def _diagnose(draws: Sorted, exact: Discrete | None = None) -> Mixing:
     if is_constant(values) and (exact is None or may_stay_at(values.flat[0])):
         size = values.size  # every draw of a constant tells all
         return Mixing(size, size, np.full(len(LEVELS), float(size)), np.nan, [], [], True)
-    mixing = measure_mixing(draws)
+    mixing = measure_mixing(values)
     frozen = [chain for chain in mixing.frozen_chains if not may_stay_at(values[chain, 0])]
     return replace(mixing, frozen_chains=frozen)

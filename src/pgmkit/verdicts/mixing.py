@@ -12,10 +12,11 @@ Reference, also for the thresholds: Vehtari, Gelman, Simpson, Carpenter and Bür
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from pgmkit.core.arrays import Floats, Ints
 from pgmkit.core.effective_sizes import effective_sizes, split_chains
-from pgmkit.verdicts.transforms import Sorted, normal_quantiles, normal_ranks, sort
+from pgmkit.verdicts.transforms import normal_ranks, ranks
 
 LEVELS = np.array([0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95])
 MOST_R_HAT = 1.01
@@ -40,22 +41,18 @@ class Mixing:
         return min(self.location_ess, self.spread_ess, float(self.shape_ess.min()))
 
 
-def measure_mixing(draws: Sorted, scores: Floats | None = None) -> Mixing:
+def measure_mixing(values: np.ndarray, scores: Floats | None = None) -> Mixing:
     """Of a (chain, draw) array. ``scores`` break its ties."""
-    values, ranks, has_ties = draws.values, draws.doubled_ranks(), draws.has_ties()
-    normal = normal_quantiles(ranks)
-    median = draws.rising[[(values.size - 1) // 2, values.size // 2]].mean(dtype=float)
-    r_hat = _r_hat(np.array([normal, normal_ranks(np.abs(values - median))]))
-    if has_ties and scores is not None:
-        ranks = sort(ranks + scores / 2).doubled_ranks()
-        normal = normal_quantiles(ranks)
-    below = ranks < (2 * values.size * LEVELS).astype(int)[:, None, None]
-    sizes = np.concatenate([effective_sizes(np.array([normal, normal**2])), effective_sizes(below)])
-    if has_ties:
-        # Those of a discrete variable can make a statistic constant, though the chains move.
-        flat = below.all(axis=(1, 2)) | ~below.any(axis=(1, 2))
-        sizes[np.array([False, np.ptp(normal**2) < 1e-12, *flat])] = sizes[0]
-    moves = np.array([np.count_nonzero(chain[1:] != chain[:-1]) for chain in values])
+    normal = normal_ranks(values)
+    r_hat = _r_hat(np.array([normal, normal_ranks(np.abs(values - np.median(values)))]))
+    if scores is not None:
+        normal = normal_ranks(ranks(values) + scores / 2)
+    below = normal < special.ndtri(LEVELS)[:, None, None]
+    statistics = np.array([normal, normal**2, *below])
+    sizes = effective_sizes(statistics)
+    # The ties of a discrete variable can make a statistic constant, though the chains move.
+    sizes[np.ptp(statistics, axis=(1, 2)) < 1e-12] = sizes[0]
+    moves = np.count_nonzero(np.diff(values), axis=1)
     twins = _twins(values, moves)
     sizes *= 1 - len(twins) / len(values)
     frozen = np.flatnonzero(moves == 0).tolist()

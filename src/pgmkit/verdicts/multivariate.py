@@ -20,7 +20,7 @@ from pgmkit.bayes.special import beta_cdf, beta_sd
 from pgmkit.core.arrays import Floats, sum_of_others
 from pgmkit.errors import InvalidModelError
 from pgmkit.verdicts.distributions import Categorical, ExactBeta, read_exact
-from pgmkit.verdicts.transforms import interpolated, normal_scores, sort
+from pgmkit.verdicts.transforms import normal_scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,10 +138,7 @@ def _stick_scores(
     """Below ``floor`` a number may be what rounding left of 1 less the others, so it is spread."""
     small_entry, small_rest = entry < floor, rest < floor
     entry, rest = np.maximum(entry, floor), np.maximum(rest, floor)
-    shares = sort(entry / (entry + rest))
-    scores = shares.put_back(interpolated(lambda x: beta_cdf(a, b, x), shares.rising))
-    if not (small_entry.any() or small_rest.any()):
-        return scores
+    scores = beta_cdf(a, b, entry / (entry + rest))
     return rng.uniform(np.where(small_entry, 0, scores), np.where(small_rest, 1, scores))
 
 

@@ -24,7 +24,7 @@ from pgmkit.core.labels import (
 )
 from pgmkit.core.model import Model
 from pgmkit.errors import InvalidDataError, InvalidModelError
-from pgmkit.verdicts.distributions import Reference, read_exact
+from pgmkit.verdicts.distributions import Reference, read_exact, without_rounding
 from pgmkit.verdicts.multivariate import read_joint
 from pgmkit.verdicts.networks import add_states, add_tables
 from pgmkit.verdicts.parameters import (
@@ -182,11 +182,11 @@ def _add_references(pairing: Pairing, variables: Variables, references: Mapping)
         shape, their_shape = ours.values.shape, theirs.values.shape
         if shape[2:] != their_shape[2:]:
             raise wrong_shape(ours.name, shape, their_shape[2:])
-        paired = pairing.add(
-            split_entries(ours), [Reference(p.values) for p in split_entries(theirs)]
-        )
-        by_lengths.setdefault((shape[:2], their_shape[:2]), []).extend(paired)
-    pairing.references += by_lengths.values()
+        for drawn, right in zip(split_entries(ours), split_entries(theirs), strict=True):
+            values, reference = without_rounding(drawn.values, right.values)
+            pairing.parameters.append(paired := Parameter(drawn.name, values, Reference(reference)))
+            by_lengths.setdefault((values.shape, reference.shape), []).append(paired)
+    pairing.references += [together for together in by_lengths.values() if len(together) > 1]
 
 
 def _tables_by_own_names(

@@ -25,7 +25,7 @@ from pgmkit.verdicts.distributions import (
     wrap_angles,
 )
 from pgmkit.verdicts.multivariate import Joint
-from pgmkit.verdicts.transforms import sort
+from pgmkit.verdicts.transforms import ranks
 
 # An effective sample size needs four draws in each half of a chain.
 _LEAST_DRAWS = 8
@@ -77,12 +77,12 @@ def _runs_down_the_rows(values: np.ndarray) -> bool:
     if len(values) < _ROWS_OF_A_RUN:
         return False
     for at in list(np.ndindex(values.shape[2:]))[:8]:
-        ranks = sort(values[(..., *at)]).doubled_ranks().astype(float)
+        ranked = ranks(values[(..., *at)])
         # The mean squared step is twice the variance, times one less the lag-1 correlation.
         # Between independent chains that correlation has a standard error of 1 / √moves.
-        down, across = (np.mean(np.diff(ranks, axis=axis) ** 2) for axis in (0, 1))
-        moves = np.count_nonzero(np.diff(ranks))
-        if 0 < down < across and down < 2 * ranks.var() * (1 - max(0.05, 6 / np.sqrt(moves))):
+        down, across = (np.mean(np.diff(ranked, axis=axis) ** 2) for axis in (0, 1))
+        moves = np.count_nonzero(np.diff(ranked))
+        if 0 < down < across and down < 2 * ranked.var() * (1 - max(0.05, 6 / np.sqrt(moves))):
             return True
     return False
 

@@ -30,15 +30,17 @@ from pgmkit.core.arrays import Floats, Ints
 from pgmkit.core.effective_sizes import effective_size
 from pgmkit.verdicts.distributions import Categorical, Discrete
 from pgmkit.verdicts.mixing import LEVELS, Mixing
+from pgmkit.verdicts.transforms import normal_scores
 
 # Location, spread and shape. A draw outside the support needs no weight.
 TESTS = 3
 
 
 def uniformity_p_values(
-    scores: Floats, normal: Floats, mixing: Mixing, reference: Mixing | None = None
+    scores: Floats, mixing: Mixing, reference: Mixing | None = None
 ) -> dict[str, float]:
     """A two-sided p-value for location, for spread and for shape."""
+    normal = normal_scores(scores)
     mean, size = normal.mean(), scores.size
     # Draws far out in a tail all have the same clipped score, which says nothing of their spread.
     variance = max(normal.var(), 1e-300) if abs(mean) < 5 else 1.0

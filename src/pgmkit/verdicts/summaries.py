@@ -5,7 +5,8 @@ parameters, so what is printed is sorted with the worst first, and cut short.
 """
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,12 +20,15 @@ from pgmkit.verdicts.mixing import MOST_R_HAT
 _ROWS_IN_TEXT = 6
 _ROWS_IN_HTML = 10
 _LONGEST_HEADING = 12
+_INTERVAL = (0.03, 0.97)  # the central 94%, which is ArviZ's customary mass
 
 
 def tabulate(findings: Sequence[Finding]) -> pd.DataFrame:
     names = pd.Index([finding.parameter.name for finding in findings], name="parameter")
+    # One distribution may serve many parameters, and SciPy finds some moments by integration.
+    summarize = cache(lambda exact: [exact.mean(), exact.std(), *exact.ppf(_INTERVAL)])
     with np.errstate(all="ignore"):
-        return pd.DataFrame([_table_row(finding) for finding in findings], names)
+        return pd.DataFrame([_table_row(finding, summarize) for finding in findings], names)
 
 
 def tabulate_joint(findings: Sequence[JointFinding]) -> pd.DataFrame:
@@ -107,19 +111,17 @@ def _worst_rows(table: pd.DataFrame, most: int) -> tuple[pd.DataFrame, str]:
     return shown, note if len(table) > most else ""
 
 
-def _table_row(finding: Finding) -> dict[str, float]:
+def _table_row(finding: Finding, summarize: Callable) -> dict[str, float]:
     values, exact = finding.parameter.values.astype(np.float64), finding.parameter.exact
     mean, sd = values.mean(), values.std(ddof=1)
-    lower, upper = finding.intervals[0]
     moves = sd > 0 and values.min() < values.max() and not finding.mixing.is_constant
-    mcse = sd / np.sqrt(effective_size((values - mean) / sd)) if moves else np.nan
-    row = {"mean": mean, "sd": sd, "lower": lower, "upper": upper}
+    mcse = error = sd / np.sqrt(effective_size((values - mean) / sd)) if moves else np.nan
+    names, drawn = ("mean", "sd", "lower", "upper"), [mean, sd, *np.quantile(values, _INTERVAL)]
+    row = dict(zip(names, drawn, strict=True))
     if exact is not None:
-        truth = [exact.mean(), exact.std(), *finding.intervals[1]]
-        sampled, row = row, {}
-        for (name, value), true in zip(sampled.items(), truth, strict=True):
+        row, truth = {}, summarize(exact)
+        for name, value, true in zip(names, drawn, truth, strict=True):
             row |= {f"exact_{name}": float(true), name: value}
-        error = mcse
         if finding.reference_mixing is not None:
             error = np.hypot(mcse, truth[1] / np.sqrt(finding.reference_mixing.location_ess))
         row |= {"error_in_mcse": (mean - truth[0]) / error, "p_value": finding.p_value}
