@@ -233,13 +233,8 @@ def pmap_check(graph: Graph, target: Target) -> Check:
     basis = target.premises if isinstance(target, Semigraphoid) else _basis(structure_of(target))
     check = check_all(graph, basis, holds_in="target")
     if check and isinstance(target, Distribution):
-        # Sets are separated when their pairs are, so the pairs are all that can be missing.
         target.prepare_to_enumerate("Checking for a P-map")
-        for given in subsets(range(len(graph)), range(len(graph) - 1)):
-            for x in set(range(len(graph))) - given:
-                for y in sorted(connected_to(graph, {x}, given) - given):
-                    if x < y and target.holds(({x}, {y}, given)):
-                        return _denied(({x}, {y}, given), graph, "target")
+        return check_all(graph, target.statements(range(len(graph))), holds_in="target")
     return check
 
 

@@ -275,39 +275,23 @@ def _pairwise_graph(target: Distribution | Semigraphoid) -> Graph:
 
 
 def _learn_dag(target: Distribution | Semigraphoid) -> Graph | None:
-    """The P-map, if one exists: its skeleton and immoralities follow from the separating sets."""
-    nodes = range(len(target.graph))
-    separators = {pair: target.separator(*pair) for pair in combinations(nodes, 2)}
+    """The P-map, if one exists: its skeleton and immoralities follow from the separating sets.
+
+    Its nodes are put in order from the last to the first (Dor and Tarsi, 1992).
+    """
+    remaining = set(target.graph.order)
+    separators = {pair: target.separator(*pair) for pair in combinations(target.graph.order, 2)}
     inseparable = (pair for pair, given in separators.items() if given is None)
-    neighbors = with_only(target.graph, inseparable, directed=False).skeleton()
-    # A common neighbour that was left out of a pair's separator is a collider between them.
-    arrows = {
-        (parent, child)
+    parents = with_only(target.graph, inseparable, directed=False).skeleton()
+    # A common neighbour is a collider between a pair just if their separator leaves it out. Of the
+    # three nodes, a collider must come last, and any other middle node must not.
+    not_last = [
+        ({a, middle, b}, {middle} if middle in given else {a, b})
         for (a, b), given in separators.items()
         if given is not None
-        for child in neighbors[a] & neighbors[b] - given
-        for parent in (a, b)
-    }
-    parents = _extend(neighbors, arrows)
-    return None if parents is None else with_edges(target.graph, parents, directed=True)
-
-
-def _extend(neighbors: list[set[int]], arrows: set[Edge]) -> list[set[int]] | None:
-    """Orient the other edges with no cycle and no new immorality (Dor and Tarsi, 1992)."""
-
-    def can_be_last(node: int) -> bool:
-        return all(
-            (node, other) not in arrows
-            and ((other, node) in arrows or neighbors[node] - neighbors[other] == {other})
-            for other in neighbors[node]
-        )
-
-    remaining = list(reversed(range(len(neighbors))))
-    while remaining:
-        last = next(filter(can_be_last, remaining), None)
-        if last is None:
-            return None
-        remaining.remove(last)
-        for other in neighbors[last]:
-            neighbors[other].remove(last)
-    return neighbors
+        for middle in parents[a] & parents[b]
+    ]
+    while free := remaining.difference(*(some for three, some in not_last if three <= remaining)):
+        remaining.remove(last := max(free))
+        parents[last] &= remaining
+    return None if remaining else with_edges(target.graph, parents, directed=True)

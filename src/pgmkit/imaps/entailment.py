@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pgmkit.adapters.to_pgmpy import build_factor, build_graph
@@ -21,10 +22,9 @@ from pgmkit.core.versioned import Versioned
 from pgmkit.imaps import refutations
 from pgmkit.imaps.derivation import derive
 from pgmkit.imaps.numeric import MAX_CELLS
-from pgmkit.imaps.refutations import Problem, refuting_graph
-from pgmkit.imaps.semigraphoid import Masks, Semigraphoid, to_masks, to_sets
+from pgmkit.imaps.semigraphoid import Semigraphoid
 from pgmkit.imaps.targets import number_assertions, read_assertions, read_sides, variables_of
-from pgmkit.structure.separation import as_assertion
+from pgmkit.structure.separation import Statement, as_assertion
 
 if TYPE_CHECKING:
     from pgmpy.independencies import IndependenceAssertion
@@ -153,25 +153,21 @@ def entails(
     nodes = variables_of([*written, asked])
     premises, claim = number_assertions(written, nodes), find_disjoint_sets(nodes.index, *asked)
     known = Semigraphoid(nodes, premises, positive, max_cells)
-
-    def labelled(statement: Masks) -> Any:
-        return as_assertion(nodes, to_sets(statement))
-
+    labelled = partial(as_assertion, nodes)
     if known.holds(claim):
         steps = (
             Step(labelled(statement), rule, tuple(map(labelled, sources)))
-            for statement, rule, sources in derive(known, to_masks(claim))
+            for statement, rule, sources in derive(known, claim)
         )
-        return Entailment(as_assertion(nodes, claim), tuple(steps))
-    problem = Problem(len(nodes), list(map(to_masks, premises)), to_masks(claim), max_steps)
-    refutation, reason = _refute(known, problem)
+        return Entailment(labelled(claim), tuple(steps))
+    refutation, reason = _refute(known, claim, max_steps)
     # Such a variable may be meant, and may be a slip.
     if strangers := set().union(*claim).difference(*(side for p in premises for side in p)):
         reason += f"\nNo premise mentions {listing(nodes.labels(sorted(strangers)))}."
-    return Entailment(as_assertion(nodes, claim), (), refutation, reason)
+    return Entailment(labelled(claim), (), refutation, reason)
 
 
-def _refute(known: Semigraphoid, problem: Problem) -> tuple[Any, str]:
+def _refute(known: Semigraphoid, claim: Statement, max_steps: int) -> tuple[Any, str]:
     nodes, opening = known.graph, "The premises hold, and it does not,"
 
     def names(some: Iterable[int]) -> str:
@@ -180,16 +176,16 @@ def _refute(known: Semigraphoid, problem: Problem) -> tuple[Any, str]:
     def others(some: Iterable[int]) -> str:
         return " The other variables are constant." if set(nodes.order) - set(some) else ""
 
-    if graph := refuting_graph(known, problem):
+    if graph := refutations.refuting_graph(known, claim, max_steps):
         link = " -> " if graph.directed else " - "
         edges = ", ".join(link.join(map(str, graph.labels(edge))) for edge in graph.edges())
         return build_graph(graph), f"{opening} in the graph with just the edges {edges}."
-    if coins := refutations.parity_set(problem):
+    if coins := refutations.parity_set(known, claim):
         return _joint_table(nodes, refutations.parity_table(len(nodes), coins)), (
             f"{opening} where {names(coins)} are fair coins whose sum is even with probability "
             f"{refutations.EVEN_SHARE}.{others(coins)}"
         )
-    if not known.positive and (columns := refutations.refuting_columns(problem)):
+    if not known.positive and (columns := refutations.refuting_columns(known, claim, max_steps)):
         varied = {node: column for node, column in enumerate(columns) if any(column)}
         rows = ", ".join("".join(map(str, row)) for row in zip(*varied.values(), strict=True))
         return _joint_table(nodes, refutations.table_of(columns)), (

@@ -18,12 +18,11 @@ from pgmkit.core.arrays import Floats, Scope
 from pgmkit.core.graph import Graph
 from pgmkit.core.memory import check_memory
 from pgmkit.core.model import Model, spread
+from pgmkit.core.tables import Tables
 from pgmkit.core.versioned import Versioned
 from pgmkit.errors import InvalidModelError, TooLargeError
 from pgmkit.imaps.checks import Check, check_all, imap_check, read_candidate
 from pgmkit.imaps.numeric import MAX_CELLS, RTOL, Distribution
-from pgmkit.imaps.shortcuts import joint_logs
-from pgmkit.inference.evidence import NO_MASS
 from pgmkit.structure.separation import local_statements, pairwise_statements
 
 if TYPE_CHECKING:
@@ -142,13 +141,8 @@ def _factorise(graph: Graph, target: Distribution) -> tuple[Check, Model | None]
             f"cells, but the limit is {target.max_cells:,}. Raise max_cells."
         )
     nodes = list(range(len(graph)))
-    target.check_room(nodes, "Recovering potentials")
-    source = target.model
-    log_joint = joint_logs(source, zip(source.scopes, source.tables, strict=True), target.in_model)
+    log_joint = target.log_marginal(nodes)
     possible = log_joint > -np.inf
-    if not possible.any():
-        raise InvalidModelError(NO_MASS)
-    log_joint -= np.logaddexp.reduce(log_joint, axis=None)
     found = nx.find_cliques(build_graph(graph))
     cliques = sorted(tuple(sorted(graph.index[label] for label in clique)) for clique in found)
     if possible.all():
@@ -205,19 +199,15 @@ def _fitted_logs(log_joint: Floats, cliques: list[Scope]) -> list[Floats]:
     from scipy.sparse.linalg import lsqr
 
     cells = np.nonzero(log_joint > -np.inf)
-    shapes = [[log_joint.shape[node] for node in clique] for clique in cliques]
-    blocks = [
-        sparse.eye_array(math.prod(shape), format="csr")[
-            np.ravel_multi_index([cells[node] for node in clique], shape)
-        ]
-        for clique, shape in zip(cliques, shapes, strict=True)
-    ]
-    design = sparse.hstack(blocks)
-    fit = lsqr(
-        design, log_joint[cells], atol=0, btol=0, conlim=0, iter_lim=100 + 10 * design.shape[1]
-    )[0]
-    tables = np.split(fit, np.cumsum([math.prod(shape) for shape in shapes])[:-1])
-    return [table.reshape(shape) for table, shape in zip(tables, shapes, strict=True)]
+    tables = Tables(log_joint.shape, cliques)
+    identity = sparse.eye_array(tables.size, format="csr")
+    # A row for each cell, which has a 1 for the entry that it picks in each clique's table.
+    design = sum(
+        identity[positions[tuple(cells[node] for node in clique)]]
+        for clique, positions in zip(cliques, tables.positions, strict=True)
+    )
+    fit = lsqr(design, log_joint[cells], atol=0, btol=0, conlim=0, iter_lim=100 + 10 * tables.size)
+    return tables.split(fit[0])
 
 
 def _at_cell(target: Distribution, nodes: list[int], where: np.ndarray, fault: str) -> Check:

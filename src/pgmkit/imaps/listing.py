@@ -8,8 +8,6 @@ refused before the work begins.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from pgmkit.adapters.from_pgmpy import is_a, read_graph
@@ -21,12 +19,10 @@ from pgmkit.errors import InvalidDataError, InvalidModelError, TooLargeError
 from pgmkit.imaps.numeric import MAX_CELLS, RTOL, Distribution
 from pgmkit.structure.equivalence_classes import read_member
 from pgmkit.structure.separation import (
-    Statement,
     as_assertion,
     global_statements,
     local_statements,
     pairwise_statements,
-    subsets,
 )
 
 if TYPE_CHECKING:
@@ -138,36 +134,12 @@ def independencies(
             f"{advice if kind in _GIVEN_ANY_SET else 'Raise'} max_steps."
         )
     if kind == "distribution":
-        statements = _numeric_statements(numbers, sizes)
+        statements = numbers.statements(sizes)
     elif kind == "global":
         statements = global_statements(snapshot, sizes)
     else:
         statements = (pairwise_statements if kind == "pairwise" else local_statements)(snapshot)
     return build_independencies(as_assertion(snapshot, statement) for statement in statements)
-
-
-def _numeric_statements(numbers: Distribution, sizes: range) -> Iterator[Statement]:
-    """Unlike separation, independence of each of two sets is not independence of their union."""
-    everything = frozenset(range(len(numbers.graph)))
-
-    @cache
-    def independent(a: int, b: int, given: frozenset[int]) -> bool:
-        return numbers.holds(({a}, {b}, set(given)))
-
-    @cache
-    def largest_sets(node: int, given: frozenset[int]) -> list[frozenset[int]]:
-        """By contraction: one variable, and then a largest set given that one too."""
-        found = {
-            rest | {other}
-            for other in everything - given - {node}
-            if independent(min(node, other), max(node, other), given)
-            for rest in largest_sets(node, given | {other}) or [frozenset()]
-        }
-        return sorted((one for one in found if not any(map(one.__lt__, found))), key=sorted)
-
-    for node in numbers.graph.order:
-        for given in subsets(everything - {node}, sizes):
-            yield from (({node}, set(ys), given) for ys in largest_sets(node, frozenset(given)))
 
 
 def _count_steps(graph: Graph, kind: str, sizes: range) -> int:

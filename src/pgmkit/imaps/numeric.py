@@ -9,8 +9,9 @@ the marginal of its own variables. Where that marginal is large, ``shortcuts`` a
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import MIN_EMIN, Context, Decimal
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -20,10 +21,11 @@ from pgmkit.core.arguments import number_below, whole_number
 from pgmkit.core.arrays import Floats, logarithm
 from pgmkit.core.cached import cached
 from pgmkit.core.labels import find_disjoint_sets
-from pgmkit.core.memory import check_memory, memory_limit
+from pgmkit.core.memory import Budget, check_memory, memory_limit
 from pgmkit.errors import InvalidDataError, TooLargeError
-from pgmkit.imaps.marginals import LogMarginals, log_sum
+from pgmkit.imaps.marginals import log_joint, log_sum
 from pgmkit.imaps.shortcuts import coupling, possible_assignments
+from pgmkit.inference.solver import Solver
 from pgmkit.structure.separation import Statement, connected_to, subsets
 
 RTOL = 1e-9
@@ -113,7 +115,7 @@ class Distribution:
         self.states = tuple(self.model.states[node] for node in self.in_model)
         self.cards = list(map(len, self.states))
         self.limit = memory_limit(max_memory)
-        self._marginals = LogMarginals(self.model, self.limit)
+        self._solver = Solver(self.model, Budget(self.limit))
         self._lattice: dict[frozenset[int], Floats] = {}
 
     @cached
@@ -128,6 +130,32 @@ class Distribution:
         nodes = range(len(self.graph))
         candidates = subsets(set(nodes) - {a, b}, nodes)
         return next((given for given in candidates if self.holds(({a}, {b}, given))), None)
+
+    def statements(self, sizes: range) -> Iterator[Statement]:
+        """Each node against each largest set of which it is independent, given sets of these sizes.
+
+        Unlike separation, independence of each of two sets is not independence of their union.
+        """
+        everything = frozenset(self.graph.order)
+
+        @cache
+        def independent(a: int, b: int, given: frozenset[int]) -> bool:
+            return self.holds(({a}, {b}, set(given)))
+
+        @cache
+        def largest_sets(node: int, given: frozenset[int]) -> list[frozenset[int]]:
+            """By contraction: one variable, and then a largest set given that one too."""
+            found = {
+                rest | {other}
+                for other in everything - given - {node}
+                if independent(min(node, other), max(node, other), given)
+                for rest in largest_sets(node, given | {other}) or [frozenset()]
+            }
+            return sorted((one for one in found if not any(map(one.__lt__, found))), key=sorted)
+
+        for node in self.graph.order:
+            for given in subsets(everything - {node}, sizes):
+                yield from (({node}, set(ys), given) for ys in largest_sets(node, frozenset(given)))
 
     def violation(self, statement: Statement) -> str | None:
         """Two probabilities that the statement says are equal, and are not; or None."""
@@ -148,7 +176,7 @@ class Distribution:
 
     @cached
     def _assignments(self) -> list[dict[int, int]]:
-        return possible_assignments(self._marginals.solver)
+        return possible_assignments(self._solver)
 
     def _cells(self, nodes: Iterable[int]) -> int:
         return math.prod(self.cards[node] for node in nodes)
@@ -213,18 +241,16 @@ class Distribution:
     def log_marginal(self, nodes: list[int], context: dict[int, int] | None = None) -> Floats:
         """The log of the joint distribution of some nodes, which must be in rising order."""
         if context or not self._lattice:
-            self.check_room(nodes, f"Testing independence among {len(nodes)} variables")
+            work = f"The joint table of {len(nodes)} variables"
+            check_memory(8 * self._cells(nodes) * _COPIES_OF_A_MARGINAL, self.limit, work)
             observed = {self.in_model[node]: code for node, code in (context or {}).items()}
-            return self._marginals.joint(tuple(self.in_model[n] for n in nodes), observed)
+            return log_joint(self._solver, tuple(self.in_model[n] for n in nodes), observed)
         if (subset := frozenset(nodes)) not in self._lattice:
             extra = min(set(range(len(self.graph))) - subset)
             wider = sorted([*nodes, extra])
             axis = (wider.index(extra),)
             self._lattice[subset] = log_sum(self.log_marginal(wider), axis).squeeze(axis)
         return self._lattice[subset]
-
-    def check_room(self, nodes: list[int], work: str) -> None:
-        check_memory(8 * self._cells(nodes) * _COPIES_OF_A_MARGINAL, self.limit, work)
 
     def prepare_to_enumerate(self, task: str) -> None:
         """Refuse if the marginals of all subsets are too many; else keep each once it is made."""

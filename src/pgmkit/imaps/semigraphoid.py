@@ -4,13 +4,14 @@ A statement about sets holds just when certain statements about pairs do, so onl
 (Matúš, "Ascending and descending conditional independence relations", 1992). Between them the
 rules become one: (i ⟂ j | K) and (i ⟂ k | j, K) give the same two with j and k swapped.
 
-A set of variables is a bit mask. For each pair, one long integer has bit K set if the pair is
-independent given the set K. So a shift and an ``&`` apply a rule under every K at once.
+Within this module a set of variables is a bit mask. For each pair, one long integer has bit K set
+if the pair is independent given the set K. So a shift and an ``&`` apply a rule under every K.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import combinations, permutations, product
+from itertools import permutations, product
 
 from pgmkit.core.arguments import whole_number
 from pgmkit.core.graph import Graph, with_edges
@@ -18,27 +19,13 @@ from pgmkit.core.memory import check_memory, memory_limit
 from pgmkit.errors import InvalidDataError, TooLargeError
 from pgmkit.structure.separation import Statement
 
-Masks = tuple[int, int, int]  # a statement, with a mask for each side
+ByPair = dict[tuple[int, int], int]  # the sets given which each pair is independent
 
 _BYTES_PER_STATEMENT = 32  # a few bits in each of the rounds that are kept
 
 
 def mask(nodes: Iterable[int]) -> int:
     return sum(1 << node for node in nodes)
-
-
-def members(nodes: int) -> set[int]:
-    return {node for node in range(nodes.bit_length()) if nodes >> node & 1}
-
-
-def to_masks(statement: Statement) -> Masks:
-    x, y, given = map(mask, statement)
-    return x, y, given
-
-
-def to_sets(statement: Masks) -> Statement:
-    x, y, given = map(members, statement)
-    return x, y, given
 
 
 class Semigraphoid:
@@ -60,8 +47,8 @@ class Semigraphoid:
         self.graph = with_edges(nodes, (everything - {n} for n in nodes.order), directed=False)
         self.premises, self.positive = premises, positive
         self._without = [_subsets_of(everything - {node}) for node in range(len(nodes))]
-        self._separators = [[0] * len(nodes) for _ in everything]
-        self._rounds: dict[tuple[int, int], list[tuple[int, int]]] = {}
+        self._separators: ByPair = defaultdict(int)
+        self._rounds: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
         found, round_ = self._pairs_of_premises(), 0
         while changed := self._keep(found, round_):
             found, round_ = self._consequences(changed), round_ + 1
@@ -73,7 +60,7 @@ class Semigraphoid:
         for x in xs:
             inner = outer
             for y in ys:
-                if not self._separators[x][y] >> inner & 1:
+                if not self._separators[x, y] >> inner & 1:
                     return False
                 inner |= 1 << y
             outer |= 1 << x
@@ -81,13 +68,14 @@ class Semigraphoid:
 
     def separator(self, a: int, b: int) -> set[int] | None:
         """A minimal set given which the two are independent, if there is one."""
-        sets = self._separators[a][b]
-        return members(_lowest(sets)) if sets else None
+        sets = self._separators[a, b]
+        return _first_set(sets) if sets else None
 
-    def round_of(self, a: int, b: int, given: int) -> float:
-        """When the statement was found: 0 if it is part of a premise, and infinity if never."""
-        history = self._rounds.get((min(a, b), max(a, b)), ())
-        return next((round_ for round_, sets in history if sets >> given & 1), math.inf)
+    def round_of(self, statement: Statement) -> float:
+        """When its first pair was found: 0 if that is part of a premise, and infinity if never."""
+        xs, ys, given = statement
+        history, bit = self._rounds[min(xs), min(ys)], mask(given)
+        return next((round_ for round_, sets in history if sets >> bit & 1), math.inf)
 
     def missing_separations(self, graph: Graph) -> Iterator[Statement]:
         """For each pair, a separation in an undirected graph that does not hold here, if any."""
@@ -102,39 +90,39 @@ class Semigraphoid:
                         frontier.append(other)
             for end in range(start + 1, len(graph)):
                 separating = self._without[start] & self._without[end] & ~avoided[end]
-                if missing := separating & ~self._separators[start][end]:
-                    yield {start}, {end}, members(_lowest(missing))
+                if missing := separating & ~self._separators[start, end]:
+                    yield {start}, {end}, _first_set(missing)
 
-    def _pairs_of_premises(self) -> list[list[int]]:
+    def _pairs_of_premises(self) -> ByPair:
         """What decomposition and weak union give."""
-        found = [[0] * len(self.graph) for _ in self._without]
+        found: ByPair = defaultdict(int)
         for xs, ys, given in self.premises:
             sets = _subsets_of(xs | ys) << mask(given)
             for x, y in product(xs, ys):
-                found[x][y] |= sets & self._without[x] & self._without[y]
+                found[x, y] |= sets & self._without[x] & self._without[y]
         return found
 
-    def _consequences(self, changed: set[tuple[int, int]]) -> list[list[int]]:
-        found = [[0] * len(self.graph) for _ in self._without]
-        for i, j, k in permutations(range(len(self.graph)), 3):
+    def _consequences(self, changed: set[tuple[int, int]]) -> ByPair:
+        found: ByPair = defaultdict(int)
+        for i, j, k in permutations(self.graph.order, 3):
             if (i, j) in changed or (i, k) in changed:
-                with_j, with_k = self._separators[i][j], self._separators[i][k]
+                with_j, with_k = self._separators[i, j], self._separators[i, k]
                 # The sets K for which (i ⟂ j | K) leads to (i ⟂ j, k | K).
                 if self.positive:
                     with_j |= with_j >> (1 << k) & self._without[j] & self._without[k]
                 joined = with_j & with_k >> (1 << j)
-                found[i][k] |= joined
-                found[i][j] |= joined << (1 << k)
+                found[i, k] |= joined
+                found[i, j] |= joined << (1 << k)
         return found
 
-    def _keep(self, found: list[list[int]], round_: int) -> set[tuple[int, int]]:
+    def _keep(self, found: ByPair, round_: int) -> set[tuple[int, int]]:
         """Add what is new, and return the pairs that it is about, both ways round."""
         changed = set()
-        for a, b in combinations(range(len(self.graph)), 2):
-            if new := (found[a][b] | found[b][a]) & ~self._separators[a][b]:
-                self._separators[a][b] = self._separators[b][a] = self._separators[a][b] | new
-                self._rounds.setdefault((a, b), []).append((round_, new))
-                changed |= {(a, b), (b, a)}
+        for a, b in permutations(self.graph.order, 2):
+            if new := (found[a, b] | found[b, a]) & ~self._separators[a, b]:
+                self._separators[a, b] |= new
+                self._rounds[a, b].append((round_, new))
+                changed.add((a, b))
         return changed
 
 
@@ -145,8 +133,10 @@ def _subsets_of(nodes: Iterable[int]) -> int:
     return sets
 
 
-def _lowest(sets: int) -> int:
-    return (sets & -sets).bit_length() - 1
+def _first_set(sets: int) -> set[int]:
+    """The one with the lowest bit, of which no other is a part."""
+    nodes = (sets & -sets).bit_length() - 1
+    return {node for node in range(nodes.bit_length()) if nodes >> node & 1}
 
 
 def _check_size(variables: int, max_cells: int, limit: float) -> None:

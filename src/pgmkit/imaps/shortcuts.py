@@ -7,12 +7,12 @@ computes the whole marginal.
 """
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
-from pgmkit.core.arrays import Floats, Scope, logarithm
+from pgmkit.core.arrays import Floats, logarithm
 from pgmkit.core.model import Model, spread
 from pgmkit.errors import TooLargeError
 from pgmkit.inference.draws import draw_codes
@@ -64,13 +64,7 @@ def coupling(
     nodes = list(dict.fromkeys([*xs, *ys, *(node for scope, _ in joining for node in scope)]))
     if math.prod(model.cards[node] for node in nodes) > most_cells:
         return None
-    logs = joint_logs(model, joining, nodes)
-    return logs.reshape(*(math.prod(model.cards[node] for node in side) for side in (xs, ys)), -1)
-
-
-def joint_logs(model: Model, factors: Iterable[tuple[Scope, Floats]], nodes: list[int]) -> Floats:
-    """On the axes ``nodes``; in logarithms, so that a small entry is not taken for a zero."""
     logs = np.zeros([model.cards[node] for node in nodes])
-    for scope, table in factors:
+    for scope, table in joining:
         logs += spread(logarithm(table), scope, nodes)
-    return logs
+    return logs.reshape(*(math.prod(model.cards[node] for node in side) for side in (xs, ys)), -1)

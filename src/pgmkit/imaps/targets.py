@@ -15,7 +15,7 @@ from pgmkit.errors import InvalidDataError, InvalidModelError, UnknownVariableEr
 from pgmkit.imaps.numeric import Distribution
 from pgmkit.imaps.semigraphoid import Semigraphoid
 from pgmkit.structure.equivalence_classes import read_member
-from pgmkit.structure.separation import Statement, find_trail
+from pgmkit.structure.separation import Statement
 
 Target = Graph | Distribution | Semigraphoid
 
@@ -46,12 +46,6 @@ def read_target(
 def structure_of(target: Target) -> Graph:
     """A graph that is known to be an I-map of the target."""
     return target if isinstance(target, Graph) else target.graph
-
-
-def holds(target: Target, statement: Statement) -> bool:
-    if isinstance(target, Graph):
-        return find_trail(target, *statement) is None
-    return target.holds(statement)
 
 
 Sides = tuple[Any, ...]  # x, y and given, as they were written
