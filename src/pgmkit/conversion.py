@@ -144,7 +144,8 @@ def to_bayesian_network(
         raise InvalidDataError("A root decides the order, so pass order or root, and not both.")
     chordal = _in_order(source, order)
     if root is not None:
-        chordal = _reordered(chordal, list(chordal.first_cliques(root)))
+        filled, nodes = chordal.elimination.chordal_graph(), list(chordal.first_cliques(root))
+        chordal = replace(chordal, elimination=eliminate(filled, nodes[::-1]))
     if chordal.model is not None:
         return build_model(_factorise(chordal, chordal.model, memory_limit(max_memory)))
     dag = with_edges(chordal.moral, chordal.elimination.later, directed=True)
@@ -170,11 +171,8 @@ def _of_families(model: Model, tables: dict[Scope, Floats], *, directed: bool) -
 
 
 def _in_order(source: Any, order: Any) -> Chordal:
-    if isinstance(source, CliqueTree):
-        chordal = source._chordal
-        if order is None:
-            return chordal
-        return _reordered(chordal, read_order(chordal.moral.index, order, "order"))
+    if isinstance(source, CliqueTree) and order is None:
+        return source._chordal
     graph = read_graph(source)
     if graph.directed:
         raise InvalidModelError(
@@ -183,11 +181,6 @@ def _in_order(source: Any, order: Any) -> Chordal:
     if order is not None:
         order = graph.labels(read_order(graph.index, order, "order")[::-1])
     return make_chordal(source, order)
-
-
-def _reordered(chordal: Chordal, order: list[int]) -> Chordal:
-    filled = chordal.elimination.chordal_graph()
-    return replace(chordal, elimination=eliminate(filled, order[::-1]))
 
 
 def _factorise(chordal: Chordal, model: Model, limit: float) -> Model:

@@ -292,6 +292,19 @@ def test_find_pmap_finds_one_whenever_there_is_one():
             assert found is None or separations(found, nodes) == pairs
 
 
+@settings(max_examples=20)
+@given(randoms)
+def test_a_graph_with_a_chordless_cycle_needs_every_separation(rng):
+    graph = nx.gnp_random_graph(6, 0.3, seed=int(rng.integers(2**30)))
+    graph.update(nx.cycle_graph(4))
+    graph.remove_edges_from([(0, 2), (1, 3)])
+    needed = [([x], [y], sorted(z)) for x, y, z in separations(graph)]
+    premises = [*listed(graph), *(own for own in sorted(needed) if rng.random() < 0.1)]
+    expected = pk.check_imap(needed, premises)
+    assert bool(pk.check_imap(graph, premises)) == bool(expected)
+    assert pk.check_imap(graph, needed)
+
+
 def test_local_assertions_of_an_undirected_graph_need_positivity():
     path = nx.path_graph(5)
     assert pk.check_pmap(path, listed(path), positive=True)

@@ -37,10 +37,8 @@ from pgmkit.structure.equivalence_classes import read_member
 from pgmkit.structure.separation import (
     Statement,
     as_assertion,
-    connected_to,
     find_trail,
     local_statements,
-    subsets,
 )
 
 _FEW = 10  # variables, whose joint table has about a thousand cells if they are binary
@@ -214,15 +212,14 @@ def imap_check(graph: Graph, target: Target) -> Check:
     # Local statements imply the rest for a DAG, and wherever the intersection property holds.
     if not check or graph.directed or isinstance(target, Graph) or target.positive:
         return check
-    if isinstance(target, Semigraphoid):
-        return check_all(target, target.missing_separations(graph))
     if imap_check(graph, target.graph):
         return Check()
     oriented = perfect_orientation(graph)
     if oriented is not None:
         return imap_check(oriented, target)
-    target.prepare_to_enumerate("With zeros in the distribution, checking an undirected graph")
-    return check_all(target, _connected_set_statements(graph))
+    if isinstance(target, Distribution):
+        target.prepare_to_enumerate("With zeros in the distribution, checking an undirected graph")
+    return check_all(target, _largest_separations(graph))
 
 
 def pmap_check(graph: Graph, target: Target) -> Check:
@@ -297,13 +294,19 @@ def _basis(graph: Graph) -> Iterator[Statement]:
         earlier.add(node)
 
 
-def _connected_set_statements(graph: Graph) -> Iterator[Statement]:
-    """Each connected set against the rest, given its border. These imply every separation."""
-    everything = set(range(len(graph)))
-    for inside in subsets(everything, range(2, len(graph))):
-        reached = connected_to(graph, {min(inside)}, everything - inside)
-        if inside <= reached != everything:
-            yield inside, everything - reached, reached - inside
+def _largest_separations(graph: Graph) -> Iterator[Statement]:
+    """Two sets with no edge between them, to which no node can be added, given all other nodes.
+
+    Every separation in an undirected graph follows from one, by weak union and decomposition.
+    """
+    everything = frozenset(graph.order)
+    sides = {everything}
+    for node in everything:
+        sides |= {side - {node, *graph.parents[node]} for side in sides}
+    for side in sorted(filter(None, sides), key=sorted):
+        other = set(everything - side).difference(*(graph.parents[node] for node in side))
+        if other and min(side) < min(other):
+            yield set(side), other, set(everything - side - other)
 
 
 def _denied(statement: Statement, denier: Target, holds_in: str) -> Check:

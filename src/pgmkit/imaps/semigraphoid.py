@@ -10,7 +10,7 @@ if the pair is independent given the set K. So a shift and an ``&`` apply a rule
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import permutations, product
 
 from pgmkit.core.arguments import whole_number
@@ -69,29 +69,14 @@ class Semigraphoid:
     def separator(self, a: int, b: int) -> set[int] | None:
         """A minimal set given which the two are independent, if there is one."""
         sets = self._separators[a, b]
-        return _first_set(sets) if sets else None
+        lowest = (sets & -sets).bit_length() - 1
+        return {node for node in self.graph.order if lowest >> node & 1} if sets else None
 
     def round_of(self, statement: Statement) -> float:
         """When its first pair was found: 0 if that is part of a premise, and infinity if never."""
         xs, ys, given = statement
         history, bit = self._rounds[min(xs), min(ys)], mask(given)
         return next((round_ for round_, sets in history if sets >> bit & 1), math.inf)
-
-    def missing_separations(self, graph: Graph) -> Iterator[Statement]:
-        """For each pair, a separation in an undirected graph that does not hold here, if any."""
-        for start in range(len(graph)):
-            # For each node, the sets that some path to it from the start avoids.
-            avoided = [0] * len(graph)
-            avoided[start], frontier = self._without[start], [start]
-            for node in frontier:
-                for other in graph.parents[node]:
-                    if new := avoided[node] & self._without[other] & ~avoided[other]:
-                        avoided[other] |= new
-                        frontier.append(other)
-            for end in range(start + 1, len(graph)):
-                separating = self._without[start] & self._without[end] & ~avoided[end]
-                if missing := separating & ~self._separators[start, end]:
-                    yield {start}, {end}, _first_set(missing)
 
     def _pairs_of_premises(self) -> ByPair:
         """What decomposition and weak union give."""
@@ -131,12 +116,6 @@ def _subsets_of(nodes: Iterable[int]) -> int:
     for node in sorted(nodes):
         sets |= sets << (1 << node)
     return sets
-
-
-def _first_set(sets: int) -> set[int]:
-    """The one with the lowest bit, of which no other is a part."""
-    nodes = (sets & -sets).bit_length() - 1
-    return {node for node in range(nodes.bit_length()) if nodes >> node & 1}
 
 
 def _check_size(variables: int, max_cells: int, limit: float) -> None:
