@@ -71,27 +71,19 @@ def add_states(pairing: Pairing, model: Model, draws: NodeDraws) -> None:
     parameters = [_encode(*draws[node], states[node]) for node in draws]
     check_same_length(parameters)
     cut = (tuple(filter(draws.__contains__, model.labels(scope))) for scope in model.scopes)
-    scopes = {frozenset(scope): scope for scope in cut if scope}.values()
-    engine, tables = CliqueTreeInference(model), {}
-    margins: dict[Label, Floats] = {}
-    with progress_bar("Finding exact probabilities", len(scopes)) as advance:
-        for scope in scopes:
-            table = tables[scope] = np.asarray(engine.query(list(scope)).values)
-            for axis, node in enumerate(scope):
-                margins[node] = (
-                    np.moveaxis(table, axis, 0).reshape(len(states[node]), -1).sum(axis=1)
-                )
-            advance()
+    scopes = {frozenset(scope): scope for scope in cut if len(scope) > 1}.values()
+    engine = CliqueTreeInference(model)
+    margins = engine.marginals(variables=list(draws))
     exact = [
         Categorical(np.arange(float(len(own))), margins[node], state_names(own))
         for node, own in states.items()
     ]
     paired = dict(zip(draws, pairing.add(parameters, exact), strict=True))
-    pairing.scopes += [
-        DrawnScope([paired[node] for node in scope], table)
-        for scope, table in tables.items()
-        if len(scope) > 1
-    ]
+    with progress_bar("Finding exact probabilities", len(scopes)) as advance:
+        for scope in scopes:
+            table = engine.query(list(scope)).values
+            pairing.scopes.append(DrawnScope([paired[node] for node in scope], table))
+            advance()
 
 
 def _encode(name: str, variable: Any, states: tuple[Label, ...]) -> Parameter:

@@ -164,12 +164,14 @@ def _binomial_p_value(
     return min(bound, float(2 * special.stdtr(freedom, special.ndtri(min(too_many, too_few, 0.5)))))
 
 
-def worst_value(values: np.ndarray, exact: Discrete, most_ess: float) -> Cell | None:
+def worst_value(
+    values: np.ndarray, exact: Discrete, most_ess: float, reference_ess: float | None = None
+) -> Cell | None:
     """The likely values are a cell each, and each tail is one more."""
     if isinstance(exact, Categorical):
         names = exact.states or [f"{value:.15g}" for value in exact.values]
         codes = np.searchsorted(exact.values[:-1], values)
-        return worst_cell(codes, exact.probabilities, names.__getitem__, most_ess)
+        return worst_cell(codes, exact.probabilities, names.__getitem__, most_ess, reference_ess)
     low, high = exact.ppf([0.001, 0.999])
     if not high - low < _MOST_VALUES:
         return None
@@ -188,10 +190,5 @@ def worst_value_against(
     if len(distinct) > _MOST_VALUES:
         return None
     counts = np.bincount(np.searchsorted(distinct, reference.ravel()), minlength=len(distinct))
-    return worst_cell(
-        np.searchsorted(distinct, values),
-        counts / reference.size,
-        lambda at: f"{distinct[at]:.15g}",
-        most_ess,
-        min(reference_ess, reference.size),
-    )
+    shares = Categorical(distinct, counts / reference.size)
+    return worst_value(values, shares, most_ess, min(reference_ess, reference.size))
