@@ -11,8 +11,7 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytest
-
-from pgmkit.adapters.arviz_results import build_result
+from verdicts.runs import from_arviz
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -20,7 +19,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 def at_the_peak(*_, **__):
     peak = pm.find_MAP(progressbar=False, tol=1e-5)
     draws = {name: np.broadcast_to(value, (2, 20, *value.shape)) for name, value in peak.items()}
-    return build_result({"posterior": draws}, {}, {})
+    return from_arviz(draws)
 
 
 @pytest.mark.slow

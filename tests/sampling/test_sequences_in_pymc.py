@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 from oracles import over_all_paths
 from scipy.special import log_softmax
 from strategies import randoms
+from verdicts.runs import from_arviz
 
 import pgmkit as pk
-from pgmkit.adapters.arviz_results import build_result
 
 pytestmark = pytest.mark.slow
 CHAIN = nx.DiGraph([(("z", 0), ("z", 1))])
@@ -134,7 +134,7 @@ def test_leave_one_out_is_by_sequence_and_predictions_by_row():
         options = {"time": "t", "sequence": "id", "states": STATES}
         pk.network_likelihood("rows", HMM, tables, observed=frame.assign(z=None), **options)
         values = {"p": rng.dirichlet([20, 20], (2, 100, 2))}
-        draws = build_result({"posterior": values}, {}, {})
+        draws = from_arviz(values)
         pm.compute_log_likelihood(draws, progressbar=False)
         predicted = pm.sample_posterior_predictive(draws.isel(draw=slice(5)), progressbar=False)
     assert draws.log_likelihood["rows"]["rows_dim_0"].values.tolist() == names

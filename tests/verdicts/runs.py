@@ -39,6 +39,14 @@ def as_result(posterior, attrs=None, **statistics):
     return xr.DataTree.from_dict(groups | {"sample_stats": xr.Dataset(labelled(statistics))})
 
 
+def from_arviz(posterior, **statistics):
+    """In the class of the installed ArviZ."""
+    import arviz as az
+
+    groups = {"posterior": posterior} | ({"sample_stats": statistics} if statistics else {})
+    return az.from_dict(**groups) if az.__version__.startswith("0.") else az.from_dict(groups)
+
+
 def judged(draws, exact, **options):
     return pk.compare(draws, exact, alpha=SURE, **options)
 

@@ -16,6 +16,7 @@ from verdicts.runs import (
     assert_calibrated,
     assert_rate_is_nominal,
     chains,
+    from_arviz,
     judged,
     verdict,
 )
@@ -25,11 +26,6 @@ import pgmkit as pk
 pytestmark = pytest.mark.filterwarnings("error")
 COIN = pk.beta_posterior(heads=7, tails=3)
 NORMAL = stats.norm(0, 1)
-
-
-def as_result(posterior, **statistics):
-    groups = {"posterior": posterior} | ({"sample_stats": statistics} if statistics else {})
-    return az.from_dict(**groups) if az.__version__.startswith("0.") else az.from_dict(groups)
 
 
 def verdicts(count, make, exact, **options):
@@ -112,11 +108,11 @@ def test_a_frozen_chain_does_not_agree(rng, frozen):
 
 def test_each_alarm_alone_withholds_agreement(rng):
     draws, diverging = chains(rng), np.zeros((4, 1000), bool)
-    assert verdict(as_result({"x": draws}, diverging=diverging), NORMAL) == "agree"
+    assert verdict(from_arviz({"x": draws}, diverging=diverging), NORMAL) == "agree"
     diverging[2, 5] = True
     unequal = draws * np.array([[0.7], [0.7], [1.25], [1.25]])
     for source, words in [
-        (as_result({"x": draws}, diverging=diverging), "1 of 4,000 transitions diverged"),
+        (from_arviz({"x": draws}, diverging=diverging), "1 of 4,000 transitions diverged"),
         (draws[:, :50], "needs 400"),
         (unequal, "R-hat is 1.0"),
     ]:
@@ -172,7 +168,7 @@ def test_the_table_holds_exact_values_and_arviz_diagnostics(rng):
     assert exact == pytest.approx([0.5196078, 0.0492286, 0.426820, 0.611744], abs=5e-7)
     sampled = [draws.mean(), draws.std(ddof=1), *np.percentile(draws, [3, 97])]
     assert row[["mean", "sd", "lower", "upper"]].tolist() == pytest.approx(sampled)
-    result = as_result({"p": draws})
+    result = from_arviz({"p": draws})
     mcse = az.mcse(result)["p"].item()
     assert row["mcse"] == pytest.approx(mcse)
     assert row["error_in_mcse"] == pytest.approx((draws.mean() - 53 / 102) / mcse)
@@ -182,7 +178,7 @@ def test_the_table_holds_exact_values_and_arviz_diagnostics(rng):
 
 def test_every_form_of_draws_gives_one_answer(rng):
     draws = rng.beta(8, 4, (4, 300))
-    result = as_result({"p": draws, "other": draws + 1})
+    result = from_arviz({"p": draws, "other": draws + 1})
     labelled = xr.DataArray(draws.T, dims=["draw", "chain"], name="p")
     tree = xr.DataTree.from_dict({"posterior": labelled.to_dataset()})
     expected = pk.compare(draws, COIN).table

@@ -3,9 +3,9 @@
 ArviZ 0.x keeps a result in an ``InferenceData``, and 1.x in an ``xarray.DataTree``.
 """
 
-import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any, NoReturn
 
 import narwhals as nw
@@ -50,17 +50,6 @@ class SamplerRun:
     at_depth_limit: np.ndarray | None = None
     method: str | None = None  # "nuts", "hmc" or "gibbs", where the result shows which
     acceptance_rate: float | None = None
-
-
-@functools.cache
-def load_arviz() -> Any:
-    with quietly():
-        import arviz
-    return arviz
-
-
-def is_legacy() -> bool:
-    return load_arviz().__version__.startswith("0.")
 
 
 def is_result(source: Any) -> bool:
@@ -154,25 +143,24 @@ def _by_chain_and_draw(frame: pd.DataFrame) -> dict[Any, Any]:
     }
 
 
-def _statistic(statistics: Any, name: str) -> np.ndarray | None:
-    if name not in statistics:
-        return None
-    recorded = statistics[name]
-    return (
-        read_variable(name, recorded)[0]
-        if "draw" in recorded.dims
-        else np.atleast_2d(recorded.values)
-    )
+def _statistic(statistics: Any, *names: str) -> np.ndarray | None:
+    """The first of these that was recorded."""
+    for name in names:
+        if name in statistics:
+            recorded = statistics[name]
+            return (
+                read_variable(name, recorded)[0]
+                if "draw" in recorded.dims
+                else np.atleast_2d(recorded)
+            )
+    return None
 
 
 def _at_depth_limit(statistics: Any, settings: Mapping[str, Any]) -> np.ndarray | None:
-    for name in _DEPTH_FLAGS:
-        if name in statistics:
-            return _statistic(statistics, name)
-    depth = _statistic(statistics, "tree_depth")
+    flags, depth = _statistic(statistics, *_DEPTH_FLAGS), _statistic(statistics, "tree_depth")
     # Stan's settings are text, with a copy for each chain.
     limits = [np.ravel(settings[name])[0] for name in _DEPTH_LIMITS if name in settings]
-    return depth >= int(limits[0]) if depth is not None and limits else None
+    return depth >= int(limits[0]) if flags is None and depth is not None and limits else flags
 
 
 def read_variable(name: str, variable: Any) -> tuple[np.ndarray, dict[str, list[Any]]]:
@@ -201,24 +189,21 @@ def build_result(
 ) -> Any:
     """What ``pm.sample`` would return for these groups of arrays.
 
-    ArviZ copies all the coordinates for each variable, which is quadratic in a network's size. So
-    it starts each group with one of the variables that have ``dims``, and xarray adds the rest.
+    ArviZ's converters take time quadratic in a network's size, and would give scalar data an axis.
     """
-    from xarray import Variable
+    import xarray
 
-    az, starts = load_arviz(), {}
+    datasets = {}
     for group, arrays in groups.items():
-        first = next(iter(arrays), None)
-        starts[group] = {name: arrays[name] for name in arrays if name == first or name not in dims}
-    listed = {name: list(its_dims) for name, its_dims in dims.items()}
+        leading = [] if group.endswith("_data") else ["chain", "draw"]
+        dataset = xarray.Dataset(
+            {name: ([*leading, *dims.get(name, ())], array) for name, array in arrays.items()},
+            attrs={"created_at": datetime.now(UTC).isoformat(), "sample_dims": leading},
+        )
+        labels = {dim: list(coords.get(dim, range(size))) for dim, size in dataset.sizes.items()}
+        datasets[group] = dataset.assign_coords(labels)
     with quietly():
-        if is_legacy():
-            result = az.from_dict(**starts, dims=listed)
-        else:
-            result = az.from_dict(starts, dims=listed)
-    for group, arrays in groups.items():
-        leading = () if group == "observed_data" else ("chain", "draw")
-        if named := [name for name in arrays if name in dims]:
-            result[group].update({n: Variable((*leading, *dims[n]), arrays[n]) for n in named})
-            result[group].coords.update({d: list(coords[d]) for name in named for d in dims[name]})
-    return result
+        import arviz
+    if arviz.__version__.startswith("0."):
+        return arviz.InferenceData(**datasets)
+    return xarray.DataTree.from_dict(datasets)

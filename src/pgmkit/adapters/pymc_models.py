@@ -14,6 +14,7 @@ from pgmkit.core.dimensions import counts_name
 
 COIN_VARIABLE = "p"
 COIN_COUNT = "seen"
+LOG_ODDS = "log_odds"
 # The numbers of a coin are data, so that one compiled model serves every data set. They are floats,
 # because pm.Data would keep whole numbers in 32 bits.
 COIN_DATA = ("prior_heads", "prior_tails", "heads", "tails")
@@ -31,18 +32,19 @@ def coin_model(*numbers: Any) -> Any:
     return model
 
 
-def log_odds_model(*numbers: Floats, more: Callable[[Any, Any], Any] | None = None) -> Any:
+def log_odds_model(coins: int, more: Callable[[Any, Any], Any] | None) -> Any:
     """Many coins, as their log odds: on that scale no probability rounds to 0 or 1.
 
-    ``more`` gives a further log likelihood, from the logs of heads and of tails.
+    Its data are still to be set. ``more`` gives a further log likelihood, from the logs of heads
+    and of tails.
     """
     with quietly():
         import pymc as pm
         import pytensor.tensor as pt
 
         with pm.Model(model=None) as model:
-            a, b, heads, tails = _as_data(numbers)
-            log_odds = pm.Flat("log_odds", shape=numbers[0].shape)
+            a, b, heads, tails = _as_data(np.ones((4, coins)))
+            log_odds = pm.Flat(LOG_ODDS, shape=coins)
             log_p, log_q = -pt.softplus(-log_odds), -pt.softplus(log_odds)
             # The change of scale multiplies the Beta density by p (1 − p).
             pm.Potential("prior", a * log_p + b * log_q)
@@ -83,7 +85,7 @@ def network_model(
     return model
 
 
-def _as_data(numbers: Sequence[Any]) -> list[Any]:
+def _as_data(numbers: Iterable[Any]) -> list[Any]:
     import pymc as pm
 
     return [

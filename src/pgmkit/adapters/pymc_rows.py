@@ -34,15 +34,12 @@ def is_expression(table: Any) -> bool:
     return isinstance(table, pytensor.graph.Variable)
 
 
-def shapes_of(expressions: Sequence[Any]) -> list[tuple[int, ...]]:
+def shape_of(expression: Any) -> tuple[int, ...]:
     """A variable with named dimensions has no static shape, so that has to be worked out."""
-    unknown = list({id(own): own for own in expressions if None in own.type.shape}.values())
-    found = {}
-    if unknown:
-        mode = pytensor.Mode("py", "fast_run").excluding("cxx_only", "fusion", "inplace")
-        shapes = pytensor.function([], [own.shape for own in unknown], mode=mode)()
-        found = {id(own): tuple(shape.tolist()) for own, shape in zip(unknown, shapes, strict=True)}
-    return [found.get(id(own), own.type.shape) for own in expressions]
+    if None not in expression.type.shape:
+        return expression.type.shape
+    mode = pytensor.Mode("py", "fast_run").excluding("cxx_only", "fusion", "inplace")
+    return tuple(expression.shape.eval(mode=mode).tolist())
 
 
 def _open_model(model: Any = None) -> Any:
@@ -54,7 +51,7 @@ def _open_model(model: Any = None) -> Any:
 
 def labelled_positions(table: Any) -> tuple[Any, Any]:
     """A variable of ``pymc.dims`` as a vector, and a DataArray that says where each entry lies."""
-    (shape,), coords = shapes_of([table.values]), _open_model().coords
+    shape, coords = shape_of(table.values), _open_model().coords
     labels = {dim: list(coords[dim]) for dim in table.dims if coords.get(dim) is not None}
     positions = np.arange(math.prod(shape)).reshape(shape)
     return table.values.ravel(), xarray.DataArray(positions, labels, table.dims)

@@ -7,20 +7,20 @@ every call, starts processes that need a ``__main__`` guard, and answers Ctrl-C 
 import functools
 import importlib.util
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from pgmkit.adapters.arviz_quiet import quietly
-from pgmkit.adapters.pymc_models import COIN_DATA, coin_model, log_odds_model
+from pgmkit.adapters.pymc_models import COIN_DATA, LOG_ODDS, log_odds_model
 from pgmkit.core.arrays import Floats
+from pgmkit.core.progress import progress_bar
 from pgmkit.errors import InvalidDataError
 
-Statistics = dict[str, np.ndarray]
+Statistics = dict[str, Any]  # each as (chain, draw)
 
 # A compiled model holds one data set at a time.
 _IN_USE = threading.Lock()
@@ -61,85 +61,63 @@ class MoreData(NamedTuple):
 
 
 def sample_coins(
-    numbers: Sequence[Floats],
+    numbers: Iterable[Floats],
     settings: Settings,
     rng: np.random.Generator,
-    advance: Callable[[], None],
     more: MoreData | None = None,
 ) -> tuple[Floats, Statistics]:
-    """Draws of p for one coin, or of the log odds for a vector of coins, and their statistics.
+    """Draws of the log odds, as (chain, draw, coin), and their statistics.
 
-    ``numbers`` follow ``COIN_DATA``. ``advance`` is called after each iteration of PyMC's samplers.
+    ``numbers`` follow ``COIN_DATA``, and each is a vector by coin.
     """
-    a, b = numbers[0] + numbers[2], numbers[1] + numbers[3]
-    if not a.shape and a > b:
-        # PyMC's gradient is NaN where p rounds to 1, so the rarer side plays the part of heads.
-        q, statistics = sample_coins([numbers[i] for i in (1, 0, 3, 2)], settings, rng, advance)
-        return 1 - q, statistics
     data = dict(zip(COIN_DATA, numbers, strict=True))
-    shape = numbers[0].shape
+    with quietly():
+        import pytensor
+
+    # One run at a time, in double precision whatever ``floatX`` the user has set.
+    with _IN_USE, pytensor.config.change_flags(floatX="float64"), np.errstate(all="ignore"):
+        run = _sample_with_nutpie if settings.nuts_sampler == "nutpie" else _sample_with_pymc
+        log_odds, statistics = run(data, settings, rng, more)
+    return log_odds, {_RENAMED.get(key, key): values for key, values in statistics.items()}
+
+
+def _sample_with_pymc(
+    data: dict[str, Floats], settings: Settings, rng: np.random.Generator, more: MoreData | None
+) -> tuple[Floats, Statistics]:
+    a, b = data["prior_heads"] + data["heads"], data["prior_tails"] + data["tails"]
     if more:
         a, b = a + more.flips[0], b + more.flips[1]
-    if settings.nuts_sampler == "nutpie":
-        return _sample_with_nutpie(shape, data, more, settings, rng)
     if rng.bit_generator.seed_seq is None:  # then it cannot spawn a generator for each chain
         rng = np.random.default_rng(rng.integers(2**63))
     # From PyMC's own start and scale, warm-up would take longer the more flips there are.
     mode, variance = np.log(a) - np.log(b), 1 / a + 1 / b
     reach = np.minimum(1, 3 * np.sqrt(variance))
-    log_odds = np.empty((settings.chains, settings.draws, *shape))
-    records = []
-    with _pytensor_to_ourselves(), np.errstate(all="ignore"):
-        model, gradient = _compile_for_pymc(shape, more and more.log_likelihood)
-        for name, value in data.items():
-            model[name].set_value(value)
-        name = model.value_vars[0].name
+    model, gradient = _compile_for_pymc(len(mode), more and more.log_likelihood)
+    for name, value in data.items():
+        model[name].set_value(value)
+    log_odds = np.empty((settings.chains, settings.draws, len(mode)))
+    statistics: Statistics = defaultdict(list)
+    with progress_bar("Sampling", settings.chains * (settings.tune + settings.draws)) as advance:
         for chain, chain_rng in enumerate(rng.spawn(settings.chains)):
-            start = more.starts[chain] if more else mode + reach * chain_rng.uniform(-1, 1, shape)
-            point = {name: np.asarray(start)}
+            start = more.starts[chain] if more else mode + reach * chain_rng.uniform(-1, 1, len(a))
+            point = {LOG_ODDS: start}
             shared = {"model": model, "logp_dlogp_func": gradient, "initial_point": point}
-            step = _make_step(settings, mode.ravel(), variance.ravel(), shared | {"rng": chain_rng})
-            kept = []
+            step = _make_step(settings, mode, variance, shared | {"rng": chain_rng})
+            records = []
             for draw in range(-settings.tune, settings.draws):
                 if draw == 0:
                     step.stop_tuning()
                 if more:
-                    point = {name: more.jump(point[name], chain_rng)}
+                    point = {LOG_ODDS: more.jump(point[LOG_ODDS], chain_rng)}
                 point, (record,) = step.step(point)
                 if draw >= 0:
-                    log_odds[chain, draw] = point[name]
-                    kept.append(record)
+                    log_odds[chain, draw] = point[LOG_ODDS]
+                    records.append(record)
                 advance()
-            numeric = [key for key in kept[0] if key not in ("warning", "tune")]
-            records.append({key: np.array([r[key] for r in kept]) for key in numeric})
-    statistics = {_RENAMED.get(key, key): np.stack([r[key] for r in records]) for key in records[0]}
-    return log_odds if shape else expit(log_odds), statistics
-
-
-def with_constant_data(result: Any, scalars: dict[str, Floats]) -> Any:
-    """Record in a result the ``pm.Data`` that it was sampled with.
-
-    PyMC takes data that it cannot find there, in the very same shape, to have changed, and then
-    draws what depends on them from the prior. ArviZ's converters would give a scalar an axis.
-    """
-    import xarray
-
-    constants = xarray.Dataset(scalars)
-    if isinstance(result, xarray.DataTree):
-        result["constant_data"] = constants
-    else:
-        result.add_groups(constant_data=constants)
-    return result
-
-
-@contextmanager
-def _pytensor_to_ourselves() -> Iterator[None]:
-    """One run at a time, in double precision whatever ``floatX`` the user has set."""
-    with quietly():
-        import pytensor
-
-    with _IN_USE, pytensor.config.change_flags(floatX="float64"):
-        yield
+            for key in record:
+                if key not in ("warning", "tune"):
+                    statistics[key].append(np.array([own[key] for own in records]))
+    return log_odds, statistics
 
 
 def _make_step(settings: Settings, mode: Floats, variance: Floats, shared: dict[str, Any]) -> Any:
@@ -164,15 +142,9 @@ def _make_step(settings: Settings, mode: Floats, variance: Floats, shared: dict[
     )
 
 
-def _blank_model(shape: tuple[int, ...], more: Any) -> Any:
-    ones = [np.ones(shape) for _ in COIN_DATA]
-    return log_odds_model(*ones, more=more) if shape else coin_model(*ones)
-
-
 @functools.lru_cache(maxsize=16)
-def _compile_for_pymc(shape: tuple[int, ...], more: Any) -> tuple[Any, Any]:
-    model = _blank_model(shape, more)
-    point = {model.value_vars[0].name: np.zeros(shape)}
+def _compile_for_pymc(coins: int, more: Any) -> tuple[Any, Any]:
+    model, point = log_odds_model(coins, more), {LOG_ODDS: np.zeros(coins)}
     with quietly():
         import pytensor
 
@@ -182,32 +154,30 @@ def _compile_for_pymc(shape: tuple[int, ...], more: Any) -> tuple[Any, Any]:
                 ravel_inputs=True, initial_point=point, mode="NUMBA"
             )
             gradient.trust_input = True
-            gradient([np.zeros(shape).ravel()], extra_vars={})  # Numba compiles at the first call.
+            gradient([np.zeros(coins)], extra_vars={})  # Numba compiles at the first call.
     return model, gradient
 
 
 @functools.lru_cache(maxsize=16)
-def _compile_for_nutpie(shape: tuple[int, ...], more: Any) -> Any:
+def _compile_for_nutpie(coins: int, more: Any) -> Any:
     import nutpie
 
-    return nutpie.compile_pymc_model(_blank_model(shape, more))
+    return nutpie.compile_pymc_model(log_odds_model(coins, more))
 
 
 def _sample_with_nutpie(
-    shape: tuple[int, ...],
-    data: dict[str, Floats],
-    more: MoreData | None,
-    settings: Settings,
-    rng: np.random.Generator,
+    data: dict[str, Floats], settings: Settings, rng: np.random.Generator, more: MoreData | None
 ) -> tuple[Floats, Statistics]:
     if importlib.util.find_spec("nutpie") is None:
         raise InvalidDataError(
             "nuts_sampler='nutpie' needs the nutpie package: pip install nutpie."
         )
-    with _pytensor_to_ourselves(), quietly():
+    with quietly():
         import nutpie
 
-        model = _compile_for_nutpie(shape, more and more.log_likelihood).with_data(**data)
+        model = _compile_for_nutpie(len(data["heads"]), more and more.log_likelihood).with_data(
+            **data
+        )
         # nutpie does not say which chain it wants a start for, so each start gets a run to itself.
         models = [_starting_at(start, model) for start in more.starts] if more else [model]
         results = [
@@ -224,12 +194,11 @@ def _sample_with_nutpie(
             for started in models
         ]
     statistics = {
-        _RENAMED.get(key, key): np.concatenate([run["sample_stats"][key] for run in results])
+        key: np.concatenate([run["sample_stats"][key] for run in results])
         for key, column in results[0]["sample_stats"].data_vars.items()
         if column.ndim == 2 and column.dtype.kind in "biuf"
     }
-    name = "log_odds" if shape else "p"
-    return np.concatenate([run["posterior"][name] for run in results]), statistics
+    return np.concatenate([run["posterior"][LOG_ODDS] for run in results]), statistics
 
 
 def _starting_at(start: Floats, compiled: Any) -> Any:

@@ -12,7 +12,6 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import xlogy
 
-from pgmkit.bayes.conjugate import ConjugatePosterior
 from pgmkit.bayes.open_cases import OpenCases
 from pgmkit.core.arrays import Floats
 from pgmkit.core.graph import closure
@@ -35,36 +34,25 @@ class _EMForAllPeaks(EM):
         return super().maximise(start, stopping._replace(rival=rival))
 
 
-def observed_in_all(conjugate: ConjugatePosterior, data: OpenCases) -> Observed:
-    """What the open rows observe, with the states and the weight of the counted rows added."""
-    tables = conjugate.tables
-    cpds = tables.by_factor(conjugate.counts)
-    counted = tables.join([cpd.reshape(-1, cpd.shape[-1]).sum(axis=0) for cpd in cpds])
-    state_counts = data.observed.state_counts + counted
-    return data.observed._replace(state_counts=state_counts, weight=data.total_weight)
-
-
-def nodes_with_modes(data: OpenCases, observed: Observed) -> list[LatentNode]:
+def nodes_with_modes(data: OpenCases) -> list[LatentNode]:
     """The nodes that some open rows leave empty above something observed, however few the rows."""
     parents = [scope[:-1] for scope in data.space.tables.scopes]
     above = closure(parents, {v for seen in np.flatnonzero(data.is_seen) for v in parents[seen]})
     return [
         node
-        for node in latent_nodes(data.space, observed._replace(weight=np.inf))
+        for node in latent_nodes(data.space, data.observed._replace(weight=np.inf))
         if any(variable in above and data.observed.gaps[variable] for variable in node.variables)
     ]
 
 
-def heavy_peaks(
-    conjugate: ConjugatePosterior, data: OpenCases, observed: Observed, seed: int
-) -> list[Ascent]:
+def heavy_peaks(data: OpenCases, seed: int) -> list[Ascent]:
     """The peaks whose mass is not negligible, the heaviest first."""
-    peaks = _search(_EMForAllPeaks(data.space, data.problem), observed, seed)
+    peaks = _search(_EMForAllPeaks(data.space, data.problem), data.observed, seed)
     log_masses = np.array(
         [
             peak.log_likelihood
             - xlogy(peak.counts, peak.entries).sum()
-            + conjugate.log_evidence(peak.counts)
+            + data.conjugate.log_evidence(peak.counts)
             for peak in peaks
         ]
     )
@@ -72,9 +60,7 @@ def heavy_peaks(
     return [peaks[at] for at in np.argsort(-log_masses, kind="stable") if log_masses[at] >= least]
 
 
-def best_fit(
-    conjugate: ConjugatePosterior, data: OpenCases, observed: Observed, seed: int
-) -> Floats:
+def best_fit(data: OpenCases, seed: int) -> Floats:
     """The tables of ``fit_network``, with the hidden states in its order.
 
     A fit has no prior by default. A prior can change which peak is the highest and which of two
@@ -82,9 +68,9 @@ def best_fit(
     """
     # The counted rows weigh on the objective as pseudo-counts do.
     method = EM(
-        replace(data.space, pseudo_counts=conjugate.counts * data.space.is_free), data.problem
+        replace(data.space, pseudo_counts=data.conjugate.counts * data.space.is_free), data.problem
     )
-    return _search(method, observed, seed)[0].entries
+    return _search(method, data.observed, seed)[0].entries
 
 
 def _search(method: EM, observed: Observed, seed: int) -> list[Ascent]:

@@ -115,8 +115,9 @@ class NetworkPosterior(Versioned):
     @cached
     def sampler(self) -> Sampler:
         _, cases, weight = self._statistics
-        data = OpenCases(self.conjugate, cases, weight, self._rules.budget)
-        return Sampler(self.conjugate, data, self._rules.seed)
+        return Sampler(
+            OpenCases(self.conjugate, cases, weight, self._rules.budget), self._rules.seed
+        )
 
     @cached
     def parents(self) -> Mapping[Label, tuple[Label, ...]]:
@@ -192,8 +193,9 @@ class NetworkPosterior(Versioned):
             numbers = self.conjugate.summary(prob)
         else:
             draws, sizes = self.sampler.default_draws
-            numbers = queries.summarize_draws(draws.reshape(-1, len(sizes)), prob)
-            numbers |= {"mcse": numbers["sd"] / np.sqrt(sizes), "ess": sizes}
+            numbers = queries.summarize_draws(draws.reshape(-1, len(sizes)), sizes, prob) | {
+                "ess": sizes
+            }
         return self._space.specification.by_line(numbers)
 
     def query(
@@ -254,12 +256,10 @@ class NetworkPosterior(Versioned):
         solver, question = Solver(model, self._rules.budget), (target, given, count, new_case, rng)
         is_tied = len(self._space.tables.shapes) < len(model.nodes)
         if self.has_closed_form and not (new_case and is_tied):
-            answers = queries.exact_answers(solver, self.conjugate, *question)
-            numbers = queries.summarize_draws(answers, prob)
+            answers, sizes = queries.exact_answers(solver, self.conjugate, *question), None
         else:
             answers, sizes = queries.sampled_answers(solver, self.sampler, *question)
-            numbers = queries.summarize_draws(answers, prob)
-            numbers["mcse"] = numbers["sd"] / np.sqrt(sizes)
+        numbers = queries.summarize_draws(answers, sizes, prob)
         return pd.DataFrame(numbers, plain_index(model.states[target]).rename(variable))
 
     def update(self, frame: Any, *, weights: Any = None) -> NetworkPosterior:
@@ -379,7 +379,7 @@ class NetworkPosterior(Versioned):
 def with_pinned_names(posterior: NetworkPosterior) -> NetworkPosterior:
     """The same, unless nothing says which of a hidden node's named states is which."""
     if not posterior.has_closed_form:
-        check_names(posterior.sampler.data.space, posterior.sampler.observed)
+        check_names(posterior.sampler.data.space, posterior.sampler.data.observed)
     return posterior
 
 

@@ -60,31 +60,25 @@ class ObservedRows(WithoutCaches):
         return np.isnan(self._fixed_entries)
 
     @cached
-    def _in_logs(self) -> range:
-        """The factors of the log densities, which come last."""
-        factors = len(self.problem.tables.scopes)
-        return range(factors - sum(table.in_logs for table in self.problem.varying), factors)
-
-    @cached
     def _row_starts(self) -> Ints:
-        """Where each row of the other tables starts, and then where the log densities do."""
-        tables = self.problem.tables
-        end = tables.positions[self._in_logs[0]].flat[0] if self._in_logs else tables.size
+        """Where each row of the other tables starts, and then where the log densities do.
+
+        Those are the last factors.
+        """
+        tables, densities = self.problem.tables, sum(own.in_logs for own in self.problem.varying)
+        end = tables.positions[-densities].flat[0] if densities else tables.size
         return np.append(tables.row_starts[tables.row_starts < end], end)
 
     def entries(self, parameters: Floats) -> Floats | None:
         """None if some table is not one. A log likelihood of NaN makes only its row impossible."""
         entries, starts = self._fixed_entries.copy(), self._row_starts
         entries[self._is_parameter] = parameters
-        plain = entries[: starts[-1]]
         if not entries.max() < np.inf:
-            for logs in self.problem.tables.by_factor(entries)[self._in_logs.start :]:
-                logs[~(logs < np.inf).all(axis=1)] = -np.inf
-        if self.problem.space.directed:
-            is_bounded = np.abs(np.add.reduceat(plain, starts[:-1]) - 1).max() <= _ROW_TOLERANCE
-        else:
-            is_bounded = plain.max() < np.inf
-        return entries if is_bounded and plain.min() >= 0 else None
+            entries[self.problem.tables.row_totals(np.where(entries < np.inf, 0, 1)) > 0] = -np.inf
+        if (plain := entries[: starts[-1]]).min() < 0:
+            return None
+        errors = np.abs(np.add.reduceat(plain, starts[:-1]) - 1)
+        return None if self.problem.space.directed and errors.max() > _ROW_TOLERANCE else entries
 
     def row_logs(self, parameters: Floats) -> tuple[Floats]:
         entries, logs = self.entries(parameters), self.part.cases.weights.astype(float)

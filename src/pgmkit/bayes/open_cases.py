@@ -19,13 +19,15 @@ class OpenCases:
         self, conjugate: ConjugatePosterior, cases: Cases, total_weight: float, budget: Budget
     ) -> None:
         # Sorted, so that the draws do not depend on the order in which the cases came.
-        self.cases, self.total_weight = cases.canonical(), total_weight
+        self.conjugate, self.cases, tables = conjugate, cases.canonical(), conjugate.tables
         self.space = replace(conjugate.space, pseudo_counts=conjugate.alpha)
         self.problem = Problem(self.space, budget, Dataset.of(self.cases))
-        self.observed = observe(conjugate.specification, self.problem.dataset)
-        by_state = state_layout(conjugate.tables).split(self.observed.state_counts)
-        seen = np.array([counts.sum() for counts in by_state])
+        own = observe(conjugate.specification, self.problem.dataset)
+        seen = np.add.reduceat(own.state_counts, state_layout(tables).starts)
         # By variable: whether an open step observes it, and the share of all steps that are open
         # and do not.
-        self.is_seen = seen > 0
-        self.share_empty = (self.observed.weight - seen) / (total_weight or 1)
+        self.is_seen, self.share_empty = seen > 0, (own.weight - seen) / (total_weight or 1)
+        # What the open rows observe, with the states and the weight of the counted rows added.
+        cpds = tables.by_factor(conjugate.counts)
+        counted = tables.join([cpd.reshape(-1, cpd.shape[-1]).sum(axis=0) for cpd in cpds])
+        self.observed = own._replace(state_counts=own.state_counts + counted, weight=total_weight)

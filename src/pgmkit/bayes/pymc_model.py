@@ -22,8 +22,7 @@ def as_pymc_model(conjugate: ConjugatePosterior, open_cases: Cases, budget: Budg
     priors, counts = map(space.tables.by_factor, (conjugate.prior, conjugate.counts))
     cpds = {
         at: (names.variable(node), names.of_table[node], priors[at], counts[at])
-        for at, node in enumerate(model.nodes)
-        if priors[at].shape[-1] > 1 and priors[at].any()
+        for at, node in conjugate.drawn.items()
     }
     groups = [[cpds[at] for at in tied] for tied in space.tables.factors_of if tied[0] in cpds]
     with network_model(names.coords, groups) as result:

@@ -30,23 +30,21 @@ def exact_answers(
     their probabilities, and each adds one to a count in every table. That holds only if no tables
     are tied: the mean of a table's square is not the square of its mean.
     """
-    tables = posterior.tables
-    scopes, alphas = tables.scopes, tables.by_factor(posterior.alpha)
-    latest: dict[int, tuple[slice, Floats]] = {}  # by table, so that tied nodes get the same draws
+    tables, seed = posterior.tables, int(rng.integers(2**63))
+    alphas = tables.by_factor(posterior.alpha)
     completions = draw_codes(mean, count, evidence, rng) if new_case else None
 
     def draw_table(node: int, batch: slice) -> Floats:
         size = batch.stop - batch.start
         if not alphas[node].any():  # it is fixed
             return logarithm(mean.model.tables[node])[None].repeat(size, axis=0)
-        if completions is None:
-            table = tables.table_of[node]
-            if table not in latest or latest[table][0] != batch:
-                latest[table] = batch, draw_log_rows(alphas[node], (size,), rng)
-            return latest[table][1]
-        alpha = np.repeat(alphas[node][None], size, axis=0)
-        alpha[(np.arange(size), *(completions[member][batch] for member in scopes[node]))] += 1
-        return draw_log_rows(alpha, (), rng)
+        alpha = alphas[node][None].repeat(size, axis=0)
+        if completions is not None:
+            alpha[(np.arange(size), *(completions[v][batch] for v in tables.scopes[node]))] += 1
+        # Seeded by table, so that tied nodes get the same draws.
+        return draw_log_rows(
+            alpha, np.random.default_rng([seed, tables.table_of[node], batch.start])
+        )
 
     return query_many(mean, draw_table, count, target, evidence)
 
@@ -86,17 +84,16 @@ def sampled_answers(
     answers = answers_to(target, evidence)
     sizes = effective_sizes_of(answers.T.reshape(-1, *chains.shape[:2]))
     hidden = [
-        (n, np.arange(mean.model.cards[n]) == code)
+        (n, np.eye(mean.model.cards[n])[code])
         for n, code in evidence.observed.items()
-        if n not in plain
+        if n in aligned
     ]
     rest = [*hidden, *evidence.likelihoods]
     if not (new_case and rest):
         return answers, sizes
     weights = np.ones(len(answers))
     for at, (node, likelihood) in enumerate(rest):
-        earlier = [(n, values.astype(float)) for n, values in rest[:at]]
-        weights *= answers_to(node, Evidence(plain, earlier)) @ likelihood.astype(float)
+        weights *= answers_to(node, Evidence(plain, rest[:at])) @ likelihood
         weights /= weights.sum()
     sizes /= len(weights) * (weights**2).sum()  # Kish's loss from unequal weights
     if sizes.min() < LEAST_ESS / 4:
@@ -106,9 +103,10 @@ def sampled_answers(
     return answers[np.searchsorted(weights.cumsum()[:-1], marks)], sizes
 
 
-def summarize_draws(draws: Floats, prob: float) -> dict[str, Floats]:
-    """The mean, sd and equal-tailed interval of each column."""
+def summarize_draws(draws: Floats, sizes: Floats | None, prob: float) -> dict[str, Floats]:
+    """The mean, sd and equal-tailed interval of each column; with effective sizes, the mcse."""
     # The k-th smallest of n draws has k / (n + 1) of the mass below it on average, so with these
     # plotting positions the coverage is right however few the draws.
     lower, upper = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], 0, method="weibull")
-    return {"mean": draws.mean(0), "sd": draws.std(0, ddof=1), "lower": lower, "upper": upper}
+    numbers = {"mean": draws.mean(0), "sd": draws.std(0, ddof=1), "lower": lower, "upper": upper}
+    return numbers if sizes is None else numbers | {"mcse": numbers["sd"] / np.sqrt(sizes)}

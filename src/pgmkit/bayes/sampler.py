@@ -13,7 +13,6 @@ import math
 import numpy as np
 
 from pgmkit.bayes import gibbs, modes
-from pgmkit.bayes.conjugate import ConjugatePosterior
 from pgmkit.bayes.open_cases import OpenCases
 from pgmkit.bayes.relabelling import Relabelling
 from pgmkit.core.arrays import Codes, Floats
@@ -49,25 +48,20 @@ _LIGHTEST_ROW = 1
 class Sampler:
     """Draws are arrays (chain, draw, entry). ``seed`` is for the peaks and the default draws."""
 
-    def __init__(self, conjugate: ConjugatePosterior, data: OpenCases, seed: int) -> None:
-        self.conjugate, self.data, self.seed = conjugate, data, seed
-        self.tables, self.alpha = conjugate.tables, conjugate.alpha
-        self.observed = modes.observed_in_all(conjugate, data)
-        self.nodes = modes.nodes_with_modes(data, self.observed)
-        seen = state_layout(self.tables).split(self.observed.state_counts)
+    def __init__(self, data: OpenCases, seed: int) -> None:
+        self.data, self.seed, self.conjugate = data, seed, data.conjugate
+        self.tables, self.alpha = data.conjugate.tables, data.conjugate.alpha
+        self.nodes = modes.nodes_with_modes(data)
+        seen = state_layout(self.tables).split(data.observed.state_counts)
         self.hidden = {n for n in self.nodes if not any(seen[v].any() for v in n.variables)}
         self.exchangeable = [n for n in self.nodes if len(set(n.groups)) < len(n.groups)]
 
     def with_row(self, codes: Codes) -> Sampler:
         """After one more row, and with the same numbering of the hidden states."""
         data, model = self.data, self.conjugate.specification
-        cases, weight = (
-            stack([data.cases, one_case(model, codes)]),
-            data.total_weight + model.slices,
-        )
-        wider = Sampler(
-            self.conjugate, OpenCases(self.conjugate, cases, weight, data.problem.budget), self.seed
-        )
+        cases = stack([data.cases, one_case(model, codes)])
+        weight, budget = data.observed.weight + model.slices, data.problem.budget
+        wider = Sampler(OpenCases(self.conjugate, cases, weight, budget), self.seed)
         wider.pivot = self.pivot
         return wider
 
@@ -76,7 +70,7 @@ class Sampler:
         """The entries and the open rows' expected counts at each, the heaviest first."""
         if not len(self.data.cases.weights):
             return [(self.data.space.normalised(self.alpha), np.zeros(self.tables.size))]
-        found = modes.heavy_peaks(self.conjugate, self.data, self.observed, self.seed)
+        found = modes.heavy_peaks(self.data, self.seed)
         return [(peak.entries, peak.counts) for peak in found]
 
     @cached
@@ -84,7 +78,7 @@ class Sampler:
         """The heaviest peak, with its exchangeable states in the order of a fit's."""
         peak = self.peaks[0][0].copy()
         if self.exchangeable:
-            fit = modes.best_fit(self.conjugate, self.data, self.observed, self.seed)
+            fit = modes.best_fit(self.data, self.seed)
             for node in self.exchangeable:
                 node.relabel(peak, node.nearest_orders(peak[None], fit, node.groups)[0])
         return peak

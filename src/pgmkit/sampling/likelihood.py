@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -141,7 +141,7 @@ def network_likelihood(
     _check_coverage(network, by_factor)
 
     row_axis, width = StateIndex(row_dimensions(name)[0], frame.index.tolist()), len(network.names)
-    supplied, logs = {}, {}
+    expressions = {}
     for factor in by_factor.keys() & (network.counted_factors if network.directed else by_factor):
         scope = network.scopes[factor]
         # A node of the table's own slice goes by its bare name.
@@ -154,22 +154,21 @@ def network_likelihood(
             for label, v in zip(labels, scope, strict=True)
         ]
         title = table_name(network.labels(scope), network.directed)
-        supplied[factor] = _read_expression(
+        expressions[factor], axis_names = _read_expression(
             by_factor[factor], title, axes, row_axis, network.directed
         )
-        if not supplied[factor].axis_names.issuperset(labels[:-1]):
+        if not axis_names.issuperset(labels[:-1]):
             check_order_of_parents(network, factor, title)
+    densities = []
     for column, (key, table) in zip(measured, log_likelihoods.items(), strict=True):
         axes = [row_axis, StateIndex(column, network.states[column])]
-        logs[column] = _read_expression(table, f"log_likelihoods[{key!r}]", axes)
-    _check_shapes([*supplied.values(), *logs.values()])
+        logs, _ = _read_expression(table, f"log_likelihoods[{key!r}]", axes)
+        densities += [(variable, logs) for variable in network.copies[column]]
     if len(part.cases.codes) > len(frame):
-        _check_skipped_steps(network, [at for at in supplied if supplied[at].axes[0] is row_axis])
+        _check_skipped_steps(network, expressions)
 
     arrays = [network.supplied_table(factor) for factor in range(len(network.scopes))]
     arrays = [np.nan_to_num(array, nan=1 / array.shape[-1]) for array in arrays]
-    expressions = {factor: table.expression for factor, table in supplied.items()}
-    densities = [(v, logs[column].expression) for column in logs for v in network.copies[column]]
     return observe_rows(name, network, arrays, expressions, part, shown, budget, densities)
 
 
@@ -219,21 +218,15 @@ def _check_coverage(model: Specification, by_factor: Mapping[int, Any]) -> None:
         )
 
 
-def _check_skipped_steps(model: Specification, by_row: list[int]) -> None:
+def _check_skipped_steps(model: Specification, expressions: Mapping[int, Any]) -> None:
     """A skipped step has no row. Of the nodes that need one, only a leaf can be summed out."""
     parents = {model.name_of(parent) for scope in model.scopes for parent in scope[:-1]}
+    by_row = (node for node, table in expressions.items() if table.ndim > len(model.scopes[node]))
     if needy := [node for node in by_row if model.name_of(node) in parents]:
         raise InvalidDataError(
             f"Some times are skipped, but {listing(model.labels(needy))} has a table for each row. "
             "Add a row for each skipped time, with its covariates."
         )
-
-
-class _Supplied(NamedTuple):
-    title: str
-    expression: Any
-    axes: list[StateIndex]
-    axis_names: set[Any]  # those that it came with
 
 
 def _read_expression(
@@ -242,9 +235,12 @@ def _read_expression(
     axes: list[StateIndex],
     rows: StateIndex | None = None,
     directed: bool = True,
-) -> _Supplied:
-    """An expression with these axes, and with the ``rows`` in front if it has one axis more."""
-    from pgmkit.adapters.pymc_rows import as_expression, is_expression, labelled_positions
+) -> tuple[Any, set[Any]]:
+    """An expression with these axes, and with the ``rows`` in front if it has one axis more.
+
+    With it come the names that its axes had.
+    """
+    from pgmkit.adapters.pymc_rows import as_expression, is_expression, labelled_positions, shape_of
 
     entries = None
     if is_a(table, "XTensorVariable"):  # its labels are read as those of any other table
@@ -254,27 +250,21 @@ def _read_expression(
     is_a_series = is_a(table, "DataFrame") and table.shape[1] == 1
     if rows and getattr(table, "ndim", 0) > len(axes) and not is_a_series:
         axes, rows = [rows, *axes], None
-    if is_expression(table):
-        return _Supplied(title, table, axes, set())
-    labels = [axis.node for axis in axes]
-    others = [dim for dim in getattr(table, "dims", ()) if dim not in labels]
-    if len(others) == 1 and not rows and labels[0] not in table.dims:
-        table = table.rename({others[0]: labels[0]})  # the rows, under a name of the user's
-    labelled = read_table(table, labels, directed=directed)
-    if entries is None:
-        expression = as_expression(labelled.aligned(axes), title)
-    else:
-        named = [Axis() if axis.is_default else axis for axis in labelled.axes]
-        expression = entries[labelled._replace(axes=named).aligned(axes).astype(int)]
-    return _Supplied(title, expression, axes, {axis.name for axis in labelled.axes})
-
-
-def _check_shapes(tables: list[_Supplied]) -> None:
-    from pgmkit.adapters.pymc_rows import shapes_of
-
-    for table, shape in zip(tables, shapes_of([t.expression for t in tables]), strict=True):
-        if shape != (wanted := tuple(len(axis.states) for axis in table.axes)):
-            raise InvalidModelError(
-                f"{table.title} has shape {shape}, but its axes are "
-                f"{listing([axis.node for axis in table.axes])}, which call for {wanted}."
-            )
+    labels, axis_names = [axis.node for axis in axes], set()
+    if not is_expression(table):
+        others = [dim for dim in getattr(table, "dims", ()) if dim not in labels]
+        if len(others) == 1 and not rows and labels[0] not in table.dims:
+            table = table.rename({others[0]: labels[0]})  # the rows, under a name of the user's
+        labelled = read_table(table, labels, directed=directed)
+        axis_names = {axis.name for axis in labelled.axes}
+        if entries is None:
+            table = as_expression(labelled.aligned(axes), title)
+        else:
+            named = [Axis() if axis.is_default else axis for axis in labelled.axes]
+            table = entries[labelled._replace(axes=named).aligned(axes).astype(int)]
+    if (shape := shape_of(table)) != (wanted := tuple(len(axis.states) for axis in axes)):
+        raise InvalidModelError(
+            f"{title} has shape {shape}, but its axes are {listing(labels)}, which call for "
+            f"{wanted}."
+        )
+    return table, axis_names

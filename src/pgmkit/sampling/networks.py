@@ -12,7 +12,6 @@ from pgmkit.adapters.pymc_sampling import MoreData, Settings, Statistics, sample
 from pgmkit.bayes.network import NetworkPosterior
 from pgmkit.core.arrays import Floats
 from pgmkit.core.dimensions import OPEN_ROWS, as_coordinates, counts_name, row_dimensions
-from pgmkit.core.progress import progress_bar
 from pgmkit.errors import InvalidModelError
 from pgmkit.sampling.sticks import Sticks
 
@@ -32,8 +31,7 @@ def sample_network(
     else:
         numbers = sticks.flips(conjugate.prior) + sticks.flips(conjugate.counts)
         more = None if posterior.has_closed_form else _open_rows(posterior, sticks, settings, rng)
-        with progress_bar("Sampling", chains * (settings.tune + settings.draws)) as advance:
-            log_odds, statistics = sample_coins(numbers, settings, rng, advance, more)
+        log_odds, statistics = sample_coins(numbers, settings, rng, more)
         entries = np.exp(sticks.log_entries(log_odds), order="C")
     if not posterior.has_closed_form:
         posterior.sampler.warn_of_modes(entries, posterior.sampler.align(entries))
@@ -66,17 +64,17 @@ def _result(posterior: NetworkPosterior, entries: Floats, statistics: Statistics
     conjugate, model = posterior.conjugate, posterior.conjugate.specification
     names, draws, observed, dims = conjugate.names, {}, {}, {}
     coords: dict[str, Sequence[Any]] = dict(names.coords)
-    by_factor = map(model.tables.by_factor, (entries, conjugate.counts))
-    for at, (node, table, counts) in enumerate(zip(model.nodes, *by_factor, strict=True)):
+    tables, counts = map(model.tables.by_factor, (entries, conjugate.counts))
+    firsts = {first for first, *_ in model.tables.factors_of}
+    for at, node in conjugate.drawn.items():
         axes = names.of_table[node]
-        if table.shape[-1] > 1 and conjugate.space.is_free[model.tables.positions[at]].any():
-            draws[names.variable(node)] = table
-            dims[names.variable(node)] = dims[counts_name(axes[-1])] = axes
-            if model.tables.factors_of[model.tables.table_of[at]][0] == at:
-                observed[counts_name(axes[-1])] = counts.copy()
+        draws[names.variable(node)] = tables[at]
+        dims[names.variable(node)] = dims[counts_name(axes[-1])] = axes
+        if at in firsts:
+            observed[counts_name(axes[-1])] = counts[at].copy()
     if not posterior.has_closed_form:
         observed[OPEN_ROWS] = codes = posterior.sampler.data.cases.codes.astype(np.int64)
-        dims[OPEN_ROWS] = rows, nodes = row_dimensions(OPEN_ROWS)
-        coords |= {rows: range(len(codes)), nodes: as_coordinates(model.nodes[: codes.shape[1]])}
+        dims[OPEN_ROWS] = _, nodes = row_dimensions(OPEN_ROWS)
+        coords[nodes] = as_coordinates(model.nodes[: codes.shape[1]])
     groups = {"posterior": draws, "sample_stats": statistics, "observed_data": observed}
     return build_result(groups, coords, dims)

@@ -2,14 +2,16 @@
 
 import time
 from dataclasses import asdict
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from pgmkit.adapters.arviz_results import build_result
 from pgmkit.adapters.pymc_models import COIN_COUNT, COIN_DATA, COIN_VARIABLE
-from pgmkit.adapters.pymc_sampling import Settings, sample_coins, with_constant_data
+from pgmkit.adapters.pymc_sampling import Settings, sample_coins
 from pgmkit.bayes.beta import BetaPosterior
 from pgmkit.bayes.network import NetworkPosterior
 from pgmkit.core.arguments import (
@@ -21,7 +23,6 @@ from pgmkit.core.arguments import (
     whole_number,
 )
 from pgmkit.core.memory import check_memory, memory_limit
-from pgmkit.core.progress import progress_bar
 from pgmkit.errors import InvalidDataError, InvalidModelError
 from pgmkit.sampling.networks import sample_network
 
@@ -108,24 +109,24 @@ def sample(
         whole_number(chains, "chains", 1),
         **_method_settings(method, step_size, n_steps, target_accept, nuts_sampler, thin),
     )
-    rng = random_generator(seed)
-    is_coin = isinstance(posterior, BetaPosterior)
-    if not (is_coin or isinstance(posterior, NetworkPosterior)):
+    if isinstance(posterior, BetaPosterior):
+        if method == "gibbs":
+            raise InvalidDataError(
+                "method='gibbs' is for networks. A coin has nothing to complete."
+            )
+        entries, run = 1, partial(_sample_coin, posterior)
+    elif isinstance(posterior, NetworkPosterior):
+        entries, run = posterior.conjugate.tables.size, partial(sample_network, posterior)
+    else:
         raise InvalidModelError(
             "sample takes what beta_posterior or network_posterior returns, not this "
             f"{type(posterior).__name__}. For a PyMC model, call pm.sample."
         )
-    if is_coin and method == "gibbs":
-        raise InvalidDataError("method='gibbs' is for networks. A coin has nothing to complete.")
-    entries = 1 if isinstance(posterior, BetaPosterior) else posterior.conjugate.tables.size
     # Each draw has some twenty statistics, and a few copies of the tables.
     needed = 8 * settings.chains * settings.draws * (40 + 4 * entries)
     check_memory(needed, memory_limit(max_memory), "Sampling", ", or ask for fewer draws")
     started = time.perf_counter()
-    if isinstance(posterior, BetaPosterior):
-        result = _sample_coin(posterior, settings, rng)
-    else:
-        result = sample_network(posterior, settings, rng)
+    result = run(settings, random_generator(seed))
     library = "pgmkit" if method == "gibbs" else settings.nuts_sampler or "pymc"
     recorded = asdict(settings) | {
         "seed": str(seed) if is_number(seed) else None,
@@ -172,13 +173,13 @@ def _method_settings(
 
 
 def _sample_coin(coin: BetaPosterior, settings: Settings, rng: np.random.Generator) -> Any:
-    numbers = [np.array(float(n)) for n in (*coin.prior, coin.heads, coin.tails)]
-    with progress_bar("Sampling", settings.chains * (settings.tune + settings.draws)) as advance:
-        p, statistics = sample_coins(numbers, settings, rng, advance)
-    data = dict(zip(COIN_DATA, numbers, strict=True))
+    numbers = np.array([*coin.prior, coin.heads, coin.tails], float)
+    log_odds, statistics = sample_coins(numbers[:, None], settings, rng)
     groups = {
-        "posterior": {COIN_VARIABLE: p},
+        "posterior": {COIN_VARIABLE: expit(log_odds[..., 0])},
         "sample_stats": statistics,
-        "observed_data": {COIN_COUNT: data["heads"].astype(np.int64)},
+        "observed_data": {COIN_COUNT: coin.heads},
+        # PyMC takes data that it cannot find here to have changed, and then draws p from its prior.
+        "constant_data": dict(zip(COIN_DATA, numbers, strict=True)),
     }
-    return with_constant_data(build_result(groups, {}, {}), data)
+    return build_result(groups, {}, {})

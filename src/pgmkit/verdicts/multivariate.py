@@ -129,7 +129,7 @@ class Dirichlet:
         return Transformed(normal, fault if off else "")
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        return np.exp(draw_log_rows(self.alpha, (count,), rng)).T
+        return np.exp(draw_log_rows(np.tile(self.alpha, (count, 1)), rng)).T
 
 
 def _stick_scores(

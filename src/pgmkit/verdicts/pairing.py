@@ -197,8 +197,7 @@ def _tables_by_own_names(
     if var_name is not None:
         nodes = _picked(_table_names(fit), var_name)
     variables = _named(variables, list(map(name_of, nodes)), "CPD")
-    # A fixed table has no pseudo-counts, and no draws.
-    drawn = [n for n in nodes if len(fit.states[n]) > 1 and fit.pseudo_counts[n].any()]
+    drawn = filter(set(fit.conjugate.drawn.values()).__contains__, nodes)
     return {node: (name_of(node), variables[name_of(node)]) for node in drawn}
 
 
