@@ -201,10 +201,8 @@ def markov_blanket(graph: Any, x: Any) -> frozenset[Label]:
     """
     snapshot = read_member(graph)
     xs = set(find_nodes(snapshot.index, x))
-    children = {child for node in xs for child in snapshot.children[node]}
-    families = xs | children if snapshot.directed else xs
-    blanket = children.union(*(snapshot.parents[node] for node in families))
-    return frozenset(snapshot.labels(blanket - xs))
+    # These are the nodes that stay connected to x when all the others are given.
+    return frozenset(snapshot.labels(connected_to(snapshot, xs, set(snapshot.order) - xs) - xs))
 
 
 def find_trail(graph: Graph, xs: set[int], ys: set[int], given: set[int]) -> list[int] | None:
