@@ -12,7 +12,7 @@ from verdicts.runs import as_result, chains, judged, verdict
 import pgmkit as pk
 from pgmkit.core.effective_sizes import effective_size
 from pgmkit.verdicts.mixing import measure_mixing
-from pgmkit.verdicts.transforms import ranks
+from pgmkit.verdicts.transforms import quantiles, ranks
 
 pytestmark = pytest.mark.filterwarnings("error")
 NORMAL = stats.norm(0, 1)
@@ -37,8 +37,11 @@ def test_the_estimators_are_arvizs(seed, rho, count, length, with_ties):
 
 
 @given(st.lists(st.integers(0, 6), min_size=1, max_size=30))
-def test_ranks(values):
+def test_ranks_and_quantiles(values):
     assert ranks(np.array(values, float)).tolist() == stats.rankdata(values).tolist()
+    assert quantiles(np.array(values, float), [0, 0.03, 0.97, 1]) == pytest.approx(
+        np.percentile(values, [0, 3, 97, 100])
+    )
 
 
 def test_chains_in_different_modes_are_not_told_to_draw_more(rng):

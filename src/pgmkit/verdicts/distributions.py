@@ -20,6 +20,7 @@ from pgmkit.bayes.special import beta_cdf, beta_quantile, beta_sd
 from pgmkit.core.arrays import Floats, logarithm
 from pgmkit.errors import InvalidDataError, InvalidModelError
 
+INTERVAL = (0.03, 0.97)  # the central 94%, which is ArviZ's customary mass
 _START_OF_A_TURN = {type(stats.vonmises): -np.pi, type(stats.wrapcauchy): 0}
 ACCEPTED = (
     "a pgmkit posterior; a frozen SciPy distribution, continuous or discrete, such as "
@@ -58,6 +59,9 @@ class _Entry:
 
     family: Any
     arguments: tuple[float, ...]
+    bounds: tuple[float, float]
+    moments: tuple[float, float]
+    interval: tuple[float, float]
 
     def cdf(self, x: Floats) -> Floats:
         return self.family.cdf(x, *self.arguments)
@@ -69,13 +73,13 @@ class _Entry:
         return self.family.ppf(level, *self.arguments)
 
     def support(self) -> tuple[float, float]:
-        return self.family.support(*self.arguments)
+        return self.bounds
 
     def mean(self) -> float:
-        return self.family.mean(*self.arguments)
+        return self.moments[0]
 
     def std(self) -> float:
-        return self.family.std(*self.arguments)
+        return self.moments[1]
 
 
 class _RandomVariable:
@@ -157,17 +161,28 @@ def read_exact(exact: Any, accepted: str = ACCEPTED) -> np.ndarray:
     # Floats, because whole numbers overflow in SciPy's moments.
     arguments = [np.asarray(given[key], dtype=float) for key in keys]
     with np.errstate(all="ignore"):
-        if np.isnan(family.support(*arguments)[0]).any():
+        low, high = family.support(*arguments)
+        if np.isnan(low).any():
             raise InvalidModelError(f"SciPy's {family.name} does not allow the parameters {given}.")
-    return np.vectorize(partial(_entry, family), [object])(*arguments)
+        lower, upper = (family.ppf(level, *arguments) for level in INTERVAL)
+        facts = low, high, family.mean(*arguments), family.std(*arguments), lower, upper
+        return np.vectorize(partial(_entry, family), [object])(*facts, *arguments)
 
 
-def _entry(family: Any, *arguments: float) -> _Entry | ExactBeta:
+def _entry(
+    family: Any,
+    low: float,
+    high: float,
+    mean: float,
+    sd: float,
+    lower: float,
+    upper: float,
+    *arguments: float,
+) -> _Entry | ExactBeta:
     if isinstance(family, type(stats.beta)) and arguments[2:] == (0, 1):
         return ExactBeta(*arguments[:2])
-    return (_Entry if isinstance(family, stats.rv_continuous) else _DiscreteEntry)(
-        family, arguments
-    )
+    kind = _Entry if isinstance(family, stats.rv_continuous) else _DiscreteEntry
+    return kind(family, arguments, (low, high), (mean, sd), (lower, upper))
 
 
 def wrap_angles(values: np.ndarray, exact: Any) -> np.ndarray:
@@ -189,6 +204,10 @@ def wrap_angles(values: np.ndarray, exact: Any) -> np.ndarray:
         )
     low, turn = loc + start * scale, 2 * np.pi * max(scale, 1)
     return np.where((values < low) | (values > low + turn), low + (values - low) % turn, values)
+
+
+def central_interval(exact: Any) -> Sequence[float]:
+    return exact.interval if isinstance(exact, _Entry) else exact.ppf(INTERVAL)
 
 
 def _read_random_variable(variable: Any) -> _RandomVariable:

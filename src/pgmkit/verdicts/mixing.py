@@ -16,7 +16,7 @@ from scipy import special
 
 from pgmkit.core.arrays import Floats, Ints
 from pgmkit.core.effective_sizes import effective_sizes, split_chains
-from pgmkit.verdicts.transforms import normal_ranks, ranks
+from pgmkit.verdicts.transforms import has_ties, normal_ranks, ranks
 
 LEVELS = np.array([0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95])
 MOST_R_HAT = 1.01
@@ -43,15 +43,16 @@ class Mixing:
 
 def measure_mixing(values: np.ndarray, scores: Floats | None = None) -> Mixing:
     """Of a (chain, draw) array. ``scores`` break its ties."""
-    normal = normal_ranks(values)
-    r_hat = _r_hat(np.array([normal, normal_ranks(np.abs(values - np.median(values)))]))
-    if scores is not None:
+    normal, rising = normal_ranks(values), np.sort(values, axis=None)
+    median = rising[[(values.size - 1) // 2, values.size // 2]].mean(dtype=float)
+    r_hat = _r_hat(np.array([normal, normal_ranks(np.abs(values - median))]))
+    if scores is not None and has_ties(values):
         normal = normal_ranks(ranks(values) + scores / 2)
-    below = normal < special.ndtri(LEVELS)[:, None, None]
-    statistics = np.array([normal, normal**2, *below])
-    sizes = effective_sizes(statistics)
+    moments, below = np.array([normal, normal**2]), normal < special.ndtri(LEVELS)[:, None, None]
+    sizes = np.append(effective_sizes(moments), effective_sizes(below))
     # The ties of a discrete variable can make a statistic constant, though the chains move.
-    sizes[np.ptp(statistics, axis=(1, 2)) < 1e-12] = sizes[0]
+    is_flat = below.all(axis=(1, 2)) | ~below.any(axis=(1, 2))
+    sizes[np.append(np.ptp(moments, axis=(1, 2)) < 1e-12, is_flat)] = sizes[0]
     moves = np.count_nonzero(np.diff(values), axis=1)
     twins = _twins(values, moves)
     sizes *= 1 - len(twins) / len(values)

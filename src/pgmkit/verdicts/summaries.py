@@ -5,30 +5,28 @@ parameters, so what is printed is sorted with the worst first, and cut short.
 """
 
 import textwrap
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pgmkit.core.effective_sizes import LEAST_ESS, effective_size
+from pgmkit.verdicts.distributions import INTERVAL, central_interval
 from pgmkit.verdicts.joint_tests import JointFinding
 from pgmkit.verdicts.marginal_tests import Finding
 from pgmkit.verdicts.mixing import MOST_R_HAT
+from pgmkit.verdicts.transforms import quantiles
 
 _ROWS_IN_TEXT = 6
 _ROWS_IN_HTML = 10
 _LONGEST_HEADING = 12
-_INTERVAL = (0.03, 0.97)  # the central 94%, which is ArviZ's customary mass
 
 
 def tabulate(findings: Sequence[Finding]) -> pd.DataFrame:
     names = pd.Index([finding.parameter.name for finding in findings], name="parameter")
-    # One distribution may serve many parameters, and SciPy finds some moments by integration.
-    summarize = cache(lambda exact: [exact.mean(), exact.std(), *exact.ppf(_INTERVAL)])
     with np.errstate(all="ignore"):
-        return pd.DataFrame([_table_row(finding, summarize) for finding in findings], names)
+        return pd.DataFrame([_table_row(finding) for finding in findings], names)
 
 
 def tabulate_joint(findings: Sequence[JointFinding]) -> pd.DataFrame:
@@ -111,15 +109,15 @@ def _worst_rows(table: pd.DataFrame, most: int) -> tuple[pd.DataFrame, str]:
     return shown, note if len(table) > most else ""
 
 
-def _table_row(finding: Finding, summarize: Callable) -> dict[str, float]:
+def _table_row(finding: Finding) -> dict[str, float]:
     values, exact = finding.parameter.values.astype(np.float64), finding.parameter.exact
     mean, sd = values.mean(), values.std(ddof=1)
     moves = sd > 0 and values.min() < values.max() and not finding.mixing.is_constant
     mcse = error = sd / np.sqrt(effective_size((values - mean) / sd)) if moves else np.nan
-    names, drawn = ("mean", "sd", "lower", "upper"), [mean, sd, *np.quantile(values, _INTERVAL)]
+    names, drawn = ("mean", "sd", "lower", "upper"), [mean, sd, *quantiles(values, INTERVAL)]
     row = dict(zip(names, drawn, strict=True))
     if exact is not None:
-        row, truth = {}, summarize(exact)
+        row, truth = {}, [exact.mean(), exact.std(), *central_interval(exact)]
         for name, value, true in zip(names, drawn, truth, strict=True):
             row |= {f"exact_{name}": float(true), name: value}
         if finding.reference_mixing is not None:

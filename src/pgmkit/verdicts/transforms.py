@@ -8,6 +8,7 @@ at random, which makes the score uniform again. Against reference draws, F is th
 Ranks need no F, so the diagnostics of mixing use them.
 """
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,10 +23,23 @@ _SEED = 0x9E3779B97F4A7C15
 _LEAST_JUMP = 1e-5
 
 
+def quantiles(values: np.ndarray, levels: Any) -> Floats:
+    """NumPy's take three times as long on a run's draws."""
+    return np.interp(levels, np.linspace(0, 1, values.size), np.sort(values, axis=None))
+
+
+def has_ties(values: np.ndarray) -> bool:
+    return not np.diff(np.sort(values, axis=None)).all()
+
+
 def ranks(values: np.ndarray) -> Floats:
-    """From 1, over all the axes. Ties share their mean rank. SciPy's takes three times as long."""
-    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (counts.cumsum() - (counts - 1) / 2)[codes]
+    """From 1, over all the axes. Ties share their mean rank. SciPy's takes five times as long."""
+    if has_ties(values):
+        _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+        return (counts.cumsum() - (counts - 1) / 2)[codes]
+    found = np.empty(values.size)
+    found[values.argsort(axis=None)] = np.arange(1, values.size + 1)
+    return found.reshape(values.shape)
 
 
 class sort(NamedTuple):
@@ -36,8 +50,14 @@ class sort(NamedTuple):
 
 
 def normal_ranks(values: np.ndarray) -> Floats:
-    """The standard normal quantile of each value's rank, with Blom's offsets as in ArviZ."""
-    return special.ndtri((ranks(values) - 3 / 8) / (values.size + 1 / 4))
+    """The standard normal quantile of each value's rank."""
+    return _blom_scores(values.size)[(2 * ranks(values)).astype(int)]
+
+
+@lru_cache(maxsize=4)
+def _blom_scores(size: int) -> Floats:
+    """Φ⁻¹((r - 3/8) / (n + 1/4)), as in ArviZ, at twice each whole or half rank r."""
+    return special.ndtri((np.arange(2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4))
 
 
 def normal_scores(scores: Floats) -> Floats:
@@ -58,6 +78,8 @@ class Jumps(NamedTuple):
     hidden_mass: float = 0.0  # the most that rounding hides in any one draw
 
     def scores(self, stream: int) -> Floats:
+        if self.low is self.high:
+            return self.low
         sizes, noise = self.high - self.low, fixed_generator(stream).random(self.low.shape)
         return np.clip(self.low + sizes * np.where(sizes < _LEAST_JUMP, 0.5, noise), 0, 1)
 
@@ -84,8 +106,17 @@ def find_jumps(values: np.ndarray, exact: Any) -> Jumps:
         high = np.nan_to_num(exact.cdf(distinct))[codes]
         return Jumps(high - np.exp(log_masses), high, int(np.sum(log_masses == -np.inf)))
     least, most = np.array(exact.support()).astype(values.dtype)
+    outside = int(np.count_nonzero((values < least) | (values > most)))
+    # The densest places are at the extremes or in the middle, so three draws show if
+    # rounding matters.
+    probes = np.sort(values, axis=None)[[0, values.size // 2, -1]]
+    low, high = exact.cdf(_before_rounding(probes, exact))
+    if (high - low).max() < _LEAST_JUMP:
+        # The extreme draws get the least extreme scores that they may stand for.
+        scores = exact.cdf(values.astype(np.float64)).clip(high[0], low[-1])
+        return Jumps(scores, scores, outside)
     low, high = exact.cdf(_before_rounding(values, exact))
-    return Jumps(low, high, int(np.sum((values < least) | (values > most))), (high - low).max())
+    return Jumps(low, high, outside, (high - low).max())
 
 
 def _before_rounding(values: np.ndarray, exact: Any) -> Floats:
