@@ -66,6 +66,8 @@ class BetaPosterior(Versioned):
         Under a flat density all intervals are as short, and the central one is given. A U-shaped
         density has no highest-density interval, so asking for one is an error.
 
+        Examples
+        --------
         >>> import pgmkit as pk
         >>> [round(end, 4) for end in pk.beta_posterior(heads=10, tails=0).interval()]
         [0.7743, 1.0]
@@ -90,6 +92,8 @@ class BetaPosterior(Versioned):
     def predictive(self, n: int = 1) -> Any:
         """The number of heads in ``n`` more flips, as a frozen SciPy beta-binomial distribution.
 
+        Examples
+        --------
         >>> import pgmkit as pk
         >>> round(float(pk.beta_posterior(heads=52, tails=48).predictive(10).pmf(5)), 4)
         0.2331
@@ -105,6 +109,8 @@ class BetaPosterior(Versioned):
     ) -> BetaPosterior:
         """A new posterior that has also seen these flips, or these counts.
 
+        Examples
+        --------
         >>> import pgmkit as pk
         >>> pk.beta_posterior([1, 0]).update([1, 1]).alpha
         4.0

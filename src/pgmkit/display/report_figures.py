@@ -21,7 +21,7 @@ from pgmkit.verdicts.joint_tests import Pair, Shares
 from pgmkit.verdicts.marginal_tests import Finding
 from pgmkit.verdicts.mixing import LEVELS, autocorrelations
 from pgmkit.verdicts.significance import share_p_value, shares_below
-from pgmkit.verdicts.transforms import fixed_generator, sort
+from pgmkit.verdicts.transforms import fixed_generator, ranks
 
 _MOST_LAGS = 25
 _GRID = np.arange(1, 200) / 200
@@ -33,9 +33,9 @@ def draw_finding(finding: Finding, diverging: np.ndarray | None, alpha: float) -
     against = "reference" if isinstance(parameter.exact, Reference) else "exact"
     figure = Figure((11, 5.6), layout="constrained")
     if finding.scores is None:
-        density, trace, ranks, lags = figure.subplots(2, 2).flat
+        density, trace, rank_ax, lags = figure.subplots(2, 2).flat
     else:
-        density, ecdf, trace, ranks, lags = figure.subplot_mosaic("dddeee;ttrrll").values()
+        density, ecdf, trace, rank_ax, lags = figure.subplot_mosaic("dddeee;ttrrll").values()
         draw_ecdf_difference(ecdf, finding, level_of_shape_tests(alpha, finding))
         ecdf.set_title(f"ECDF minus {against} CDF")
         ecdf.set_xlabel(f"{against} CDF; the dots should lie in the band")
@@ -45,7 +45,7 @@ def draw_finding(finding: Finding, diverging: np.ndarray | None, alpha: float) -
     draw_distribution(density, parameter.exact, parameter.values, Look(against))
     density.legend(frameon=False, fontsize=9)
     shown = parameter.values[:most].astype(np.float64)
-    for ax in (trace, ranks, lags):
+    for ax in (trace, rank_ax, lags):
         ax.set_prop_cycle(color=PALETTE)
     trace.plot(shown.T, linewidth=0.6, alpha=0.6)
     if diverging is not None and diverging.shape == parameter.values.shape:
@@ -53,9 +53,9 @@ def draw_finding(finding: Finding, diverging: np.ndarray | None, alpha: float) -
         trace.vlines(at, 0, 0.04, BLACK, transform=trace.get_xaxis_transform())
     if states := named_states(parameter.exact):
         trace.set_yticks(range(len(states)), states)
-    draw_ranks(ranks, shown if len(shown) > 1 else split_chains(shown))
+    draw_ranks(rank_ax, shown if len(shown) > 1 else split_chains(shown))
     note = f", first {most} chains" if len(parameter.values) > most else ""
-    ranks.set_title(
+    rank_ax.set_title(
         "Ranks by chain" + note if len(shown) > 1 else "Ranks in each half of the chain"
     )
     correlations = autocorrelations(shown, min(_MOST_LAGS, shown.shape[1] - 1))
@@ -92,9 +92,9 @@ def draw_ranks(ax: Axes, values: Floats) -> None:
     ArviZ's bands take the draws to be independent, and ties pile up in its ranks. This band has the
     effective size within the chains, and chains that agree leave it about once in 100 plots.
     """
-    ranks = sort(values).doubled_ranks() + fixed_generator(0, 3).random(values.shape)
-    ranks = (sort(ranks).doubled_ranks() + 1) / (2 * values.size)
-    sizes = [effective_size_within_chains((ranks <= level).astype(float)) for level in LEVELS]
+    untied = ranks(values) + fixed_generator(0, 3).random(values.shape) / 2
+    shares = (ranks(untied) - 0.5) / values.size
+    sizes = [effective_size_within_chains((shares <= level).astype(float)) for level in LEVELS]
     ess = np.interp(_GRID, LEVELS, np.where(np.equal(sizes, 1), np.max(sizes), sizes))
     # Of k chains, each worth ess / k draws, one differs from the mean of all with the variance
     # p (1 - p) (k / ess) (1 - 1 / k).
@@ -102,7 +102,7 @@ def draw_ranks(ax: Axes, values: Floats) -> None:
     # A curve has about as many chances to stray as twenty independent points.
     reach = np.minimum(-special.ndtri(0.01 / (2 * 20 * len(values))) * sd, 1)
     _draw_band(ax, -np.minimum(reach, _GRID), np.minimum(reach, 1 - _GRID))
-    for chain in ranks:
+    for chain in shares:
         ax.plot(_GRID, shares_below(chain, _GRID) - _GRID, linewidth=1.2)
     ax.set(xlabel="rank; the chains should stay in the band", ylabel="ECDF minus uniform")
 

@@ -42,13 +42,6 @@ def ranks(values: np.ndarray) -> Floats:
     return found.reshape(values.shape)
 
 
-class sort(NamedTuple):
-    values: np.ndarray
-
-    def doubled_ranks(self) -> Floats:
-        return 2 * ranks(self.values) - 2
-
-
 def normal_ranks(values: np.ndarray) -> Floats:
     """The standard normal quantile of each value's rank."""
     return _blom_scores(values.size)[(2 * ranks(values)).astype(int)]

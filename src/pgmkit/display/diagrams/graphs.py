@@ -84,7 +84,8 @@ def plot_graph(
     given : node or collection of nodes, optional
         Nodes to shade.
     trail : sequence of nodes, optional
-        A path to highlight, such as ``active_trail`` returns.
+        A path to highlight, such as ``active_trail`` returns. It need not be active. In a factor
+        graph it passes through a factor that each two variables share.
     immoralities : bool, default False
         Mark the arrows that form an immorality.
     moral_edges : bool, default False

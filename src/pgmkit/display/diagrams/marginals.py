@@ -53,7 +53,8 @@ def plot_marginals(
     """Draw a network with a bar and a percentage for each state, given the evidence.
 
     Observed nodes are grey. Nodes with virtual evidence, or known to be in a set of states, are
-    pale orange with a dashed border. Only what is certain shows as 0% or 100%.
+    pale orange with a dashed border. Only what is certain shows as 0% or 100%. Below 0.1% a number
+    keeps its leading digits, and one that would round to 100% shows as >99.9%.
 
     Parameters
     ----------
