@@ -19,8 +19,8 @@ WITHOUT_DATA = {
     "limits.py",
     "sampling.py",
 }
-# These two have one size only, so a quick part stands for each.
-QUICK_PARTS = {"learning.py": ["scores"], "sampling_with_gaps.py": ["beside_jags"]}
+# This has one size only, so a quick part stands for it.
+QUICK_PARTS = {"sampling_with_gaps.py": ["beside_jags"]}
 PEERS = {"hmmlearn", "pyagrum", "pymc_extras", "pytoulbar2"}
 
 

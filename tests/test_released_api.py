@@ -22,6 +22,7 @@ LINES = sorted(
 CHANGED = {
     "independencies": ["graph", "target"],
     "fit_network": ["keep_zeros"],
+    "learn_structure": ["prior"],
     "query": ["new_case"],
 }
 

@@ -24,7 +24,8 @@ from pgmkit.core.states import in_natural_order
 from pgmkit.errors import InvalidDataError, InvalidModelError
 from pgmkit.fitting.fit import fit_network
 from pgmkit.inference.engine import CliqueTreeInference
-from pgmkit.learning.scores import BDEU_SAMPLE_SIZE, Criterion, family_scores, nodes_of
+from pgmkit.learning.learn import nodes_of
+from pgmkit.learning.scores import BDEU_SAMPLE_SIZE, Criterion, FamilyScores
 from pgmkit.problem.keywords import with_states
 from pgmkit.problem.reading import read_data
 from pgmkit.problem.structure import read_structure
@@ -252,8 +253,10 @@ class Score(BaseStructureScore):
         criterion = Criterion(
             str(kind).lower().removesuffix("-d"), rows.weights.sum(), equivalent_sample_size
         )
-        score = family_scores(rows, [len(states[node]) for node in nodes], criterion)
+        scores = FamilyScores(rows, [len(states[node]) for node in nodes], criterion)
         number = partial(find_node, {node: at for at, node in enumerate(nodes)})
         self.local_score = cache(
-            lambda variable, parents: score(number(variable), tuple(map(number, parents)))
+            lambda variable, parents: scores.score(
+                number(variable), frozenset(map(number, parents))
+            )
         )

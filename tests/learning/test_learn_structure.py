@@ -14,11 +14,11 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from pgmpy.base import PDAG
 from pgmpy.structure_score import BIC
 from processes import python
 
 import pgmkit as pk
-from pgmkit.adapters.pgmpy_search import Search
 from pgmkit.core.progress import progress_bar
 
 EDGES = [("a", "c"), ("b", "c"), ("c", "d")]
@@ -65,11 +65,8 @@ def test_the_result_is_the_fit_of_its_graph():
     assert fit.network.states["e"] == [1, 0, 2]
 
 
-def test_complete_rows_take_one_climb_to_a_peak_of_pgmpys_score(monkeypatch):
-    calls, climb = [], Search.climb
-    monkeypatch.setattr(Search, "climb", lambda *given: calls.append(1) or climb(*given))
-    fit, score = pk.learn_structure(COMPLETE), BIC(COMPLETE)
-    assert len(calls) == 1
+def test_complete_rows_lead_to_a_peak_of_pgmpys_score():
+    fit, score = pk.learn_structure(COMPLETE, prior=0), BIC(COMPLETE)
     assert fit.bic == pytest.approx(-2 * score.score(fit.network))
     assert score.score(fit.network) >= score.score(MODEL) - 1e-9
 
@@ -91,6 +88,64 @@ def test_gaps_that_depend_on_another_column_make_no_edge():
     """Filling them with the commonest value would join e to a."""
     frame = COMPLETE.assign(e=COMPLETE["e"].mask((COMPLETE["a"] == 1) & (COMPLETE.index % 4 > 0)))
     assert edges(frame) == set(EDGES)
+
+
+@pytest.mark.parametrize("mask", range(6))
+def test_with_half_the_cells_empty_it_does_as_well_as_the_true_graph(mask):
+    frame = COMPLETE.loc[:1999, list("abcd")]
+    frame = frame.mask(np.random.default_rng(mask).random(frame.shape) < 0.5)
+    truth = pk.fit_network(nx.DiGraph(EDGES), frame)
+    assert pk.learn_structure(frame, prior=0).bic <= truth.bic + 1e-3
+
+
+@pytest.mark.parametrize("score", ["bic", "aic", "bdeu", "k2"])
+@pytest.mark.parametrize("empty", [0, 0.1])
+def test_states_that_no_row_holds_cost_nothing(score, empty):
+    frame = pd.DataFrame([[3, 3], [3, 7], [7, 3], [7, 7]], columns=["x", "y"])
+    frame = frame.loc[frame.index.repeat([65, 35, 35, 65])]
+    frame = frame.mask(np.random.default_rng(0).random(frame.shape) < empty)
+    expected = edges(frame, score=score)
+    fit = pk.learn_structure(frame.astype(pd.CategoricalDtype(range(12))), score=score)
+    assert len(expected) == 1
+    assert set(fit.network.edges) == expected
+    assert fit.network.states["x"] == list(range(12))
+    assert edges(frame, score=score, states={"x": range(12)}) == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "unseen"),
+    [
+        ({}, 1 / 12),
+        ({"prior": 0}, 0),
+        ({"prior": 2}, 2 / 14),
+        ({"equivalent_sample_size": 8}, 2 / 14),
+        ({"equivalent_sample_size": 8, "prior": 0}, 2 / 14),
+        ({"equivalent_sample_size": {"y": 8}}, 2 / 14),
+        ({"equivalent_sample_size": {"x": 8}}, 1 / 12),
+        ({"weights": np.full(20, 1 / 20)}, 1 / 12),
+    ],
+)
+def test_the_prior(options, unseen):
+    frame = pd.DataFrame({"x": [0, 1] * 10, "y": [0, 1] * 10})
+    fit = pk.learn_structure(frame, required=[("x", "y")], **options)
+    assert fit.network.get_cpds("y").values[1, 0] == pytest.approx(unseen)
+
+
+def test_held_out_votes_are_possible(data):
+    frame = pd.read_csv(data / "tables" / "vote.csv")
+    assert np.isfinite(pk.learn_structure(frame[:200]).score_samples(frame[200:])).all()
+
+
+def test_a_pdag_starts_from_a_dag_of_its_class():
+    """No single edge shows the parity, so only the start can give it."""
+    cells = [[a, b, a ^ b, a, a] for a in (0, 1) for b in (0, 1)]
+    frame = pd.DataFrame(cells * 50, columns=list("abcde"))
+    truth = nx.DiGraph(["ac", "bc", "ad", "de"])
+    best = pk.fit_network(truth, frame).bic
+    assert pk.learn_structure(frame, prior=0).bic > best + 100
+    partly_turned = PDAG([("a", "c"), ("b", "c"), ("d", "e")], [("a", "d")])
+    for start in pk.cpdag(truth), partly_turned:
+        assert pk.learn_structure(frame, start=start, prior=0).bic == pytest.approx(best)
 
 
 def test_the_order_of_rows_and_columns_changes_nothing():
@@ -155,6 +210,8 @@ def test_it_stops_short_of_a_graph_too_wide():
         ({"max_parents": -1}, "max_parents"),
         ({"score": "mdl"}, "'bdeu'"),
         ({"prior": -1}, "prior"),
+        ({"prior": 2, "equivalent_sample_size": 5}, "not both"),
+        ({"start": pk.cpdag(nx.DiGraph(["ax"]))}, "Unknown variable 'x'"),
         ({"weights": np.arange(3000) == 0}, "Weights count rows"),
         ({"frame": GAPS[:0]}, "rows"),
         ({"frame": GAPS[[]]}, "no columns"),

@@ -1,1 +1,1 @@
-"""Learning a graph from rows: the scores that pgmpy's search climbs, and EM around it."""
+"""Learning a graph from rows: the scores, the search that climbs them, and EM around it."""

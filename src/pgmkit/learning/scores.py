@@ -14,45 +14,40 @@ counted once, whichever of its nodes is the child.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
 
-from pgmkit.adapters.frames import Frame
 from pgmkit.core.arguments import one_of, positive
-from pgmkit.core.labels import Label, in_canonical_order
-from pgmkit.core.memory import Budget
+from pgmkit.core.arrays import Floats, Ints
+from pgmkit.core.cached import cached
+from pgmkit.core.jit import WORTH_LOADING, Kernel
 from pgmkit.core.rows import Rows
 from pgmkit.errors import InvalidDataError
-from pgmkit.fitting.inputs import read_weighted
-from pgmkit.problem.specification import Specification
-from pgmkit.problem.survey import Survey
+
+Nodes = frozenset[int]
 
 BDEU_SAMPLE_SIZE = 10  # pgmpy's default
 _CELLS_PER_ROW = 8  # up to this, a whole table takes little more room than the rows do
+_MOST_COUNTS = 4_000_000  # that the kernel holds at once
+# What a search costs without the kernel: terms for each pair of nodes, and nanoseconds for each.
+_TERMS_PER_PAIR, _COST_OF_A_TERM, _COST_OF_A_ROW = 20, 20_000, 10
 
 
-def nodes_of(frame: Any, weights: Any) -> list[Label]:
-    """The columns, but for those of the weights, in an order that does not depend on theirs."""
-    columns, design = (
-        Frame(frame),
-        vars(weights).values() if isinstance(weights, Survey) else [weights],
-    )
-    names = set(columns.names).difference(filter(columns.has, [*design, "_weight"]))
-    if not names:
-        raise InvalidDataError("The data have no columns to make nodes of.")
-    return in_canonical_order(names)
+def resolution(weights: Floats) -> float:
+    """A power of two, near a four-billionth of the total, and so far above rounding errors.
+
+    Its multiples add up exactly. So values that are rounded to them tie if they are truly equal,
+    in whatever order and by whichever code they were summed.
+    """
+    return np.spacing(weights.sum()) * 2**20
 
 
-def read_rows(
-    model: Specification, frame: Any, weights: Any, budget: Budget
-) -> tuple[Specification, Any]:
-    """The rows are distinct, and sorted so that their order changes nothing."""
-    model, dataset, _, sample = read_weighted(model, frame, weights, budget.memory)
-    return model, (sample.cases if sample else dataset.pooled()).canonical()
+def rounded(values: Any, unit: float) -> Any:
+    return np.rint(values / unit) * unit
 
 
 class Criterion:
@@ -68,35 +63,116 @@ class Criterion:
         self.sample_size = positive(sample_size, "equivalent_sample_size")
         self.penalty = math.log(total) / 2 if name == "bic" else 1
 
-    def term(self, counts: np.ndarray, cells: int, merged: int) -> float:
-        """For a table of so many ``cells``, each the sum of ``merged`` cells of the family's."""
-        counts = np.sort(counts[counts > 0])  # so that the order of states breaks no tie
+    def price_and_prior(self, cells: Any, merged: int) -> tuple[Any, Any]:
+        """What a table of so many ``cells`` is charged, and each one's pseudo-count, if any.
+
+        Each cell is the sum of ``merged`` cells of the family's table.
+        """
         if self.name in ("bic", "aic"):
-            return (counts * np.log(counts)).sum() - self.penalty * cells
-        prior = merged if self.name == "k2" else self.sample_size / cells
-        return (gammaln(counts + prior) - gammaln(prior)).sum()
+            return self.penalty * cells, 0 * cells
+        return 0, merged + 0 * cells if self.name == "k2" else self.sample_size / cells
+
+    def term(self, counts: np.ndarray, cells: float, merged: int) -> float:
+        counts, (price, prior) = counts[counts > 0], self.price_and_prior(cells, merged)
+        terms = gammaln(counts + prior) - gammaln(prior) if prior else counts * np.log(counts)
+        return terms.sum() - price
 
 
-def family_scores(
-    rows: Rows, cards: Sequence[int], criterion: Criterion, boost: float = 1
-) -> Callable:
-    """The score of a numbered node with its parents, as a function that remembers its terms.
+class FamilyScores:
+    """The scores of numbered nodes with their parents. It remembers its terms."""
 
-    Each row counts ``boost`` times its weight.
-    """
+    def __init__(self, rows: Rows, cards: Sequence[int], criterion: Criterion) -> None:
+        self.rows, self.cards, self.criterion = rows, cards, criterion
+        self.unit = resolution(rows.weights)
+        self._term = cache(self._count_term)
+        self._extensions: dict[tuple[Nodes, int], Floats] = {}
+        cost = _COST_OF_A_TERM + _COST_OF_A_ROW * len(rows.weights)
+        self._uses_kernel = _TERMS_PER_PAIR * len(cards) ** 2 * cost > WORTH_LOADING
 
-    @cache
-    def term(nodes: frozenset[int], merged: int) -> float:
-        cells, bound = np.zeros(len(rows.weights), np.intp), 1
+    def score(self, node: int, parents: Nodes) -> float:
+        return self._term(parents | {node}, 1) - self._term(parents, self.cards[node])
+
+    def changed(self, node: int, parents: Nodes) -> Floats:
+        """For each other node, the score once that has joined the parents, or left them.
+
+        In the place of ``node`` is the score as it stands. All are multiples of ``unit``, as the
+        rows' weights must be.
+        """
+        # Only K2 heeds this, so under the other scores all children share their parents' terms.
+        merged = self.cards[node] if self.criterion.name == "k2" else 1
+        scores = self._extended(parents | {node}, 1) - self._extended(parents, merged)
+        for other in parents | {node}:
+            rest = parents - {other}
+            scores[other] = self._recalled(rest | {node}, 1) - self._recalled(rest, merged)
+        return scores
+
+    def _recalled(self, nodes: Nodes, merged: int) -> float:
         for node in nodes:
-            cells *= cards[node]
-            cells += rows.codes[:, node]
-            bound *= cards[node]
+            if (terms := self._extensions.get((nodes - {node}, merged))) is not None:
+                return terms[node]
+        return rounded(self._term(nodes, merged), self.unit)
+
+    def _extended(self, nodes: Nodes, merged: int) -> Floats:
+        """For each other node, the term of the table that has it too."""
+        if (nodes, merged) not in self._extensions:
+            self._extensions[nodes, merged] = rounded(self._extend(nodes, merged), self.unit)
+        return self._extensions[nodes, merged]
+
+    def _extend(self, nodes: Nodes, merged: int) -> Floats:
+        if self._uses_kernel:
+            cells, counts, size = self._count(nodes)
+            if np.count_nonzero(counts) * sum(self.cards) <= _MOST_COUNTS:
+                prices, priors = self.criterion.price_and_prior(size * np.array(self.cards), merged)
+                return _terms(cells, counts, self.rows.weights, priors, *self._sparse) - prices
+        return np.array([self._term(nodes | {node}, merged) for node in range(len(self.cards))])
+
+    def _count_term(self, nodes: Nodes, merged: int) -> float:
+        _, counts, size = self._count(nodes)
+        return self.criterion.term(counts, size, merged)
+
+    def _count(self, nodes: Nodes) -> tuple[Ints, Floats, float]:
+        """Each row's cell, the cells' counts, and the size of the whole table."""
+        cells, bound, size = np.zeros(len(self.rows.weights), np.intp), 1, 1.0
+        for node in nodes:
+            cells *= self.cards[node]
+            cells += self.rows.codes[:, node]
+            bound, size = bound * self.cards[node], size * self.cards[node]
             if bound > _CELLS_PER_ROW * len(cells):  # then number only those that occur
                 cells, bound = np.unique(cells, return_inverse=True)[1], len(cells)
-        size = math.prod(cards[node] for node in nodes)
-        return criterion.term(boost * np.bincount(cells, rows.weights), size, merged)
+        return cells, np.bincount(cells, self.rows.weights), size
 
-    return lambda node, parents: (
-        term(frozenset((node, *parents)), 1) - term(frozenset(parents), cards[node])
-    )
+    @cached
+    def _sparse(self) -> tuple[Ints, Any, Any]:
+        """With all states numbered end to end: each node's first, the rows' states, and their ends.
+
+        First states are left out. They are the commonest, and their counts follow from the others'.
+        The types are unsigned, which spares the kernel a check of each index.
+        """
+        codes, firsts = self.rows.codes, np.cumsum([0, *self.cards])
+        held = np.add(codes, firsts[:-1], dtype=np.uint32, casting="unsafe")[codes > 0]
+        return firsts, held, np.append(0, np.count_nonzero(codes, axis=1)).cumsum(dtype=np.uint64)
+
+
+@Kernel
+def _terms(
+    cells: Ints, totals: Floats, weights: Floats, priors: Floats, firsts: Ints, held: Any, ends: Any
+) -> Floats:
+    """One pass over the rows counts all nodes' states, in a line for each cell that occurs."""
+    lines, totals = np.cumsum(totals > 0) - 1, totals[totals > 0]
+    table, terms = np.zeros((len(totals), firsts[-1])), np.zeros(len(priors))
+    for row, weight in enumerate(weights):
+        if weight:
+            line = lines[cells[row]]
+            for at in range(ends[row], ends[row + 1]):
+                table[line, held[at]] += weight
+    for line, total in enumerate(totals):
+        for node, prior in enumerate(priors):
+            rest = total
+            for state in range(firsts[node + 1] - 1, firsts[node] - 1, -1):
+                count = table[line, state] if state > firsts[node] else rest
+                rest -= count
+                if count and prior:
+                    terms[node] += math.lgamma(count + prior) - math.lgamma(prior)
+                elif count:
+                    terms[node] += count * math.log(count)
+    return terms
