@@ -107,14 +107,14 @@ def learn_structure(
     model, dataset, _, sample = read_weighted(model, frame, weights, budget.memory)
     if sample and is_default_prior:
         keywords["prior"] /= max(1, sample.scale)  # or it would swamp weights that sum to 1
-    cards = model.tables.cards
-    order, rows = canonical_form(sample.cases if sample else dataset.pooled(), cards)
+    cases: Any = sample.cases if sample else dataset.pooled()
+    order, rows = canonical_form(cases, model.tables.cards)
     nodes = model.labels(order)
     start, constraints = _read_arrows(nodes, start, required, forbidden, max_parents)
     sample_size = equivalent_sample_size if is_number(equivalent_sample_size) else BDEU_SAMPLE_SIZE
     criterion = Criterion(score, rows.weights.sum(), sample_size)
     with progress_bar("Learning", None) as advance:
-        declared = [cards[column] for column in order]
+        declared = [model.tables.cards[column] for column in order]
         em = StructuralEM(rows, declared, criterion, constraints, budget, rng, advance)
         found = em.learn(start)
     graph = nx.empty_graph(names, nx.DiGraph)

@@ -43,7 +43,7 @@ def resolution(weights: Floats) -> float:
     Its multiples add up exactly. So values that are rounded to them tie if they are truly equal,
     in whatever order and by whichever code they were summed.
     """
-    return np.spacing(weights.sum()) * 2**20
+    return np.spacing(1.01 * weights.sum()) * 2**20  # a total such as 1024 must not be on a border
 
 
 def rounded(values: Any, unit: float) -> Any:
@@ -130,7 +130,7 @@ class FamilyScores:
         _, counts, size = self._count(nodes)
         return self.criterion.term(counts, size, merged)
 
-    def _count(self, nodes: Nodes) -> tuple[Ints, Floats, float]:
+    def _count(self, nodes: Nodes) -> tuple[Ints, Any, float]:
         """Each row's cell, the cells' counts, and the size of the whole table."""
         cells, bound, size = np.zeros(len(self.rows.weights), np.intp), 1, 1.0
         for node in nodes:

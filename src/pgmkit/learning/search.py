@@ -62,7 +62,8 @@ class Search:
         score, order, graph = self._settled(order, graph, set(self.nodes))
         steps += self.steps
         for destination, node in product(_DESTINATIONS, self.nodes):
-            if self.steps >= steps:
+            self.steps += len(self.nodes)  # a start looks every family up
+            if self.steps > steps:
                 break
             near = [other for other in order if other in graph[node] or node in graph[other]]
             taken = [node, *rng.permutation(near).tolist()]

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -183,5 +183,5 @@ class StructuralEM:
 
 def _specification(graph: Parents, cards: Sequence[int]) -> Specification:
     scopes = tuple((*sorted(parents), node) for node, parents in enumerate(graph))
-    states = {node: tuple(range(card)) for node, card in enumerate(cards)}
+    states: Any = {node: tuple(range(card)) for node, card in enumerate(cards)}
     return Specification(tuple(states), scopes, True, states)
