@@ -187,14 +187,22 @@ def test_the_start_reaches_what_no_single_edge_can():
     assert len(edges(frame, start=[("a", "c"), ("b", "c")])) == 2
 
 
-def test_it_stops_short_of_a_graph_too_wide():
+@pytest.mark.parametrize("gaps", [0, 1])
+def test_it_stops_short_of_a_graph_too_wide(gaps):
     """The tables of one edge fit in the memory, and those of two do not."""
-    frame = pd.DataFrame(dict.fromkeys("abc", np.arange(6000) % 40)).mask(np.eye(6000, 3) > 0)
+    frame = pd.DataFrame(dict.fromkeys("abc", np.arange(6000) % 40))
+    frame = frame.mask(gaps * np.eye(6000, 3) > 0)
     assert len(edges(frame)) == 2
     with pytest.warns(pk.PgmkitWarning, match="too wide"):
         assert len(edges(frame, max_memory=1.4e6)) == 1
     with pytest.raises(pk.TooLargeError):
         edges(frame, max_memory=1.4e6, required=[("a", "c"), ("b", "c")])
+
+
+def test_states_that_no_row_holds_still_take_room():
+    frame = pd.DataFrame(dict.fromkeys("abc", np.arange(100) % 2))
+    with pytest.warns(pk.PgmkitWarning, match="too wide"):
+        assert len(edges(frame.astype(pd.CategoricalDtype(range(40))), max_memory=1.4e6)) == 1
 
 
 @pytest.mark.parametrize(
