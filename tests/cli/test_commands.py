@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from oracles import assert_same_distribution
+from processes import python
 
 import pgmkit as pk
 from pgmkit.cli import main
@@ -204,7 +205,7 @@ def test_a_command_imports_only_what_it_uses(run, command, allowed):
 
 def test_compile(run, monkeypatch):
     calls = []
-    monkeypatch.setattr("pgmkit.circuit.compiling.compile_kernels", lambda: calls.append("made"))
+    monkeypatch.setattr("pgmkit.cli.compiling.compile_kernels", lambda: calls.append("made"))
     assert (run("compile")[0], calls) == (0, ["made"])
 
 
@@ -241,3 +242,24 @@ def test_a_file_in_another_encoding(run):
     assert run("query old.bif --encoding latin-1 --json")[1] == {
         "marginals": {"café": {"a": 0.2, "b": 0.8}}
     }
+
+
+@pytest.mark.slow
+def test_compile_leaves_no_kernel_for_later_jobs():
+    script = """if True:
+        import gc
+        import networkx as nx, numpy as np, pandas as pd
+        import pgmkit as pk
+        from pgmkit.cli.compiling import compile_kernels
+        from pgmkit.core.jit import Kernel
+        compile_kernels()
+        kernels = [own for own in gc.get_objects() if type(own) is Kernel]
+        assert all(kernel._compiled for kernel in kernels)
+        frame = pd.DataFrame(np.random.default_rng(0).integers(3, size=(5000, 30)))
+        pk.learn_structure(frame)
+        chain = nx.DiGraph([(("z", 0), ("z", 1)), (("z", 0), (0, 0))])
+        frame, options = frame[[0]].assign(t=frame.index), {"restarts": 1, "max_iterations": 3}
+        fit = pk.fit_network(chain, frame, hidden={"z": 2}, time="t", **options)
+        fit.predict_proba(frame, "z"), fit.impute(frame), fit.simulate(frame)
+        print({len(kernel._compiled.signatures) for kernel in kernels})"""
+    assert python("-c", script).stdout == "{1}\n"

@@ -11,7 +11,7 @@ import pytest
 from pgmpy.factors.discrete import DiscreteFactor
 
 import pgmkit as pk
-from pgmkit.circuit.compiling import compile_kernels
+from pgmkit.cli.compiling import compile_kernels
 
 EDGE = [[2, 1], [1, 2]]
 

@@ -146,7 +146,7 @@ def convert(arguments: Namespace) -> Outcome:
 
 
 def compile(_: Namespace) -> Outcome:
-    from pgmkit.circuit.compiling import compile_kernels
+    from pgmkit.cli.compiling import compile_kernels
 
     compile_kernels()
     return Outcome("Compiled the kernels.", {"compiled": True})
