@@ -45,13 +45,15 @@ class Estimator(DiscreteParameterEstimator):
 
     Parameters
     ----------
-    The keywords of ``fit_network``, which also has the cost and the references. ``weights`` may
-    name a column; the ``sample_weight`` of ``fit`` takes its place, and goes by position. As in
-    pgmpy, a model's zeros do not bind, and undeclared states are the values seen, sorted.
-    prior_type, pseudo_counts, state_names : optional
-        As for pgmpy's Bayesian estimator. An array of ``pseudo_counts`` has a line for each state,
-        and a column for each joint state of the sorted parents. The states are in the order of
-        ``state_names``, or else sorted, whatever the model's CPDs say.
+    **options
+        The keywords of ``fit_network``, which also has the cost and the references. ``weights`` may
+        name a column; the ``sample_weight`` of ``fit`` takes its place, and goes by position. As in
+        pgmpy, a model's zeros do not bind, and undeclared states are the values seen, sorted.
+
+        Also ``prior_type``, ``pseudo_counts`` and ``state_names``, as for pgmpy's Bayesian
+        estimator. An array of ``pseudo_counts`` has a line for each state, and a column for each
+        joint state of the sorted parents. The states are in the order of ``state_names``, or else
+        sorted, whatever the model's CPDs say.
 
     Attributes
     ----------

@@ -123,7 +123,7 @@ def _declare_arguments(add: Callable[..., None]) -> None:
     add("fit score", "--time COLUMN", "numbers the steps of a sequence")
     add("fit score", "--sequence COLUMN", "tells sequences apart")
     add("fit score", "--hidden X", "unobserved nodes; X=N gives X that many states", **_SEVERAL)
-    add("fit learn", "--prior N", "a pseudo-count (default: 0)", type=float)
+    add("fit learn", "--prior N", "a pseudo-count (default: 0 for fit, 1 for learn)", type=float)
     add("fit learn", "--equivalent-sample-size N", "or a prior of so many rows", type=float)
     add("fit", "--experience N", "or the cases that each row of MODEL's CPDs is worth", type=float)
     add(
