@@ -116,6 +116,9 @@ def test_a_network_whose_arrows_are_marks_on_undirected_edges(student):
     marked = DAG([("G", "D", "<-"), ("I", "G", "->"), ("I", "S", "->"), ("G", "L", "->")])
     assert pk.is_separated(marked, "D", "I")
     assert pk.active_trail(marked, "D", "S", given="L") == ("D", "G", "I", "S")
+    rows = pk.CliqueTreeInference(student).sample(200, seed=0)
+    expected = pk.fit_network(nx.DiGraph(student.edges), rows).log_likelihood
+    assert pk.fit_network(marked, rows).log_likelihood == pytest.approx(expected)
     marked.cpds = student.cpds
     found = pk.CliqueTreeInference(marked).marginals({"I": 1, "D": 0})
     assert found["L"] == pytest.approx([0.1418, 0.8582])

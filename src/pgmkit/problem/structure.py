@@ -98,11 +98,13 @@ def _read_scope(scope: Any) -> Family:
 
 def _read_dag(source: Any, graph: Graph) -> Specification:
     """Each node's parents are in its CPD's order if it has one, and else sorted."""
-    scopes = [(*parents, at) for at, parents in enumerate(graph.parents)]
-    listed = {
-        graph.index[plain_node(node)]: tuple(graph.index[plain_node(p)] for p in parents)
-        for node, parents in source.pred.items()
-    }
+    import networkx as nx
+
+    scopes, listed = [(*parents, at) for at, parents in enumerate(graph.parents)], {}
+    for node in source:  # whose arrows may be marks on undirected edges
+        at = graph.index[plain_node(node)]
+        neighbours = (graph.index[plain_node(other)] for other in nx.all_neighbors(source, node))
+        listed[at] = tuple(other for other in neighbours if other in graph.parents[at])
     states, supplied = {}, {}
     # A model that is about to be fitted may lack some CPDs, or have gained edges since.
     for (nodes, names, values), cpd in zip(
