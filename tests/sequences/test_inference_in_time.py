@@ -279,3 +279,40 @@ def test_no_rows():
     engine, frame = pk.CliqueTreeInference(STICKY), pd.DataFrame(columns=["id", "t", "y"])
     assert engine.log_likelihood(frame, **IN_TIME).empty and engine.impute(frame, **IN_TIME).empty
     assert engine.predict_proba(frame, "z", **IN_TIME).shape == (0, 2)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("library", "kind"),
+    [
+        *(("pandas", kind) for kind in ("uint8", "uint64", "float16", "UInt8", "category")),
+        *(("polars", kind) for kind in ("UInt8", "Int128", "String")),
+        *(("pyarrow", kind) for kind in ("uint16", "string_view")),
+    ],
+)
+def test_times_of_any_type(library, kind):
+    module, times, seen = pytest.importorskip(library), [4, 1, 2], [1, 0, 1]
+    if library == "pandas":
+        frame = pd.DataFrame({"t": pd.Series(times, dtype=kind), "y": seen})
+    elif library == "polars":
+        frame = module.DataFrame({"t": times, "y": seen}).cast({"t": getattr(module, kind)})
+    else:
+        cells = list(map(str, times)) if kind == "string_view" else times
+        frame = module.table({"t": module.array(cells, getattr(module, kind)()), "y": seen})
+    moves = np.array([[0.9, 0.1], [0.3, 0.7]])
+    expected = ([0.4, 0.05] @ moves * [0.2, 0.9]) @ moves @ moves @ [0.2, 0.9]
+    found = pk.CliqueTreeInference(STICKY).log_likelihood(frame, time="t")
+    assert found.item() == pytest.approx(math.log(expected))
+
+
+@pytest.mark.usefixtures("either_route")
+def test_a_sequence_that_lacks_its_given_node_leaves_the_others_alone():
+    """The given x acts only on the next step, so no table of its own slice has it."""
+    moves = np.array([[[0.9, 0.1], [0.3, 0.7]], [[0.2, 0.8], [0.6, 0.4]]])
+    tables = {("x", 0): [0.5, 0.5], ("z", 0): [0.4, 0.6], ("z", 1): moves}
+    model = pk.bayesian_network(tables, parents={("z", 1): [("x", 0), ("z", 0)]})
+    seen = pd.DataFrame({"id": "a", "t": range(4), "x": [1, 0, 1, 1], "z": [0, None, 1, 1]})
+    fit = pk.fit_network(model, seen, given="x", fixed="z", **IN_TIME)
+    frame = pd.concat([seen, pd.DataFrame({"id": "b", "t": range(3)})], ignore_index=True)
+    expected = math.log(0.4 * (moves[1] @ moves[0])[0, 1] * moves[1, 1, 1])
+    assert fit.score_samples(frame).to_dict() == pytest.approx({"a": expected, "b": 0})

@@ -173,7 +173,17 @@ class Frame:
 
     def finite_numbers(self, name: Any) -> np.ndarray | None:
         """A column of a numeric type, if no cell is empty. Far quicker than ``column``."""
-        cells = self._columns[name].to_numpy() if self.has(name) else np.array(None)
+        if not self.has(name):
+            return None
+        series = self._columns[name]
+        if isinstance(series, pd.Series) and series.dtype.kind in "iuf":
+            cells = series.to_numpy()
+        elif not isinstance(series, pd.Series) and series.dtype.is_numeric():
+            import narwhals
+
+            cells = series.cast(narwhals.Float64).to_numpy()  # NumPy has no Int128
+        else:
+            return None
         return cells if cells.dtype.kind in "iuf" and np.isfinite(cells).all() else None
 
     def weights(self, weights: Any) -> Floats:

@@ -15,7 +15,7 @@ from pgmkit.core.states import StateIndex
 from pgmkit.errors import InvalidDataError, InvalidModelError
 from pgmkit.fitting.covariance import Covariance
 from pgmkit.inference.scoring import Predictor
-from pgmkit.problem.dataset import only_given
+from pgmkit.problem.dataset import only_given, with_any_conditions
 from pgmkit.problem.specification import Specification
 
 
@@ -28,9 +28,7 @@ def simulate(predictor: Predictor, frame: Frame, rng: np.random.Generator) -> pd
         )
     _refuse_counted_rows(model, frame)
     part = predictor.read_whole(frame, completes=False)
-    conditions, given = only_given(model, part.cases), [model.names.index(n) for n in model.given]
-    # Only a case that observes nothing may lack a condition, and it gets no new values.
-    conditions.codes[:, given] = conditions.codes[:, given].clip(0)
+    conditions = with_any_conditions(model, only_given(model, part.cases))
     unmeasured = [
         patterns._replace(values=patterns.values * np.nan)
         if regression.form.is_numeric

@@ -88,6 +88,19 @@ def only_given(model: Specification, cases: Cases) -> Cases:
     return cases._replace(codes=codes)
 
 
+def with_any_conditions(model: Specification, cases: Cases) -> Cases:
+    """With the first state in each gap of a given node, which has no table to be summed by.
+
+    Only a case that observes nothing may have such a gap, and its likelihood is 1 under any state.
+    """
+    columns = model.condition_columns
+    if cases.codes[:, columns].min(initial=0) >= 0:
+        return cases
+    codes = cases.codes.copy(order="F")
+    codes[:, columns] = codes[:, columns].clip(0)
+    return cases._replace(codes=codes)
+
+
 def one_case(model: Specification, codes: Codes) -> Cases:
     """From a row of all the variables, which in time is a sequence of two steps."""
     if model.is_in_time:

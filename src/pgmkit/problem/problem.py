@@ -28,7 +28,7 @@ from pgmkit.core.memory import Budget, check_memory
 from pgmkit.core.rows import Cases
 from pgmkit.core.tables import Tables
 from pgmkit.errors import TooLargeError
-from pgmkit.problem.dataset import Dataset, Part, counted, only_given
+from pgmkit.problem.dataset import Dataset, Part, counted, only_given, with_any_conditions
 from pgmkit.problem.regression import BoundRegression, Patterns
 from pgmkit.problem.space import ParameterSpace
 from pgmkit.problem.specification import Specification
@@ -266,6 +266,7 @@ class Problem(WithoutCaches):
 
     def _laid(self, planner: RowPlanner, cases: Any, runs: int, chains: int) -> AnyLikelihood:
         if self.specification.is_in_time:
+            cases = with_any_conditions(self.specification, cases)
             return SequenceLikelihood(planner, len(self.specification.names), cases, runs, chains)
         return planner.lay(cases.codes, cases.weights, runs, chains)
 

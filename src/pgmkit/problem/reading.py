@@ -114,9 +114,9 @@ def check_columns(model: Specification, frame: Frame, asked: Collection[Label]) 
 
 def check_given(model: Specification, part: Part, in_every_case: bool = False) -> None:
     """Unless each is to be answered, a case that observes nothing needs no conditions either."""
-    read = {model.name_of(v) for factor in model.counted_factors for v in model.scopes[factor]}
-    for name in read.intersection(model.given):
-        cases, is_empty = part.cases, part.cases.codes[:, model.names.index(name)] == EMPTY
+    for column in model.condition_columns:
+        cases, name = part.cases, model.names[column]
+        is_empty = cases.codes[:, column] == EMPTY
         if is_empty.any() and not in_every_case:
             is_empty &= informative(model, cases).weights.repeat(cases.lengths) > 0
         if is_empty.any():

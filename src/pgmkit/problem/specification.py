@@ -159,6 +159,12 @@ class Specification(WithoutCaches):
             if not self.given_variables.issuperset(scope[-1:] if self.directed else scope)
         ]
 
+    @cached
+    def condition_columns(self) -> list[int]:
+        """The positions of the given names that some counted factor reads."""
+        read = {v for factor in self.counted_factors for v in self.scopes[factor]}
+        return sorted({v % len(self.names) for v in read & self.given_variables})
+
     def supplied_table(self, factor: int) -> Floats:
         """On the factor's axes and states. It is NaN if the model has none, or has other states."""
         nodes, states = (

@@ -202,7 +202,7 @@ def _read_times(frame: Frame, name: Label, is_continuous: bool) -> np.ndarray:
         times = np.array(list(map(_number, column.values)))[column.codes]
     if is_continuous:
         return times.astype(float)
-    is_whole = (times > -(2**53)) & (times < 2**53)
+    is_whole = np.abs(times, dtype=float) < 2**53
     if times.dtype.kind == "f":
         is_whole &= times == times.round()
     if not is_whole.all():
