@@ -177,7 +177,7 @@ def test_bad_surveys():
         nx.DiGraph([(("x", 0), ("x", 1))]),
         frame.assign(id=frame.index // 3, t=frame.index),
     )
-    with pytest.raises(pk.InvalidDataError, match="sequence 2 has several values of 'psu'"):
+    with pytest.raises(pk.InvalidDataError, match="2 has rows of different values of 'psu'"):
         pk.fit_network(chain, long, weights=pk.Survey(cluster="psu"), sequence="id", time="t")
     whole = frame[["x", "y"]].assign(w=(1000 * frame.w).round())
     for call in (

@@ -9,7 +9,7 @@ gives the best assignment.
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -66,7 +66,18 @@ def decode(
     return cases
 
 
-def draw_states(weights: Floats, columns: Ints, chances: Floats) -> Ints:
+def draw_given_parents(
+    cpd: Floats, parents: Sequence[np.ndarray], count: int, rng: np.random.Generator
+) -> Codes:
+    """A step of ancestral sampling: so many states, each from the row that its parents pick."""
+    rows = np.ravel_multi_index(parents, cpd.shape[:-1]) if parents else np.zeros(count, int)
+    cpd = cpd.reshape(-1, cpd.shape[-1])
+    if count < len(cpd):
+        cpd, rows = cpd[rows], np.arange(count)  # only the rows that are needed
+    return _draw_states(cpd.T, rows, rng.random(count)).astype(np.min_scalar_type(-cpd.shape[-1]))
+
+
+def _draw_states(weights: Floats, columns: Ints, chances: Floats) -> Ints:
     """For each uniform number, a state drawn by bisection from its column of (state, column)."""
     card, width = weights.shape
     bounds = weights.cumsum(axis=0)
@@ -137,7 +148,7 @@ def choose(terms: Floats, columns: Ints, rng: np.random.Generator | None) -> Int
     """A state from each of these columns of (state, column): drawn, or else the largest."""
     if rng is None:
         return terms.argmax(axis=0).take(columns)
-    return draw_states(terms, columns, rng.random(len(columns)))
+    return _draw_states(terms, columns, rng.random(len(columns)))
 
 
 def _choose_for_many(

@@ -18,6 +18,16 @@ def logarithm(values: Floats) -> Floats:
         return np.log(values, dtype=float)
 
 
+def starts_of(lengths: Ints) -> Ints:
+    """Where each of some runs begins, when they lie end to end, as the steps of sequences do."""
+    return np.cumsum(lengths) - lengths
+
+
+def owners_of(lengths: Ints) -> Ints:
+    """For each element of such runs, the number of its run."""
+    return np.arange(len(lengths)).repeat(lengths)
+
+
 def sum_of_others(table: Floats) -> Floats:
     """For each entry, the sum of the rest of its row."""
     # Subtracting the entry from the row's total would lose a small rest beside a large entry.

@@ -14,7 +14,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from pgmkit.core.arrays import Floats, Ints, Scope
+from pgmkit.core.arrays import Floats, Ints, Scope, starts_of
 from pgmkit.core.cached import cached
 
 
@@ -69,7 +69,7 @@ class Tables:
 
     @cached
     def row_starts(self) -> Ints:
-        return np.cumsum(self.row_lengths) - self.row_lengths
+        return starts_of(self.row_lengths)
 
     def row_totals(self, entries: Floats) -> Floats:
         """For each entry, the sum of its row."""

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pgmkit.core.arrays import Bools
+from pgmkit.core.arrays import Bools, owners_of
 from pgmkit.core.model import spread
 from pgmkit.core.rows import Cases
 from pgmkit.problem.dataset import observing_steps
@@ -35,7 +35,7 @@ def _ways_out(space: ParameterSpace, sequences: Cases) -> tuple[Bools, Bools]:
     """By entry: the moves out of such states, and those of a state that nothing at all follows."""
     model, tables = space.specification, space.tables
     is_seen, is_followed, is_left, is_staying = np.zeros((4, tables.size), bool)
-    owners = np.arange(len(sequences.lengths)).repeat(sequences.lengths)
+    owners = owners_of(sequences.lengths)
     count, is_observing = len(model.names), observing_steps(model, sequences)
     for name in range(count):
         scope, positions = model.scopes[name + count], tables.positions[name + count]

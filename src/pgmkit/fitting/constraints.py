@@ -76,7 +76,7 @@ def conditioned(space: ParameterSpace, observed: Observed, conditions: Cases) ->
 def ruled_out(problem: Problem, counts: Floats) -> PgmkitError:
     """The error for the first step that has no mass, where it is known that there is one."""
     model, entries = problem.specification, problem.space.loosest
-    name, codes = problem.first_impossible(problem.entries(problem.start(entries)))
+    name, codes = problem.first_impossible()
     where = f"{name} is ruled out by zeros in the model or the prior. "
     if (seen := counts * ~problem.space.support).any():
         entry = model.entry_name(int(seen.argmax()))

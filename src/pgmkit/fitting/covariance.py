@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse, special
 
-from pgmkit.core.arrays import Bools, Floats
+from pgmkit.core.arrays import Bools, Floats, owners_of
 from pgmkit.core.cached import WithoutCaches, cached
 from pgmkit.problem.space import ParameterSpace
 
@@ -56,7 +56,7 @@ class Covariance(WithoutCaches):
         """
         tables, entries = self.space.tables, self.values[: self.space.tables.size]
         own, shape = np.flatnonzero(self.row_counts * entries), (len(entries), len(self.values))
-        rows = np.arange(len(tables.row_lengths)).repeat(tables.row_lengths)
+        rows = owners_of(tables.row_lengths)
         by_row = sparse.csr_array((entries, (rows, np.arange(len(entries)))), shape)
         moves = sparse.eye_array(*shape, format="csr")[own] - by_row[rows[own]]
         sizes = sparse.diags_array(np.sqrt(entries[own] / self.row_counts[own]))

@@ -24,7 +24,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pgmkit.core.arrays import Bools, Floats
+from pgmkit.core.arrays import Bools, Floats, owners_of
 from pgmkit.core.memory import Budget, check_memory
 from pgmkit.core.progress import progress_bar
 from pgmkit.core.tables import Tables
@@ -127,7 +127,7 @@ class _EntriesAtPeak:
         is_pressed = self.gradient < 0.999 * self.multipliers
         self.is_held = self.is_zero & (is_pressed | (space.pseudo_counts > 0))
         starts, lengths = self.rows.row_starts, self.rows.row_lengths
-        ranked = np.lexsort((-self.entries, np.arange(len(starts)).repeat(lengths)))
+        ranked = np.lexsort((-self.entries, owners_of(lengths)))
         self.largest = ranked[starts].repeat(lengths)  # of the entry's row
 
     def directions(self, is_measured: Any, values: int) -> tuple[Any, Floats]:

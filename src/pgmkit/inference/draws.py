@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pgmkit.adapters.to_pandas import decode_column, frame_of_columns
-from pgmkit.circuit.decoding import draw_states
+from pgmkit.circuit.decoding import draw_given_parents
 from pgmkit.circuit.plan import Goal
 from pgmkit.core.memory import check_memory
 from pgmkit.inference.evidence import Evidence
@@ -40,16 +40,6 @@ def draw_codes(
     if model.directed:
         for node in model.parents_first():
             if node not in codes:
-                cpd = model.tables[node]
                 parents = [codes[parent] for parent in model.parents[node]]
-                lines = (
-                    np.ravel_multi_index(parents, cpd.shape[:-1])
-                    if parents
-                    else np.zeros(count, int)
-                )
-                cpd = cpd.reshape(-1, cpd.shape[-1])
-                if count < len(cpd):
-                    cpd, lines = cpd[lines], np.arange(count)  # only the lines that are needed
-                states = draw_states(cpd.T, lines, rng.random(count))
-                codes[node] = states.astype(np.min_scalar_type(-cpd.shape[-1]))
+                codes[node] = draw_given_parents(model.tables[node], parents, count, rng)
     return codes

@@ -25,9 +25,9 @@ from pgmkit.inference.evidence import NO_MASS, evidence_of
 from pgmkit.inference.pruning import conditioned
 from pgmkit.inference.solver import Solver
 from pgmkit.problem.counting import count_entries
-from pgmkit.problem.dataset import Part, informative, only_given
+from pgmkit.problem.dataset import Part, count_so_far, in_any_step, informative, only_given
 from pgmkit.problem.keywords import with_time
-from pgmkit.problem.problem import CELLS_PER_BATCH, Problem, spans_of
+from pgmkit.problem.problem import CELLS_PER_BATCH, Problem, batches_of
 from pgmkit.problem.reading import read_evidence, rows_per_block
 from pgmkit.problem.regression import Patterns
 from pgmkit.problem.space import ParameterSpace
@@ -203,7 +203,7 @@ class Predictor:
 
     def _spans(self, cases: Cases, slots: int) -> list[slice]:
         cells = min(CELLS_PER_BATCH, self.budget.memory / 4 / _BYTES_PER_CELL)
-        return spans_of(cases, cells / (1 + slots / 8 / len(self.model.names)))
+        return batches_of(cases, cells / (1 + slots / 8 / len(self.model.names)))
 
     def _scores(self, cases: Cases, targets: Scope = (), filtered: bool = False) -> Scores:
         """Without targets, each case's log mass. With them, that only tells if it is possible."""
@@ -273,9 +273,9 @@ def predictor_of(solver: Solver, latents: list[Label], sequence: Label, time: La
 
 def _depending_on(is_spoilt: Bools, cases: Cases, filtered: bool) -> Bools:
     """The steps whose answers depend on a spoilt one: those after it, or all of its case's."""
-    so_far, ends = np.concatenate([[0], is_spoilt.cumsum()]), cases.lengths.cumsum()
-    at_the_end = so_far[1:] if filtered else so_far[ends].repeat(cases.lengths)
-    return at_the_end > so_far[ends - cases.lengths].repeat(cases.lengths)
+    if filtered:
+        return count_so_far(cases, is_spoilt) > 0
+    return in_any_step(cases, is_spoilt).repeat(cases.lengths)
 
 
 def _joined(blocks: Iterable[Floats], count: int) -> Floats:

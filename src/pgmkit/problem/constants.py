@@ -8,14 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from pgmkit.core.arrays import EMPTY, Codes, Ints
+from pgmkit.core.arrays import EMPTY, Codes, Ints, starts_of
 from pgmkit.core.rows import Cases
 from pgmkit.problem.specification import Specification
 
 
 def lone_values(codes: Codes, lengths: Ints) -> tuple[Codes, np.ndarray]:
     """By sequence: its highest code, and whether it has no other but EMPTY."""
-    starts = np.cumsum(lengths) - lengths
+    starts = starts_of(lengths)
     highest = np.maximum.reduceat(codes, starts)
     lowest = np.minimum.reduceat(np.where(codes == EMPTY, highest.repeat(lengths), codes), starts)
     return highest, lowest == highest

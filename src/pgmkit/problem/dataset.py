@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pgmkit.adapters.partitions import Partitions
-from pgmkit.core.arrays import EMPTY, Bools, Codes
+from pgmkit.core.arrays import EMPTY, Bools, Codes, Ints, starts_of
 from pgmkit.core.rows import Cases, Rows, stack
 from pgmkit.problem.regression import Patterns
 from pgmkit.problem.specification import Specification
@@ -73,7 +73,13 @@ def in_any_step(cases: Cases, by_step: Bools) -> Bools:
     """By case, whether any of its steps is marked."""
     if len(by_step) == len(cases.weights):
         return by_step
-    return np.logical_or.reduceat(by_step, np.cumsum(cases.lengths) - cases.lengths)
+    return np.logical_or.reduceat(by_step, starts_of(cases.lengths))
+
+
+def count_so_far(cases: Cases, by_step: Bools) -> Ints:
+    """By step, how many of its case's steps are marked, up to and including itself."""
+    counts = by_step.cumsum()
+    return counts - (counts - by_step)[starts_of(cases.lengths)].repeat(cases.lengths)
 
 
 def informative(model: Specification, cases: Cases) -> Cases:

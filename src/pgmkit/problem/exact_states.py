@@ -7,6 +7,7 @@ from pgmkit.core.labels import Label
 from pgmkit.core.model import spread
 from pgmkit.core.rows import Cases
 from pgmkit.errors import InvalidModelError
+from pgmkit.problem.dataset import count_so_far
 from pgmkit.problem.specification import Specification
 
 
@@ -32,5 +33,4 @@ def entries_to_exact(model: Specification, name: Label, is_exact: Bools, cases: 
         )
     for column, is_a_sign in signs.items():
         shows |= np.isin(cases.codes[:, model.names.index(column)], np.flatnonzero(is_a_sign))
-    earlier, firsts = shows.cumsum() - shows, np.cumsum(cases.lengths) - cases.lengths
-    return shows & (earlier == earlier[firsts].repeat(cases.lengths))
+    return shows & (count_so_far(cases, shows) == 1)

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pgmkit.adapters.partitions import Partitions
-from pgmkit.circuit.decoding import draw_states
+from pgmkit.circuit.decoding import draw_given_parents
 from pgmkit.circuit.questions import Gradient
 from pgmkit.circuit.rows import Likelihood, RowPlanner
 from pgmkit.core.arrays import EMPTY, Bools, Codes, Floats, Ints, Scope
@@ -168,14 +168,13 @@ class Problem(WithoutCaches):
 
     def is_impossible(self) -> bool:
         """Whether the space's zeros rule out some case."""
-        space = self.space
-        if space.support.all() and not self.regressions:
+        if self.space.support.all() and not self.regressions:
             return False
-        return self.masses(self.entries(self.start(space.loosest)), False).log_mass == -math.inf
+        return self.masses(self._loosest, False).log_mass == -math.inf
 
-    def first_impossible(self, entries: Floats) -> tuple[str, Codes]:
-        """The name and codes of the first step with no mass, given that there is one."""
-        found = self.dataset.parts.collect(partial(_first_impossible, self._bare, entries))
+    def first_impossible(self) -> tuple[str, Codes]:
+        """The name and codes of the first step that they rule out, given that there is one."""
+        found = self.dataset.parts.collect(partial(_first_impossible, self._bare, self._loosest))
         return next(filter(None, found))
 
     def impossible_steps(self, cases: Cases, entries: Floats) -> Bools:
@@ -210,14 +209,17 @@ class Problem(WithoutCaches):
             )
             chain, arrays = np.arange(chains).repeat(len(cases.codes)), tables.by_factor(entries)
             for node in filter(cpds.__contains__, self.specification.parents_first if cpds else ()):
-                table = arrays[cpds[node]].reshape(-1, tables.cards[node])
-                scope = tables.scopes[cpds[node]][:-1]
-                shape = chains, *(tables.cards[parent] for parent in scope)
-                lines = np.ravel_multi_index((chain, *filled.T[list(scope)]), shape)
-                filled[:, node] = draw_states(table.T, lines, rng.random(len(lines)))
+                cpd = arrays[cpds[node]].reshape(chains, *tables.positions[cpds[node]].shape)
+                parents = [chain, *filled.T[list(tables.scopes[cpds[node]][:-1])]]
+                filled[:, node] = draw_given_parents(cpd, parents, len(chain), rng)
             return filled[:, : len(self.specification.names)]
 
         return complete
+
+    @property
+    def _loosest(self) -> Floats:
+        """Entries that are zero only where they must be."""
+        return self.entries(self.start(self.space.loosest))
 
     @cached
     def _factors(self) -> list[int]:
@@ -280,7 +282,7 @@ class Problem(WithoutCaches):
         return self.dataset.parts.transformed(partial(_lay_in_batches, self._bare))
 
 
-def spans_of(cases: Cases, cells: float) -> list[slice]:
+def batches_of(cases: Cases, cells: float) -> list[slice]:
     """Runs of cases that have about so many cells."""
     size = max(1, int(cells * len(cases.weights) / max(cases.codes.size, 1)))
     return [slice(first, first + size) for first in range(0, len(cases.weights), size)]
@@ -288,7 +290,7 @@ def spans_of(cases: Cases, cells: float) -> list[slice]:
 
 def _lay_in_batches(problem: Problem, part: Part) -> _Batches:
     (cases, _, copies), budget = counted(part.cases).distinct(), problem.budget
-    spans, held = spans_of(cases, CELLS_PER_BATCH), part.cases.codes.nbytes + 2 * copies.nbytes
+    spans, held = batches_of(cases, CELLS_PER_BATCH), part.cases.codes.nbytes + 2 * copies.nbytes
     held += _BYTES_PER_CELL * cases.codes.size + _BYTES_PER_STEP * len(cases.codes)
     # At least a fifth of the memory is left for the trees, whose batches are all held at once.
     check_memory(1.25 * held, budget.memory, f"Summing out the gaps of {len(cases.codes):,} rows")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmkit.adapters.frames import Column, Frame
-from pgmkit.core.arrays import EMPTY, Bools, Floats, Ints
+from pgmkit.core.arrays import EMPTY, Bools, Floats, Ints, starts_of
 from pgmkit.core.labels import Label, suggestion
 from pgmkit.errors import InvalidDataError, InvalidModelError, UnknownVariableError
 from pgmkit.problem.constants import carried, is_constant
@@ -67,7 +67,7 @@ def _steps(
 ) -> Ints:
     cases, count = part.cases, len(model.names)
     slices = np.ones(len(cases.codes), int)
-    slices[np.cumsum(cases.lengths) - cases.lengths] = 0
+    slices[starts_of(cases.lengths)] = 0
     is_read: Bools = np.isin(slices, [v // count for v in model.copies[name] if v in factors])
     if not asked:
         is_read &= informative(model, cases).weights.repeat(cases.lengths) > 0

@@ -107,8 +107,8 @@ def _is_a_frequency_table(
 def _read_design(survey: Survey, frame: Frame, dataset: Dataset) -> tuple[Ints, Ints]:
     """A cluster belongs to the design even if none of its rows observes anything."""
     cases = dataset.whole.cases
-    strata, labels = _by_case(frame, dataset.whole, survey.strata, "strata")
-    units, _ = _by_case(frame, dataset.whole, survey.cluster, "cluster")
+    strata, labels = _design_column(frame, dataset.whole, survey.strata, "strata")
+    units, _ = _design_column(frame, dataset.whole, survey.cluster, "cluster")
     units = np.arange(len(units)) if survey.cluster is None else units
     _, firsts, clusters = Rows(np.array([strata, units]).T, cases.weights).distinct()
     for lone in np.flatnonzero(np.bincount(strata[firsts]) == 1):
@@ -120,17 +120,9 @@ def _read_design(survey: Survey, frame: Frame, dataset: Dataset) -> tuple[Ints, 
     return clusters[cases.weights > 0], strata[firsts]
 
 
-def _by_case(frame: Frame, part: Part, name: Label, keyword: str) -> tuple[Ints, list[Label]]:
+def _design_column(frame: Frame, part: Part, name: Label, keyword: str) -> tuple[Ints, list[Label]]:
     """The codes of a column of the design, and its labels. With no column, all the codes are 0."""
-    codes = np.zeros(len(part.cases.weights), int)
     if name is None:
-        return codes, []
+        return np.zeros(len(part.cases.weights), int), []
     column = filled_column(frame, name, keyword)
-    owners = np.arange(len(codes)).repeat(part.cases.lengths)[part.origin.steps]
-    codes[owners] = column.codes
-    for row in np.flatnonzero(codes[owners] != column.codes):
-        raise InvalidDataError(
-            f"The sequence {part.origin.labels.tolist()[owners[row]]!r} has several values of "
-            f"{name!r}. A sequence is sampled whole, so give all of its rows its first."
-        )
-    return codes, column.values
+    return part.origin.by_case(column.codes.astype(int), f"values of {name!r}"), column.values

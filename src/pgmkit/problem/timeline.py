@@ -11,7 +11,7 @@ import pandas as pd
 
 from pgmkit.adapters.frames import Column, Frame, row_name
 from pgmkit.adapters.to_pandas import plain_index
-from pgmkit.core.arrays import EMPTY, Bools, Codes, Floats, Ints
+from pgmkit.core.arrays import EMPTY, Bools, Codes, Floats, Ints, starts_of
 from pgmkit.core.labels import Label, suggestion
 from pgmkit.core.memory import check_memory
 from pgmkit.core.rows import Rows
@@ -33,8 +33,8 @@ class RowLabels(NamedTuple):
     def labels(self) -> pd.Index:
         return self.rows
 
-    def by_case(self, weights: Floats) -> Floats:
-        return weights
+    def by_case(self, by_row: np.ndarray, what: str = "weights") -> np.ndarray:
+        return by_row
 
     def spread(self, codes: Codes, weights: Floats) -> Rows:
         return Rows(codes, weights)
@@ -55,18 +55,19 @@ class Timeline(NamedTuple):
 
     @property
     def first_times(self) -> np.ndarray:
-        return self.times[np.cumsum(self.lengths) - self.lengths]
+        return self.times[starts_of(self.lengths)]
 
-    def by_case(self, weights: Floats) -> Floats:
-        """A weight belongs to a sequence, so its rows must agree."""
-        by_sequence = np.ones(len(self.lengths))
-        if (weights == 1).all():
+    def by_case(self, by_row: np.ndarray, what: str = "weights") -> np.ndarray:
+        """A weight, cluster or stratum belongs to a sequence, so its rows must agree."""
+        by_sequence = np.ones(len(self.lengths), by_row.dtype)
+        if (by_row == 1).all():
             return by_sequence
-        by_sequence[self.sequences] = weights
-        if (differs := by_sequence[self.sequences] != weights).any():
+        by_sequence[self.sequences] = by_row
+        if (differs := by_sequence[self.sequences] != by_row).any():
             raise InvalidDataError(
-                f"The sequence {row_name(self.labels, self.sequences[differs.argmax()])} has "
-                "rows of different weights. A weight belongs to a sequence: repeat it on each row."
+                f"The sequence {row_name(self.labels, self.sequences[differs.argmax()])} has rows "
+                f"of different {what}. A sequence is counted or sampled whole, so give all of its "
+                "rows the same."
             )
         return by_sequence
 

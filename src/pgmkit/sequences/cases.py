@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pgmkit.core.arrays import Bools, Codes, Floats, Ints
+from pgmkit.core.arrays import Bools, Codes, Floats, Ints, starts_of
 from pgmkit.core.rows import Distinct, Rows, Window, take_rows
 
 
@@ -20,7 +20,11 @@ class Sequences(NamedTuple):
 
     @property
     def starts(self) -> Ints:
-        return np.cumsum(self.lengths) - self.lengths
+        return starts_of(self.lengths)
+
+    @property
+    def lasts(self) -> Ints:
+        return np.cumsum(self.lengths) - 1
 
     def as_rows(self, names: int) -> tuple[Rows, Bools]:
         """A row for each step, and which steps are first ones.
@@ -52,7 +56,7 @@ class Sequences(NamedTuple):
         lengths, starts = self.lengths[which], self.starts[which]
         if isinstance(which, slice) and len(starts):
             return slice(starts[0], starts[-1] + lengths[-1])
-        return np.arange(lengths.sum()) + (starts - (np.cumsum(lengths) - lengths)).repeat(lengths)
+        return np.arange(lengths.sum()) + (starts - starts_of(lengths)).repeat(lengths)
 
     def take(self, which: Any) -> Sequences:
         return Sequences(

@@ -59,7 +59,11 @@ class _Filtered(NamedTuple):
 
 
 class DenseChain:
-    """As ``SequenceLikelihood``, on flat entries. The reported names must be in the interface."""
+    """As ``SequenceLikelihood``, on flat entries. The reported names must be in the interface.
+
+    It has three sets of factors: ``starts`` for the first steps, and for the later ones ``moves``,
+    which give the transfer matrices, and ``arrivals``, which give the likelihoods.
+    """
 
     def __init__(self, first: Slice, later: Slice, names: int, sequences: Sequences) -> None:
         self.names, self.sequences, self.interface = names, sequences, first.future
@@ -68,15 +72,16 @@ class DenseChain:
         steps, first_codes = len(codes), codes[sequences.starts]
         moving, entering = moves_and_likelihoods(later)
         # The first steps stay among the later ones' rows, since to take them out costs more.
-        self.sets = starts, moves, arrivals = [
+        self.sets = self.starts, self.moves, self.arrivals = [
             FactorSet(first.leaves.among(self.question.factors), first.future, first_codes),
             FactorSet(later.leaves.among(moving), first.future + later.future, codes),
             FactorSet(later.leaves.among(entering), later.future, codes),
         ]
-        self.move_of, self.likelihood_of = moves.row_of, arrivals.row_of
+        self.move_of, self.likelihood_of = self.moves.row_of, self.arrivals.row_of
         self.move_of[sequences.starts] = -1
-        self.likelihood_of[sequences.starts] = arrivals.rows + starts.row_of
-        self.calls = list(pairwise([*range(0, steps, 1 + _MOVES_PER_CALL // moves.size), steps]))
+        self.likelihood_of[sequences.starts] = self.arrivals.rows + self.starts.row_of
+        steps_per_call = 1 + _MOVES_PER_CALL // self.moves.size
+        self.calls = list(pairwise([*range(0, steps, steps_per_call), steps]))
 
         held = steps * (16 * self.width + _BYTES_PER_CELL * names + _BYTES_PER_STEP)
         held += sum(own.rows * own.leaves.bytes_per_row(own.plans.forward) for own in self.sets)
@@ -89,7 +94,7 @@ class DenseChain:
         chain, weights = filtered.chain, self.sequences.weights
         of_moves, of_likelihoods = np.zeros(chain.moves.shape), np.zeros(chain.likelihoods.shape)
         self._smooth(filtered, self.weights, of_moves, of_likelihoods)
-        of_arrivals, of_starts = np.split(of_likelihoods, [self.sets[2].rows])
+        of_arrivals, of_starts = np.split(of_likelihoods, [self.arrivals.rows])
         by_set = zip(self.sets, filtered.summed, (of_starts, of_moves, of_arrivals), strict=True)
         for own, summed, by_row in by_set:
             for positions, slopes in own.slopes(entries, summed, by_row, at_zeros):
@@ -98,7 +103,7 @@ class DenseChain:
 
     def scores(self, entries: Floats, filtered: bool) -> Scores:
         found, reported = self._filtered(entries), self.question.reported
-        shares, lasts = found.predicted, self.sequences.lengths.cumsum() - 1
+        shares, lasts = found.predicted, self.sequences.lasts
         if not reported:
             return Scores(self._log_masses(found), shares[:, :0])
         log_masses = logarithm(found.masses[lasts])  # which is enough to tell the impossible
@@ -109,7 +114,7 @@ class DenseChain:
             self._smooth(found, np.ones(len(shares)), np.empty((0, 0, 0)), np.empty((0, 0)))
         if len(self.interface) == 1:
             return Scores(log_masses, shares)
-        joint, axes = shares.reshape(-1, *self.sets[0].shape), list(enumerate(self.interface, 1))
+        joint, axes = shares.reshape(-1, *self.starts.shape), list(enumerate(self.interface, 1))
         others = [tuple(axis for axis, other in axes if other != name) for name in reported]
         return Scores(log_masses, np.hstack(list(map(joint.sum, others))))
 
@@ -119,7 +124,7 @@ class DenseChain:
     def complete(self, entries: Floats, rng: np.random.Generator | None) -> Codes:
         summed, path = self._path(entries, rng)
         names, completed = self.names, self.sequences.codes.copy("F")
-        self.sets[0].write_states(completed, path)
+        self.starts.plans.write_states(completed, path)
         if completed.min() >= 0:
             return completed[:, :names]
         codes = self.sequences._replace(codes=completed).as_rows(names)[0].codes
@@ -133,12 +138,12 @@ class DenseChain:
         (summed, path), counts = self._path(entries, rng), np.zeros(len(entries))
         for own, tables, (steps, rows) in zip(self.sets, summed, self._steps, strict=True):
             states = path.take(steps)
-            if own is self.sets[1]:
+            if own is self.moves:
                 states += self.width * path.take(steps - 1)
             by_cell = np.bincount(rows * own.size + states)
             rows, states = np.divmod(cells := np.flatnonzero(by_cell), own.size)
             cases = Completions(own.batch.codes[rows], rows, by_cell[cells])
-            own.write_states(cases.codes, states)
+            own.plans.write_states(cases.codes, states)
             own.leaves.add_counts(counts, own.batch, own.decode(tables, cases, rng))
         return counts
 
@@ -146,7 +151,7 @@ class DenseChain:
     def _steps(self) -> list[tuple[Ints, Ints]]:
         """For each set, the steps that it serves, and the distinct row of each."""
         laters = np.flatnonzero(~self.is_first)
-        of_starts = self.sequences.starts, self.sets[0].row_of
+        of_starts = self.sequences.starts, self.starts.row_of
         return [of_starts, (laters, self.move_of[laters]), (laters, self.likelihood_of[laters])]
 
     def _chain(self, starts: Floats, moves: Floats, arrivals: Floats) -> _Chain:
@@ -158,6 +163,7 @@ class DenseChain:
     def _filtered(self, entries: Floats) -> _Filtered:
         summed = [own.summed(entries, is_best=False) for own in self.sets]
         roots = [own.root for own in summed]
+        # That is, each table is in plain numbers, and has been rescaled.
         _require_range(root.least > 0 and root.most == 1 for root in roots)
         chain, least = self._chain(*(root.values for root in roots)), _SMALLEST / roots[1].least
         predicted, masses = np.empty((len(self.move_of), self.width)), np.empty(len(self.move_of))

@@ -44,7 +44,7 @@ class FactorSet:
 
     def __init__(self, leaves: Leaves, scope: Scope, codes: Codes) -> None:
         self.leaves, self.scope, self.plans = leaves, scope, Slice(leaves, [], scope)
-        self.shape, self.size = [leaves.question.tables.cards[v] for v in scope], self.plans.width
+        self.shape, self.size = self.plans.shape, self.plans.width
         examples, self.row_of = distinct_rows(codes.T[leaves.read].T)
         self.rows = len(examples)
         (self.batch,) = leaves.batches(take_rows(codes, examples), self.rows)
@@ -76,8 +76,3 @@ class FactorSet:
         """All else filled in, for cases that hold the states of the scope."""
         plan = self.plans.best if rng is None else self.plans.forward
         return decode(plan, summed.tables, cases, rng)
-
-    def write_states(self, codes: Codes, states: Ints) -> None:
-        """Joint states of the scope, as a column for each of its variables."""
-        each = np.indices(self.shape, codes.dtype).reshape(len(self.scope), -1)
-        codes.T[list(self.scope)] = each.take(states, axis=1)

@@ -143,13 +143,13 @@ class FactoredChain:
             of_slice, batch, _, steps, previous, cuts = stretch
             plan, rows = of_slice.best if rng is None else of_slice.forward, np.arange(len(steps))
             cases = Completions(batch.codes, rows).take(rows.repeat(width))
-            shape = [plan.cards[v] for v in of_slice.future]
-            every_state = np.indices(shape).reshape(len(shape), width)
-            cases.codes[:, of_slice.future] = np.tile(every_state, len(rows)).T
+            of_slice.write_states(cases.codes, np.tile(np.arange(width), len(rows)))
             decode(plan, upward(plan, _with_messages(stretch, forward)), cases, rng)
             if of_slice.past and width > 1:
                 past_states = tuple(cases.codes[:, of_slice.past[0]].T)
-                pointers = np.ravel_multi_index(past_states, shape).reshape(len(rows), width)
+                pointers = np.ravel_multi_index(past_states, of_slice.shape).reshape(
+                    len(rows), width
+                )
                 for first, end in reversed(list(pairwise(cuts.tolist()))):
                     at = slice(first, end)
                     chosen[previous[at]] = pointers[rows[at], chosen[steps[at]]]

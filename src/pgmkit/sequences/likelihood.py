@@ -18,7 +18,7 @@ from pgmkit.circuit.listing import COST_PER_PRODUCT, cost_of_listing
 from pgmkit.circuit.plan import COST_PER_STEP
 from pgmkit.circuit.questions import Gradient, Scores
 from pgmkit.circuit.rows import Cost, Route, RowPlanner, cheapest_route, for_each_chain
-from pgmkit.core.arrays import Bools, Codes, Floats
+from pgmkit.core.arrays import Bools, Codes, Floats, owners_of
 from pgmkit.core.cached import cached
 from pgmkit.core.memory import check_memory
 from pgmkit.errors import TooLargeError
@@ -118,7 +118,7 @@ class SequenceLikelihood:
         check_memory(
             needed, limit, "Drawing each copy of these sequences", " or use pk.fit_network"
         )
-        copies = self.sequences.take(np.arange(len(lengths)).repeat(weights.astype(np.int64)))
+        copies = self.sequences.take(owners_of(weights.astype(np.int64)))
         copies = copies._replace(weights=np.ones(len(copies.lengths)))
         return SequenceLikelihood(self.planner, self.names, copies, self.runs, self.chains)
 

@@ -16,7 +16,7 @@ import numpy as np
 from pgmkit.circuit.one_tree import Leaves
 from pgmkit.circuit.plan import Goal, Plan
 from pgmkit.circuit.questions import Question
-from pgmkit.core.arrays import EMPTY, Codes, Scope
+from pgmkit.core.arrays import EMPTY, Codes, Ints, Scope
 from pgmkit.core.cached import cached
 
 ADVICE = " or let fewer hidden nodes cross between the slices"
@@ -30,7 +30,13 @@ class Slice:
 
     def __init__(self, leaves: Leaves, past: list[Scope], future: Scope) -> None:
         self.leaves, self.past, self.future = leaves, past, future
-        self.width = math.prod(leaves.question.tables.cards[v] for v in future)
+        self.shape = [leaves.question.tables.cards[v] for v in future]
+        self.width = math.prod(self.shape)  # the joint states of the future
+
+    def write_states(self, codes: Codes, states: Ints) -> None:
+        """Such joint states, as a column for each of their variables."""
+        each = np.indices(self.shape, codes.dtype).reshape(len(self.shape), self.width)
+        codes.T[list(self.future)] = each.take(states, axis=1)
 
     @cached
     def beliefs(self) -> Plan:

@@ -11,7 +11,7 @@ import numpy as np
 
 from pgmkit.circuit.one_tree import Batch
 from pgmkit.circuit.potentials import Potential
-from pgmkit.core.arrays import Floats, Ints
+from pgmkit.core.arrays import Floats, Ints, owners_of
 from pgmkit.core.memory import check_memory
 from pgmkit.sequences.cases import Sequences
 from pgmkit.sequences.slices import ADVICE, Slice
@@ -39,8 +39,8 @@ class Steps:
         times = np.arange(len(sequences.codes)) - starts.repeat(lengths)
         self.order = np.argsort(times, kind="stable")
         self.starts, self.places = starts, np.argsort(self.order)
-        previous, self.last = self.places[self.order - 1], self.places[starts + lengths - 1]
-        self.sequence_of = np.arange(len(lengths)).repeat(lengths)[self.order]
+        previous, self.last = self.places[self.order - 1], self.places[sequences.lasts]
+        self.sequence_of = owners_of(lengths)[self.order]
 
         # Every step holds its evidence and its two messages.
         leaves, cards = later.leaves, later.leaves.question.tables.cards
