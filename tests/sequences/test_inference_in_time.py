@@ -1,12 +1,13 @@
 """Two-slice models against a sum over every path, in exact fractions."""
 
 import math
+from fractions import Fraction
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from oracles import EveryPath, log
 from strategies import randoms, shuffled, some_values
 
@@ -123,6 +124,32 @@ class TestAgainstEveryPath:
                     if method == "map"
                     else reached
                 )
+
+    @settings(max_examples=10)
+    @given(randoms)
+    def test_slopes_at_zeros_too(self, orders, rng):
+        """By the product rule, a pick's slope is the product of the path's other picks."""
+        case = Case(rng, orders)
+        nodes = [(name, s) for s in (0, 1) for name in case.names]
+        scopes = [tuple(map(nodes.index, [*case.parents[node], node])) for node in nodes]
+        tables = Tables([case.cards[name] for name, _ in nodes], scopes)
+        planner = RowPlanner(tables, Budget(2**30), differentiated=range(len(nodes)))
+        steps = max(case.sequences.values(), key=len)
+        paths, exact = list(case.paths(steps)), np.zeros(tables.size, object)
+        assume(total := sum(mass for _, mass in paths))
+        by_node = dict(zip(nodes, tables.split(exact), strict=True))
+        for path, _ in paths:
+            picks = list(case.picks(path))
+            values = [Fraction(case.tables[node][at]) for node, at in picks]
+            for i, (node, at) in enumerate(picks):
+                by_node[node][at] += 3 * math.prod(values[:i] + values[i + 1 :]) / total
+        codes = np.array([[seen.get(name, -1) for name in case.names] for seen in steps])
+        data = Sequences(codes, np.array([len(steps)]), np.array([3.0]))
+        laid = likelihood.SequenceLikelihood(planner, len(case.names), data)
+        found = laid.gradient(tables.join([case.tables[node] for node in nodes])).values
+        is_a_float = exact < 1e300
+        expected = exact[is_a_float].astype(float)
+        assert found[is_a_float] == pytest.approx(expected, rel=1e-9, abs=1e-200)
 
     @settings(max_examples=30)
     @given(randoms)
