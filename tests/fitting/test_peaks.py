@@ -133,7 +133,7 @@ def test_an_entry_that_starts_at_zero_leaves_it():
 def test_a_fall_is_an_error_and_not_convergence(monkeypatch):
     right, passes = Problem.gradient, itertools.count()
 
-    def sinking(self, entries, at_zeros=True):
+    def sinking(self, entries):
         gradient = right(self, entries)
         return gradient._replace(log_mass=gradient.log_mass - next(passes))
 

@@ -44,7 +44,6 @@ class Lookups:
         tables, lines = zip(*(_lines_of(factor, codes) for factor in factors), strict=True)
         counts = list(map(len, tables))
         self.positions = np.concatenate(tables)  # (line, entry)
-        self._are_all_logs = all(factor.is_in_logs for factor in factors)
         self._is_plain: Bools | bool = True  # by line, unless they all are
         if any(factor.is_in_logs for factor in factors):
             self._is_plain = np.repeat([[not f.is_in_logs] for f in factors], counts, axis=0)
@@ -84,9 +83,7 @@ class Lookups:
             return Potential(table.take(self._only_lines, axis=1), 0.0, *bounds_of(table))
         return from_logs(self.sum_by_row(self._logs(entries)).T)
 
-    def slopes(
-        self, entries: Floats, potential: Potential, derivative: Potential, at_zeros: bool
-    ) -> Floats:
+    def slopes(self, entries: Floats, potential: Potential, derivative: Potential) -> Floats:
         """The derivative by each of ``positions``, from the derivative by the potential.
 
         A line's share of the mass, summed over the rows that pick it, is the derivative by its log.
@@ -97,13 +94,11 @@ class Lookups:
         if self._only_lines is not None:
             return self.sum_by_line(derivative.numbers("F").T)
         shares = multiply(self._product, potential, derivative)
-        if self._are_all_logs:
-            return self.sum_by_line(shares.numbers("F").T)
         logs = self._logs(entries)
         is_zero = (logs == -math.inf) & self._is_plain
         logs[is_zero] = 0
         log_slopes = self._log_sums(shares) - np.where(self._is_plain, logs, 0)
-        if at_zeros and is_zero.any():
+        if is_zero.any():
             others = self.sum_by_row(logs)
             others = np.where(self.sum_by_row(is_zero.astype(float)) == 1, others, -math.inf)
             of_zeros = self._log_sums(multiply(self._product, from_logs(others.T), derivative))
@@ -113,8 +108,6 @@ class Lookups:
 
     def _logs(self, entries: Floats) -> Floats:
         picked = entries.take(self.positions)
-        if self._are_all_logs:
-            return picked
         with np.errstate(divide="ignore"):
             return np.log(picked, out=picked, where=self._is_plain)
 
@@ -156,8 +149,6 @@ def _pick_matrices(lines: Ints, counts: list[int]) -> list[sparse.csr_array]:
     """
     from scipy import sparse
 
-    if counts == [lines.shape[1]] and (lines == np.arange(counts[0])).all():
-        return []  # each row has a line of its own
     firsts = np.cumsum([0, *counts])
     has_gaps = (lines.min(axis=1, keepdims=True) < 0).astype(int)  # a gap is one more choice
     choices = (counts + has_gaps[:, 0]).tolist()

@@ -16,11 +16,11 @@ import numpy as np
 from pgmkit.circuit.decoding import Completions, decode
 from pgmkit.circuit.listing import Listing, list_products
 from pgmkit.circuit.lookups import Lookups, SlicedFactor
-from pgmkit.circuit.passes import Propagated, propagate, upward
+from pgmkit.circuit.passes import Propagated, beliefs, propagate, upward
 from pgmkit.circuit.plan import Goal, Plan
 from pgmkit.circuit.potentials import Potential, bounds_of
 from pgmkit.circuit.questions import Gradient, Question, Scores
-from pgmkit.core.arrays import Bools, Codes, Floats, Ints, Scope, logarithm
+from pgmkit.core.arrays import Bools, Codes, Floats, Ints, Scope
 from pgmkit.core.threads import in_order
 
 T = TypeVar("T")
@@ -148,7 +148,6 @@ class Leaves:
         batch: Batch,
         leaves: Sequence[Potential],
         passed: Propagated,
-        at_zeros: bool,
     ) -> Iterator[tuple[Ints, Floats]]:
         """Positions among the entries, and what to add to the gradient there."""
         derivatives = passed.derivatives
@@ -157,7 +156,7 @@ class Leaves:
                 yield self.question.tables.positions[factor], derivatives[leaf].numbers()
         for leaf, lookups in enumerate(batch.lookups, self.first_group):
             if leaf in derivatives:
-                slopes = lookups.slopes(entries, leaves[leaf], derivatives[leaf], at_zeros)
+                slopes = lookups.slopes(entries, leaves[leaf], derivatives[leaf])
                 yield lookups.positions, slopes
 
     def add_counts(self, counts: Floats, batch: Batch, cases: Completions) -> None:
@@ -173,17 +172,6 @@ class Leaves:
             by_row = np.bincount(cells, weights, math.prod(shape)).reshape(shape[0], -1)
             by_line = lookups.sum_by_line(by_row.astype(float))
             np.add.at(counts, lookups.positions.ravel(), by_line.ravel())
-
-
-def _write_belief(shares: Floats, probe: Floats, derivative: Potential) -> None:
-    """As ``passes.beliefs``, but in place: a probe of zeros and ones cannot cause an underflow."""
-    derivative = derivative.reshaped(probe.shape[:1])
-    if derivative.is_in_logs:
-        masked = derivative._replace(values=derivative.values + logarithm(probe))
-        shares[:] = masked.normalised()[0]
-    else:
-        np.multiply(probe, derivative.values, out=shares)
-        shares /= np.maximum(shares.sum(axis=0), math.ulp(0))
 
 
 class RowsOnOneTree:
@@ -206,11 +194,11 @@ class RowsOnOneTree:
         room = budget.memory / (plan.memory + _BYTES_PER_ENTRY * _ENTRIES_PER_BATCH)
         self.threads = int(max(1, min(budget.threads, room))) if is_heavy else 1
 
-    def gradient(self, entries: Floats, at_zeros: bool = True) -> Gradient:
+    def gradient(self, entries: Floats) -> Gradient:
         def run(batch: Batch, leaves: list[Potential]) -> tuple[float, list[tuple[Ints, Floats]]]:
             weights = self.weights[batch.span]
             passed = self._propagate(leaves, weights)
-            slopes = list(self.leaves.slopes(entries, batch, leaves, passed, at_zeros))
+            slopes = list(self.leaves.slopes(entries, batch, leaves, passed))
             return float((weights * passed.log_masses).sum()), slopes
 
         total, gradient = 0.0, np.zeros(self.size)
@@ -228,9 +216,9 @@ class RowsOnOneTree:
         def run(batch: Batch, leaves: list[Potential]) -> None:
             passed = self._propagate(leaves, np.ones(len(batch.codes)))
             log_masses[batch.span] = passed.log_masses
-            for probe, (first, end) in enumerate(pairwise(ends)):
-                shares = answers[first:end, batch.span]
-                _write_belief(shares, leaves[probe].values, passed.derivatives[probe])
+            found = beliefs(self.plan, leaves, passed.derivatives)
+            for (first, end), shares in zip(pairwise(ends), found, strict=True):
+                answers[first:end, batch.span] = shares
 
         list(self._each_batch(entries, run, self.threads))
         return Scores(log_masses, answers.T)

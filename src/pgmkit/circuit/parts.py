@@ -79,7 +79,7 @@ class RowsInParts:
         for factor in question.in_logs:
             self.is_log[question.tables.positions[factor]] = True
 
-    def gradient(self, entries: Floats, at_zeros: bool = True) -> Gradient:
+    def gradient(self, entries: Floats) -> Gradient:
         log_masses, slopes = self._propagate(entries, self.root_weights, slice(len(entries)))
         return Gradient(float((self.root_weights * log_masses).sum()), slopes)
 

@@ -127,10 +127,7 @@ def multiply_and_sum_rows(step: Contraction, x: Potential, y: Potential) -> Pote
         if not _is_safe(x, y, terms, least_share):
             logs = step.log_sum_product(x.logs(), y.logs(), over_rows=True)
             return from_logs(logs)
-    if x.values.size < y.values.size:
-        values = step.sum_product(x.values * shares, y.values, over_rows=True)
-    else:
-        values = step.sum_product(x.values, y.values * shares, over_rows=True)
+    values = step.sum_product(x.values * shares, y.values, over_rows=True)
     return Potential(values, top, x.least * y.least * least_share, x.most * y.most * terms)
 
 

@@ -40,12 +40,8 @@ class RowLikelihood(Protocol):
     def work(self) -> float:
         """The multiplications of one upward pass over all the rows."""
 
-    def gradient(self, entries: Floats, at_zeros: bool = True) -> Gradient:
-        """The rows' weights must be above zero.
-
-        The slopes of entries that are zero may take a further pass. A caller that will not read
-        them says so by ``at_zeros``.
-        """
+    def gradient(self, entries: Floats) -> Gradient:
+        """The rows' weights must be above zero."""
 
     def scores(self, entries: Floats) -> Scores: ...
 

@@ -260,8 +260,8 @@ class Likelihood:
     def work(self) -> float:
         return self._route("sums")[0].work
 
-    def gradient(self, entries: Floats, at_zeros: bool = True) -> Gradient:
-        log_mass, values = self._route("sums")[0].gradient(entries.ravel(), at_zeros)
+    def gradient(self, entries: Floats) -> Gradient:
+        log_mass, values = self._route("sums")[0].gradient(entries.ravel())
         return Gradient(log_mass, values.reshape(entries.shape))
 
     def scores(self, entries: Floats) -> Scores:

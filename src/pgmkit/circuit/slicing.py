@@ -17,8 +17,6 @@ from pgmkit.core.memory import Budget
 _WORK_PER_STEP = 10_000  # that a slice costs before any product
 _LEAST_RISE = 0.02  # so that, among variables that add no work, the memory saved decides
 _CHEAP = 1.3  # times the work, for a further slicing that lets one more thread run
-# A new search for an order takes seconds, so it is made only for work of many seconds, and seldom.
-_SEARCHES, _WORTH_SEARCHING = 3, 20_000_000_000
 
 
 def slice_count(plan: Plan) -> int:
@@ -33,25 +31,12 @@ def total_work(plan: Plan) -> int:
 
 
 def slice_to_fit(plan: Plan, budget: Budget, candidates: Collection[int]) -> Plan:
-    """A plan within the memory if any can be found, whatever its work.
-
-    Where the work is large but not out of reach, the rest is ordered anew as variables are fixed.
-    """
+    """A plan within the memory if any can be found, whatever its work."""
     best = _fixed_until(plan, budget.memory, candidates)
-    for _ in range(_SEARCHES):
-        fixed = len(best.goal.sliced) - len(plan.goal.sliced)
-        if not (fixed and _WORTH_SEARCHING < total_work(best) < 1000 * budget.work):
-            break
-        halfway = _fixed_until(plan, math.sqrt(plan.memory * budget.memory), candidates)
-        anew = Plan(plan.cards, plan.scopes, halfway.goal, max_memory=budget.memory)
-        plan = min(halfway, anew, key=total_work)
-        trial = _fixed_until(plan, budget.memory, candidates)
-        best = min(best, trial, key=lambda p: (p.memory > budget.memory, total_work(p)))
     for threads in range(2, min(budget.threads, 64) + 1):
-        smaller = _fixed_until(best, budget.memory / threads, candidates)
-        if smaller.memory > budget.memory / threads or total_work(smaller) > _CHEAP * total_work(
-            best
-        ):
+        room = budget.memory / threads
+        smaller = _fixed_until(best, room, candidates)
+        if smaller.memory > room or total_work(smaller) > _CHEAP * total_work(best):
             break
         best = smaller
     return best

@@ -119,14 +119,14 @@ class EM:
 
     def _at(self, values: Floats) -> _Point:
         entries, coefficients = np.split(values.copy(), [self.space.tables.size])
-        return self._evaluate(entries, coefficients, at_zeros=True)
+        return self._evaluate(entries, coefficients)
 
-    def _evaluate(self, entries: Floats, coefficients: Floats, at_zeros: bool = False) -> _Point:
-        """The E-step. An entry of zero has no count, so its slope is seldom needed."""
+    def _evaluate(self, entries: Floats, coefficients: Floats) -> _Point:
+        """The E-step."""
         self.passes += 1
         entries[self.space.is_free & (entries > 0) & (entries < _SMALLEST_ENTRY)] = _SMALLEST_ENTRY
         values, first, regressions = np.concatenate([entries, coefficients]), len(entries), []
-        log_likelihood, slopes = self.data.gradient(self.data.entries(values), at_zeros)
+        log_likelihood, slopes = self.data.gradient(self.data.entries(values))
         counts = entries * np.where(self.space.is_free & (entries > 0), slopes[:first], 0)
         for bound in self.data.regressions if log_likelihood > -math.inf else ():
             own, found = (
@@ -227,10 +227,8 @@ class EM:
         """
         totals = self._row_counts(point)
         is_stuck = self.space.is_movable & (point.entries < _REVIVED[-1])
-        slopes, coefficients = point.slopes, point.gather("coefficients")
-        if not point.entries[is_stuck].all():  # the E-step left out the slopes at zeros
-            slopes = self._evaluate(point.entries, coefficients, at_zeros=True).slopes
-        is_stuck &= (slopes > 1.001 * totals) & (totals > 0)
+        coefficients = point.gather("coefficients")
+        is_stuck &= (point.slopes > 1.001 * totals) & (totals > 0)
         for size in _REVIVED if is_stuck.any() else ():
             trial = self._evaluate(
                 self.space.normalised(point.entries + size * is_stuck), coefficients

@@ -14,7 +14,7 @@ from pgmkit.inference.simplifying import Simplified, simplify
 
 # Below this many multiplications, looking at the numbers would cost more than it could save.
 EASY_WORK = 30_000_000
-# Slicing only adds work, and ordering the rest anew seldom wins back more than this factor.
+# Up to this many times max_work a plan is still sliced, so that the error can say what it needs.
 _WORTH_SLICING = 1000
 
 

@@ -145,17 +145,17 @@ class Problem(WithoutCaches):
             )
         return cost + _COST_PER_VARYING_ENTRY * sum(bound.size for bound in self.regressions)
 
-    def masses(self, entries: Floats, at_zeros: bool = True) -> Gradient:
+    def masses(self, entries: Floats) -> Gradient:
         """The weighted sum of the cases' log masses, and its gradient."""
         self.cost  # noqa: B018 (what is too wide is refused first)
-        return _added(self._batches.collect(partial(_masses, entries, at_zeros)), len(entries))
+        return _added(self._batches.collect(partial(_masses, entries)), len(entries))
 
-    def gradient(self, entries: Floats, at_zeros: bool = True) -> Gradient:
+    def gradient(self, entries: Floats) -> Gradient:
         """The log-likelihood, and its gradient."""
-        found = self.masses(entries, at_zeros)
+        found = self.masses(entries)
         if self.space.directed or found.log_mass == -math.inf:
             return found
-        log_z, slopes = self.conditions.masses(entries, at_zeros)
+        log_z, slopes = self.conditions.masses(entries)
         return Gradient(found.log_mass - log_z, found.values - slopes)
 
     def scores(self, entries: Floats) -> Floats:
@@ -170,7 +170,7 @@ class Problem(WithoutCaches):
         """Whether the space's zeros rule out some case."""
         if self.space.support.all() and not self.regressions:
             return False
-        return self.masses(self._loosest, False).log_mass == -math.inf
+        return self.masses(self._loosest).log_mass == -math.inf
 
     def first_impossible(self) -> tuple[str, Codes]:
         """The name and codes of the first step that they rule out, given that there is one."""
@@ -303,10 +303,8 @@ def _cost_and_work(batches: _Batches) -> tuple[float, float]:
     return sum(b.cost for b in batches.likelihoods), sum(b.work for b in batches.likelihoods)
 
 
-def _masses(entries: Floats, at_zeros: bool, batches: _Batches) -> Gradient:
-    return _added(
-        (batch.gradient(entries, at_zeros) for batch in batches.likelihoods), len(entries)
-    )
+def _masses(entries: Floats, batches: _Batches) -> Gradient:
+    return _added((batch.gradient(entries) for batch in batches.likelihoods), len(entries))
 
 
 def _added(gradients: Iterable[Gradient], size: int) -> Gradient:

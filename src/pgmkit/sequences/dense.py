@@ -89,7 +89,7 @@ class DenseChain:
         on_the_engine = sum(6 * own.plans.forward.cost(own.rows, 0) for own in self.sets)
         self.cost = Cost(0, on_the_engine + cost_of_recursions(steps, self.width))
 
-    def gradient(self, entries: Floats, at_zeros: bool) -> Gradient:
+    def gradient(self, entries: Floats) -> Gradient:
         filtered, gradient = self._filtered(entries), np.zeros(len(entries))
         chain, weights = filtered.chain, self.sequences.weights
         of_moves, of_likelihoods = np.zeros(chain.moves.shape), np.zeros(chain.likelihoods.shape)
@@ -97,7 +97,7 @@ class DenseChain:
         of_arrivals, of_starts = np.split(of_likelihoods, [self.arrivals.rows])
         by_set = zip(self.sets, filtered.summed, (of_starts, of_moves, of_arrivals), strict=True)
         for own, summed, by_row in by_set:
-            for positions, slopes in own.slopes(entries, summed, by_row, at_zeros):
+            for positions, slopes in own.slopes(entries, summed, by_row):
                 np.add.at(gradient, positions.ravel(), slopes.ravel())
         return Gradient(float((weights * self._log_masses(filtered)).sum()), gradient)
 

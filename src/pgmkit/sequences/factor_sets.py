@@ -60,7 +60,7 @@ class FactorSet:
         return Summed(leaves, tables, root._replace(values=values.reshape(self.size, self.rows)))
 
     def slopes(
-        self, entries: Floats, summed: Summed, by_row: Floats, at_zeros: bool
+        self, entries: Floats, summed: Summed, by_row: Floats
     ) -> Iterator[tuple[Ints, Floats]]:
         """The table's slopes, as one more factor, stand for all the rest of the sequences."""
         rest = Potential(by_row.reshape(self.rows, self.size).T, 0.0, *bounds_of(by_row))
@@ -68,7 +68,7 @@ class FactorSet:
         counts = np.einsum("sr,sr->r", rest.values, summed.root.values)
         counts[counts == 0] = 1  # such a row has no slopes, and needs only some weight
         passed = propagate(self.plans.beliefs, [*summed.leaves, rest], counts)
-        return self.leaves.slopes(entries, self.batch, summed.leaves, passed, at_zeros)
+        return self.leaves.slopes(entries, self.batch, summed.leaves, passed)
 
     def decode(
         self, summed: Summed, cases: Completions, rng: np.random.Generator | None

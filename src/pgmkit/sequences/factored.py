@@ -15,18 +15,14 @@ import numpy as np
 
 from pgmkit.circuit.decoding import Completions, choose, decode
 from pgmkit.circuit.kernels import LOG_MAX, LOG_SUM, SUM
-from pgmkit.circuit.listing import Listing
 from pgmkit.circuit.passes import beliefs, propagate, upward
 from pgmkit.circuit.potentials import Potential
 from pgmkit.circuit.questions import Gradient, Scores
 from pgmkit.core.arrays import Bools, Codes, Floats
-from pgmkit.core.cached import cached
 from pgmkit.sequences.cases import Sequences
 from pgmkit.sequences.messages import Messages
 from pgmkit.sequences.slices import Slice
 from pgmkit.sequences.steps import Steps, Stretch
-
-_MOST_WORK_LISTED = 100  # multiplications of a step, as in a chain of fewer than ten states
 
 
 class FactoredChain:
@@ -40,25 +36,14 @@ class FactoredChain:
         plans = (later.forward, later.backward) if is_listed else ()
         self._listings = {plan: later.leaves.listing(plan) for plan in plans}
 
-    @cached
-    def _beliefs_listings(self) -> dict[Slice, Listing | None]:
-        """The steps as rows are matrix products, which only small tables leave to Python."""
-        if not self._listings or self.steps.later.beliefs.work > _MOST_WORK_LISTED:
-            return {}
-        return {
-            own: own.leaves.listing(own.beliefs) for own in (self.steps.first, self.steps.later)
-        }
-
-    def gradient(self, entries: Floats, at_zeros: bool) -> Gradient:
+    def gradient(self, entries: Floats) -> Gradient:
         stretches, gradient = self.steps.stretches(entries), np.zeros(len(entries))
         forward, backward = self._forward(stretches), self._backward(stretches)
         for stretch in stretches:
             of_slice, leaves = stretch.of_slice, _with_messages(stretch, forward, backward)
             weights = self.sequences.weights[self.steps.sequence_of[stretch.steps]]
-            listing = self._beliefs_listings.get(of_slice)
-            listed = listing.propagate(leaves, weights) if listing else None
-            passed = listed or propagate(of_slice.beliefs, leaves, weights)
-            found = of_slice.leaves.slopes(entries, stretch.batch, leaves, passed, at_zeros)
+            passed = propagate(of_slice.beliefs, leaves, weights)
+            found = of_slice.leaves.slopes(entries, stretch.batch, leaves, passed)
             for positions, slopes in found:
                 np.add.at(gradient, positions.ravel(), slopes.ravel())
         total = (self.sequences.weights * self._log_masses(forward)).sum()
@@ -147,9 +132,7 @@ class FactoredChain:
             decode(plan, upward(plan, _with_messages(stretch, forward)), cases, rng)
             if of_slice.past and width > 1:
                 past_states = tuple(cases.codes[:, of_slice.past[0]].T)
-                pointers = np.ravel_multi_index(past_states, of_slice.shape).reshape(
-                    len(rows), width
-                )
+                pointers = np.ravel_multi_index(past_states, of_slice.shape).reshape(-1, width)
                 for first, end in reversed(list(pairwise(cuts.tolist()))):
                     at = slice(first, end)
                     chosen[previous[at]] = pointers[rows[at], chosen[steps[at]]]

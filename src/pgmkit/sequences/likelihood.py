@@ -70,10 +70,10 @@ class SequenceLikelihood:
             self._factored  # noqa: B018 (what is too large is refused now)
         self.cost, self.work = self._costs[route].each_run, len(codes) * self._later.forward.work
 
-    def gradient(self, entries: Floats, at_zeros: bool = True) -> Gradient:
+    def gradient(self, entries: Floats) -> Gradient:
         if self._unrolled:
             return self._unrolled.gradient(entries)
-        log_mass, values = self._ask(lambda chain: chain.gradient(entries.ravel(), at_zeros))
+        log_mass, values = self._ask(lambda chain: chain.gradient(entries.ravel()))
         return Gradient(log_mass, values.reshape(entries.shape))
 
     def scores(self, entries: Floats, filtered: bool = False) -> Scores:
