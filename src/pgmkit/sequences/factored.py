@@ -24,6 +24,8 @@ from pgmkit.sequences.messages import Messages
 from pgmkit.sequences.slices import Slice
 from pgmkit.sequences.steps import Steps, Stretch
 
+_MOST_WORK_LISTED = 100  # multiplications of a step, as in a chain of fewer than ten states
+
 
 class FactoredChain:
     """As ``SequenceLikelihood``, on flat entries. If it ``is_listed``, a kernel sends messages."""
@@ -35,6 +37,11 @@ class FactoredChain:
         self.steps = Steps(first, later, names, sequences)
         plans = (later.forward, later.backward) if is_listed else ()
         self._listings = {plan: later.leaves.listing(plan) for plan in plans}
+        # The steps as rows are matrix products, which only small tables leave to Python.
+        if is_listed and later.beliefs.work <= _MOST_WORK_LISTED:
+            self._listings |= {
+                own.beliefs: own.leaves.listing(own.beliefs) for own in (first, later)
+            }
 
     def gradient(self, entries: Floats) -> Gradient:
         stretches, gradient = self.steps.stretches(entries), np.zeros(len(entries))
@@ -42,7 +49,9 @@ class FactoredChain:
         for stretch in stretches:
             of_slice, leaves = stretch.of_slice, _with_messages(stretch, forward, backward)
             weights = self.sequences.weights[self.steps.sequence_of[stretch.steps]]
-            passed = propagate(of_slice.beliefs, leaves, weights)
+            listing = self._listings.get(of_slice.beliefs)
+            listed = listing.propagate(leaves, weights) if listing else None
+            passed = listed or propagate(of_slice.beliefs, leaves, weights)
             found = of_slice.leaves.slopes(entries, stretch.batch, leaves, passed)
             for positions, slopes in found:
                 np.add.at(gradient, positions.ravel(), slopes.ravel())

@@ -144,4 +144,7 @@ class SequenceLikelihood:
             costs["dense"] = Cost(0, cost_of_recursions(count, later.width))
         if self.runs > 1 and are_short(question, self.names, self.sequences):
             costs["parts"] = cost_in_parts(longest * self.names, count * later.forward.work)
+            # A fit often runs longer than foreseen, so of these two the quicker pass is kept.
+            if "dense" in costs and costs["dense"].each_run > costs["parts"].each_run:
+                del costs["dense"]
         return costs
