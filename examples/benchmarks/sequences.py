@@ -125,7 +125,7 @@ def time_smoothing(chains, states, steps, their_steps):
     frame, column = long_frame(seen), seen[0, :their_steps, None]
     expected = peer.predict_proba(column).reshape(their_steps, states, -1).sum(axis=2)
     np.testing.assert_allclose(smooth(frame[:their_steps])[0], expected, atol=1e-9)
-    ours, theirs = best_times([lambda: smooth(frame), lambda: peer.predict_proba(column)], 5)
+    ours, theirs = best_times([lambda: smooth(frame), lambda: peer.predict_proba(column)], 9)
     return ours / steps, theirs / their_steps
 
 
@@ -158,16 +158,18 @@ def best_paths():
             decode().assign(step=range(steps)), time="step"
         )
         np.testing.assert_allclose(reached, peer.decode(seen.T)[0])
-        ours, theirs = best_times([decode, functools.partial(peer.predict, seen.T)], 5)
+        ours, theirs = best_times([decode, functools.partial(peer.predict, seen.T)], 9)
         each = (f"{seconds / steps * 1e6:.2f}" for seconds in (ours, theirs))
-        row(f"{states} states", *each, f"{theirs / ours:.1f}")
+        row(f"{states} states", *each, f"{theirs / ours:.2f}")
 
 
 def time_sweep(steps, states, chains, sweeps):
     """The difference between a longer run and a shorter, which leaves out the set-up."""
     frame = long_frame(simulate(1, steps, states))
     with warnings.catch_warnings(action="ignore"):
-        posterior = pk.network_posterior(CHAIN, frame, hidden={"state": states}, **IN_TIME)
+        # A sweep costs the same under any prior, and a heavy one keeps the search for peaks short.
+        options = {"hidden": {"state": states}, "prior": steps, **IN_TIME}
+        posterior = pk.network_posterior(CHAIN, frame, **options)
         sample = functools.partial(pk.sample, posterior, method="gibbs", chains=chains, seed=0)
         _, short, long = (timed(sample, draws=4, tune=tune)[0] for tune in (0, 0, sweeps))
     return (long - short) / sweeps

@@ -104,7 +104,7 @@ class Column(NamedTuple):
     def held(self, rows: np.ndarray | slice = slice(None)) -> list[Label]:
         """The values that these rows hold, less the blank ones."""
         is_held = np.zeros(len(self.values) + 1, bool)
-        is_held[self.codes[rows]] = True
+        is_held[self.codes[rows].astype(np.intp)] = True  # twice as quick as by narrow codes
         return [
             v for v, held in zip(self.values, is_held, strict=False) if held and not is_missing(v)
         ]
@@ -266,7 +266,8 @@ def _pandas_column(series: pd.Series, name: Label) -> tuple[Codes, list[Label], 
     if isinstance(dtype, np.dtype) and dtype.kind in "iu" and len(cells := series.to_numpy()):
         lowest, highest = int(cells.min()), int(cells.max())
         if highest - lowest < _FEW_NUMBERS:
-            return cells - lowest, list(range(lowest, highest + 1)), False
+            codes = np.subtract(cells, lowest, out=np.empty(len(cells), np.int8), casting="unsafe")
+            return codes, list(range(lowest, highest + 1)), False
     arrow_type: Any = getattr(dtype, "pyarrow_dtype", None)
     value_type = getattr(arrow_type, "value_type", arrow_type)
     if getattr(value_type, "extension_name", "").startswith("pandas."):

@@ -228,7 +228,7 @@ class RowsOnOneTree:
 
         def run(batch: Batch, leaves: list[Potential]) -> None:
             cases = Completions(completed[batch.span], np.arange(len(batch.codes)))
-            decode(self.plan, upward(self.plan, leaves), cases, rng)
+            decode(self.plan, upward(self.plan, leaves, rng is None), cases, rng)
 
         list(self._each_batch(entries, run))
         return completed

@@ -42,12 +42,15 @@ def propagate(plan: Plan, leaves: Sequence[Potential], weights: Floats | None = 
     return Propagated(log_masses, root, derivatives)
 
 
-def upward(plan: Plan, leaves: Sequence[Potential]) -> dict[int, Potential]:
-    """The tables of the tree, by number: the root, and the others if they will be read again."""
+def upward(plan: Plan, leaves: Sequence[Potential], is_best: bool = False) -> dict[int, Potential]:
+    """The tables of the tree, by number: the root, and the others if they will be read again.
+
+    With ``is_best``, every sum is a maximum.
+    """
     tables = {number: leaf.reshaped(plan.shapes[number]) for number, leaf in enumerate(leaves)}
     tables |= dict.fromkeys(range(len(leaves), plan.leaf_count), ONE)
     for step in plan.steps:
-        combine = maximise if step.maximises else multiply
+        combine = maximise if is_best or step.maximises else multiply
         tables[step.z] = combine(step.contraction, tables[step.x], tables[step.y])
         if not plan.holds_tables:
             del tables[step.x], tables[step.y]

@@ -29,7 +29,7 @@ from pgmkit.core.tables import Tables
 from pgmkit.errors import TooLargeError
 
 Route = Literal["plain", "listed", "parts", "dense"]  # the last is for sequences
-Purpose = Literal["sums", "draws", "completions", "best"]
+Purpose = Literal["sums", "draws", "completions"]
 
 _log = logging.getLogger(__name__)
 
@@ -166,13 +166,11 @@ class _SharedTree:
         self.question, self.purpose, self.seen = question, purpose, seen
         self.leaves = leaves = Leaves(question, *seen)
         self.goal = leaves.goal if purpose == "sums" else leaves.upward_goal(decoded=True)
-        if purpose == "best":
-            self.goal = self.goal._replace(maximised=frozenset(range(len(question.tables.cards))))
         self.plan = Plan(question.tables.cards, leaves.scopes, self.goal, runs=0, give_up=_TOO_WIDE)
         self.is_searched, self.is_listed = self.plan.work < _WORK_WORTH_SEARCH, False
         self.listing: Listing | None = None
         mentions = Counter(v for factor in question.factors for v in question.tables.scopes[factor])
-        self.probed = tuple(mentions) if purpose in ("completions", "best") else question.reported
+        self.probed = tuple(mentions) if purpose == "completions" else question.reported
         # For the parts: leaves go first, and without a tree those in the fewest factors.
         late = self.plan.order if self.plan.tree else []
         self.order = [*sorted(mentions.keys() - late, key=lambda v: (mentions[v], v)), *late]
@@ -271,7 +269,7 @@ class Likelihood:
         return self.scores(entries).log_masses == -math.inf
 
     def complete(self, entries: Floats, rng: np.random.Generator | None) -> Codes:
-        rows = self._route("best" if rng is None else "completions")[0]
+        rows = self._route("completions")[0]
         return rows.complete(entries.ravel(), rng)[:, : self.codes.shape[1]]
 
     def draw_counts(self, entries: Floats, rng: np.random.Generator) -> Floats:

@@ -62,8 +62,8 @@ def search_order(
     remaining = [set(others) for others in neighbors]
     peeled = peel_simplicial(remaining, stages)
     core = [node for node in range(len(neighbors)) if node not in peeled]
-    if not core:
-        return list(peeled)
+    if all(len(remaining[node]) == len(core) - 1 for node in core):  # a clique, or nothing
+        return [*peeled, *sorted(core, key=stages.__getitem__)]
     number = {node: i for i, node in enumerate(core)}
     graph = [{number[other] for other in remaining[node]} for node in core]
     core_cards = [cards[node] if cards else _CARD_FOR_WIDTH for node in core]

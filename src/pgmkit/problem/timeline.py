@@ -214,7 +214,7 @@ def _read_times(frame: Frame, name: Label, is_continuous: bool) -> np.ndarray:
             "by it and round: for dates, (dates - dates.min()).dt.days counts days. For "
             "visits at irregular times, fit_network takes cpds={node: pk.Rates(moves)}."
         )
-    return times.astype(np.int64)
+    return times.astype(np.int64, copy=False)
 
 
 def _number(value: Any) -> float:

@@ -26,7 +26,7 @@ class Sequences(NamedTuple):
     def lasts(self) -> Ints:
         return np.cumsum(self.lengths) - 1
 
-    def as_rows(self, names: int) -> tuple[Rows, Bools]:
+    def as_rows(self, names: int) -> tuple[Codes, Bools]:
         """A row for each step, and which steps are first ones.
 
         A row has the ``names`` of the step before, which for a first step are its own, and then all
@@ -36,12 +36,12 @@ class Sequences(NamedTuple):
         is_first[self.starts] = True
         before = np.roll(self.codes.T[:names], 1, axis=1)
         before[:, self.starts] = self.codes.T[:names, self.starts]
-        codes = np.vstack([before, self.codes.T]).T
-        return Rows(codes, self.weights.repeat(self.lengths)), is_first
+        return np.vstack([before, self.codes.T]).T, is_first
 
     def windows(self, names: int) -> list[Window]:
         """A first step reads the tables of slice 0, and each later step those of slice 1."""
-        (rows, is_first), owners = self.as_rows(names), np.arange(len(self.lengths))
+        (codes, is_first), owners = self.as_rows(names), np.arange(len(self.lengths))
+        rows = Rows(codes, self.weights.repeat(self.lengths))
         return [
             Window(rows.take(is_first), is_first, owners, slice(names)),
             Window(

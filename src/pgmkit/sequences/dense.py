@@ -42,9 +42,9 @@ class _Chain(NamedTuple):
     """As ``recursions.py`` takes it."""
 
     moves: Floats
-    move_of: Ints
+    move_of: Codes
     likelihoods: Floats
-    likelihood_of: Ints
+    likelihood_of: Codes
 
     def reversed(self) -> "_Chain":
         return self._replace(moves=self.moves.transpose(0, 2, 1).copy())
@@ -68,7 +68,7 @@ class DenseChain:
     def __init__(self, first: Slice, later: Slice, names: int, sequences: Sequences) -> None:
         self.names, self.sequences, self.interface = names, sequences, first.future
         self.question, self.width = first.leaves.question, later.width
-        (codes, self.weights), self.is_first = sequences.as_rows(names)
+        codes, self.is_first = sequences.as_rows(names)
         steps, first_codes = len(codes), codes[sequences.starts]
         moving, entering = moves_and_likelihoods(later)
         # The first steps stay among the later ones' rows, since to take them out costs more.
@@ -93,7 +93,7 @@ class DenseChain:
         filtered, gradient = self._filtered(entries), np.zeros(len(entries))
         chain, weights = filtered.chain, self.sequences.weights
         of_moves, of_likelihoods = np.zeros(chain.moves.shape), np.zeros(chain.likelihoods.shape)
-        self._smooth(filtered, self.weights, of_moves, of_likelihoods)
+        self._smooth(filtered, weights.repeat(self.sequences.lengths), of_moves, of_likelihoods)
         of_arrivals, of_starts = np.split(of_likelihoods, [self.arrivals.rows])
         by_set = zip(self.sets, filtered.summed, (of_starts, of_moves, of_arrivals), strict=True)
         for own, summed, by_row in by_set:
@@ -127,7 +127,7 @@ class DenseChain:
         self.starts.plans.write_states(completed, path)
         if completed.min() >= 0:
             return completed[:, :names]
-        codes = self.sequences._replace(codes=completed).as_rows(names)[0].codes
+        codes = self.sequences._replace(codes=completed).as_rows(names)[0]
         for own, tables, (steps, rows) in zip(self.sets, summed, self._steps, strict=True):
             cases = Completions(take_rows(codes, steps), rows)
             codes[steps] = own.decode(tables, cases, rng).codes
@@ -140,7 +140,7 @@ class DenseChain:
             states = path.take(steps)
             if own is self.moves:
                 states += self.width * path.take(steps - 1)
-            by_cell = np.bincount(rows * own.size + states)
+            by_cell = np.bincount(rows * np.int64(own.size) + states)
             rows, states = np.divmod(cells := np.flatnonzero(by_cell), own.size)
             cases = Completions(own.batch.codes[rows], rows, by_cell[cells])
             own.plans.write_states(cases.codes, states)
@@ -148,7 +148,7 @@ class DenseChain:
         return counts
 
     @cached
-    def _steps(self) -> list[tuple[Ints, Ints]]:
+    def _steps(self) -> list[tuple[Ints, Codes]]:
         """For each set, the steps that it serves, and the distinct row of each."""
         laters = np.flatnonzero(~self.is_first)
         of_starts = self.sequences.starts, self.starts.row_of
@@ -184,7 +184,7 @@ class DenseChain:
         # This adds in pairs, so that the rounding of a million steps does not pile up.
         return np.add.reduceat(logs, self.sequences.starts)
 
-    def _path(self, entries: Floats, rng: np.random.Generator | None) -> tuple[list[Summed], Ints]:
+    def _path(self, entries: Floats, rng: np.random.Generator | None) -> tuple[list[Summed], Codes]:
         """By step, the joint state of the interface: drawn, or else the best."""
         steps = len(self.move_of)
         if rng is None:
@@ -196,7 +196,7 @@ class DenseChain:
         else:
             summed, chain, _, predicted, _ = self._filtered(entries)
             chances = rng.random(steps)
-        path = np.empty(steps, np.int64)
+        path = np.empty(steps, np.int32)
         recursions.trace_back(*chain.reversed(), predicted, chances, path)
         return summed, path
 

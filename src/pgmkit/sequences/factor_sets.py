@@ -45,14 +45,14 @@ class FactorSet:
     def __init__(self, leaves: Leaves, scope: Scope, codes: Codes) -> None:
         self.leaves, self.scope, self.plans = leaves, scope, Slice(leaves, [], scope)
         self.shape, self.size = self.plans.shape, self.plans.width
-        examples, self.row_of = distinct_rows(codes.T[leaves.read].T)
-        self.rows = len(examples)
+        examples, row_of = distinct_rows(codes.T[leaves.read].T)
+        self.rows, self.row_of = len(examples), row_of.astype(np.int32)
         (self.batch,) = leaves.batches(take_rows(codes, examples), self.rows)
 
     def summed(self, entries: Floats, is_best: bool) -> Summed:
-        plan = self.plans.best if is_best else self.plans.forward
+        plan = self.plans.forward
         leaves = self.leaves.potentials(entries, self.leaves.constants(entries), self.batch)
-        tables = upward(plan, leaves)
+        tables = upward(plan, leaves, is_best)
         root = tables[plan.root].rescaled()
         # The table is the same along a variable that none of these factors has.
         shape = [plan.cards[v] if v in plan.variables else 1 for v in self.scope]
@@ -74,5 +74,4 @@ class FactorSet:
         self, summed: Summed, cases: Completions, rng: np.random.Generator | None
     ) -> Completions:
         """All else filled in, for cases that hold the states of the scope."""
-        plan = self.plans.best if rng is None else self.plans.forward
-        return decode(plan, summed.tables, cases, rng)
+        return decode(self.plans.forward, summed.tables, cases, rng)

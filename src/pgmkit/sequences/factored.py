@@ -93,12 +93,11 @@ class FactoredChain:
     def _forward(self, stretches: list[Stretch], arithmetic: int = SUM) -> Messages:
         messages = Messages(len(self.steps), self.steps.width, arithmetic)
         for stretch in stretches:
-            of_slice = stretch.of_slice
-            plan = of_slice.best if arithmetic == LOG_MAX else of_slice.forward
-            if of_slice.past:
-                is_held = messages.send(plan, self._listings.get(of_slice.forward), stretch, True)
+            plan = stretch.of_slice.forward
+            if stretch.of_slice.past:
+                is_held = messages.send(plan, self._listings.get(plan), stretch, True)
             else:
-                is_held = messages.keep(stretch.steps, upward(plan, stretch.leaves)[plan.root])
+                is_held = messages.keep(stretch.steps, plan, stretch.leaves)
             if not is_held:
                 return self._forward(stretches, LOG_SUM)
         return messages
@@ -135,10 +134,10 @@ class FactoredChain:
         chosen[last] = choose(forward.at(last).normalised()[0], np.arange(len(last)), rng)
         for stretch in reversed(stretches):
             of_slice, batch, _, steps, previous, cuts = stretch
-            plan, rows = of_slice.best if rng is None else of_slice.forward, np.arange(len(steps))
+            plan, rows = of_slice.forward, np.arange(len(steps))
             cases = Completions(batch.codes, rows).take(rows.repeat(width))
             of_slice.write_states(cases.codes, np.tile(np.arange(width), len(rows)))
-            decode(plan, upward(plan, _with_messages(stretch, forward)), cases, rng)
+            decode(plan, upward(plan, _with_messages(stretch, forward), rng is None), cases, rng)
             if of_slice.past and width > 1:
                 past_states = tuple(cases.codes[:, of_slice.past[0]].T)
                 pointers = np.ravel_multi_index(past_states, of_slice.shape).reshape(-1, width)

@@ -140,11 +140,13 @@ class SequenceLikelihood:
             "plain": Cost(0, as_rows + 2 * in_numpy),
             "listed": Cost(2 * cost_of_listing(later.forward), as_rows + 2 * by_kernel),
         }
-        if times > 1 and set(question.reported).issubset(self._first.future):
-            costs["dense"] = Cost(0, cost_of_recursions(count, later.width))
         if self.runs > 1 and are_short(question, self.names, self.sequences):
             costs["parts"] = cost_in_parts(longest * self.names, count * later.forward.work)
-            # A fit often runs longer than foreseen, so of these two the quicker pass is kept.
-            if "dense" in costs and costs["dense"].each_run > costs["parts"].each_run:
-                del costs["dense"]
+        dense = Cost(0, cost_of_recursions(count, later.width))
+        # A fit often runs longer than foreseen, so no smaller set-up makes up for a slower pass.
+        is_slower = "parts" in costs and costs["parts"].each_run < dense.each_run
+        if is_slower and cheapest_route(costs, self.runs) == "parts":
+            return costs
+        if times > 1 and set(question.reported).issubset(self._first.future):
+            costs["dense"] = dense
         return costs

@@ -14,7 +14,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from pgmkit.circuit.kernels import SMALLEST, SUM, run_chain
+from pgmkit.circuit.kernels import LOG_MAX, SMALLEST, SUM, run_chain
 from pgmkit.circuit.listing import Listing
 from pgmkit.circuit.passes import upward
 from pgmkit.circuit.plan import Plan
@@ -37,8 +37,9 @@ class Messages:
             return Potential(values, 0.0, *bounds_of(values))
         return from_logs(values)
 
-    def keep(self, steps: Ints, root: Potential) -> bool:
-        """Normalise a pass's result, and store it. False if plain numbers cannot hold it."""
+    def keep(self, steps: Ints, plan: Plan, leaves: Sequence[Potential]) -> bool:
+        """Store an upward pass's result, normalised. False if plain numbers cannot hold it."""
+        root = upward(plan, leaves, self.arithmetic == LOG_MAX)[plan.root]
         if self.arithmetic != SUM:
             logs = root.logs().reshape(self.values.shape[1], -1)
             self.log_scales[steps] = peaks = logs.max(axis=0)
@@ -59,8 +60,8 @@ class Messages:
             return self._send_by_kernel(listing, leaves, sources, targets, not forwards)
         for first, end in list(pairwise(cuts.tolist()))[:: 1 if forwards else -1]:
             rows = slice(first, end)
-            tables = upward(plan, [*(_rows_of(p, rows) for p in leaves), self.at(sources[rows])])
-            if not self.keep(targets[rows], tables[plan.root]):
+            with_message = [*(_rows_of(leaf, rows) for leaf in leaves), self.at(sources[rows])]
+            if not self.keep(targets[rows], plan, with_message):
                 return False
         return True
 

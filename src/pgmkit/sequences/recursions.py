@@ -13,7 +13,7 @@ import math
 
 import numpy as np
 
-from pgmkit.core.arrays import Floats, Ints
+from pgmkit.core.arrays import Codes, Floats
 from pgmkit.core.jit import Kernel, helper
 
 _LARGEST = 1e280  # leaves room for a sum over states, and then over steps
@@ -26,9 +26,9 @@ def run_forwards(
     first: int,
     end: int,
     moves: Floats,
-    move_of: Ints,
+    move_of: Codes,
     likelihoods: Floats,
-    likelihood_of: Ints,
+    likelihood_of: Codes,
     least: float,
     predicted: Floats,
     masses: Floats,
@@ -44,7 +44,7 @@ def run_forwards(
         if move_of[t] < 0:
             predicted[t] = 1
         else:
-            _multiply(joint, moves[move_of[t]], predicted[t])
+            _multiply(joint, moves[move_of[t]], predicted[t], False)
             scale = 1 / masses[t - 1] if masses[t - 1] > 0 else 0.0
         for j in range(len(joint)):
             predicted[t, j] = chance = predicted[t, j] * scale
@@ -61,9 +61,9 @@ def run_backwards(
     first: int,
     end: int,
     reversed_moves: Floats,
-    move_of: Ints,
+    move_of: Codes,
     likelihoods: Floats,
-    likelihood_of: Ints,
+    likelihood_of: Codes,
     least: float,
     predicted: Floats,
     masses: Floats,
@@ -86,7 +86,7 @@ def run_backwards(
         if move < 0:
             message[:] = weights[t]
         else:
-            _multiply(by_predicted, reversed_moves[move], message)
+            _multiply(by_predicted, reversed_moves[move], message, False)
         if len(likelihood_slopes):
             for i in range(width):
                 likelihood_slopes[line, i] += message[i] * scale * predicted[t, i]
@@ -108,9 +108,9 @@ def maximise_forwards(
     first: int,
     end: int,
     moves: Floats,
-    move_of: Ints,
+    move_of: Codes,
     likelihoods: Floats,
-    likelihood_of: Ints,
+    likelihood_of: Codes,
     predicted: Floats,
 ) -> None:
     """As ``run_forwards``, on logs, with the best way into each state in place of the sum."""
@@ -121,18 +121,18 @@ def maximise_forwards(
         else:
             for i in range(len(joint)):
                 joint[i] = predicted[t - 1, i] + likelihoods[likelihood_of[t - 1], i]
-            _maximise(joint, moves[move_of[t]], predicted[t])
+            _multiply(joint, moves[move_of[t]], predicted[t], True)
 
 
 @Kernel
 def trace_back(
     reversed_moves: Floats,
-    move_of: Ints,
+    move_of: Codes,
     likelihoods: Floats,
-    likelihood_of: Ints,
+    likelihood_of: Codes,
     predicted: Floats,
     chances: Floats,
-    path: Ints,
+    path: Codes,
 ) -> None:
     """Choose each step's state given the next one's, by a draw from each uniform number.
 
@@ -161,35 +161,32 @@ def trace_back(
 
 
 @helper
-def _multiply(vector: Floats, matrix: Floats, result: Floats) -> None:
-    width = len(vector)
-    if width < _MANY_STATES:
+def _multiply(vector: Floats, matrix: Floats, result: Floats, is_best: bool) -> None:
+    """With ``is_best`` the numbers are logs, and the largest term takes the place of the sum."""
+    width, zero = len(vector), -math.inf if is_best else 0.0
+    if width >= _MANY_STATES:
         for j in range(width):
-            total = 0.0
-            for i in range(width):
-                total += vector[i] * matrix[i, j]
-            result[j] = total
-    else:
-        for j in range(width):
-            result[j] = 0
+            result[j] = zero
         for i in range(width):
             for j in range(width):
-                result[j] += vector[i] * matrix[i, j]
+                result[j] = _with_term(result[j], vector[i], matrix[i, j], is_best)
+        return
+    # A short loop costs mostly its start, so two columns share one.
+    for pair in range(width // 2):
+        left = right = zero
+        for i in range(width):
+            left = _with_term(left, vector[i], matrix[i, 2 * pair], is_best)
+            right = _with_term(right, vector[i], matrix[i, 2 * pair + 1], is_best)
+        result[2 * pair], result[2 * pair + 1] = left, right
+    if width % 2:
+        last = zero
+        for i in range(width):
+            last = _with_term(last, vector[i], matrix[i, -1], is_best)
+        result[-1] = last
 
 
 @helper
-def _maximise(vector: Floats, matrix: Floats, result: Floats) -> None:
-    """As ``_multiply``, on logs, with the largest term in place of the sum."""
-    width = len(vector)
-    if width < _MANY_STATES:
-        for j in range(width):
-            best = -math.inf
-            for i in range(width):
-                best = max(best, vector[i] + matrix[i, j])
-            result[j] = best
-    else:
-        for j in range(width):
-            result[j] = -math.inf
-        for i in range(width):
-            for j in range(width):
-                result[j] = max(result[j], vector[i] + matrix[i, j])
+def _with_term(total: float, x: float, y: float, is_best: bool) -> float:
+    if is_best:
+        return x + y if x + y > total else total
+    return total + x * y

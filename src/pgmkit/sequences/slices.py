@@ -16,7 +16,7 @@ import numpy as np
 from pgmkit.circuit.one_tree import Leaves
 from pgmkit.circuit.plan import Goal, Plan
 from pgmkit.circuit.questions import Question
-from pgmkit.core.arrays import EMPTY, Codes, Ints, Scope
+from pgmkit.core.arrays import EMPTY, Codes, Scope
 from pgmkit.core.cached import cached
 
 ADVICE = " or let fewer hidden nodes cross between the slices"
@@ -33,7 +33,7 @@ class Slice:
         self.shape = [leaves.question.tables.cards[v] for v in future]
         self.width = math.prod(self.shape)  # the joint states of the future
 
-    def write_states(self, codes: Codes, states: Ints) -> None:
+    def write_states(self, codes: Codes, states: Codes) -> None:
         """Such joint states, as a column for each of their variables."""
         each = np.indices(self.shape, codes.dtype).reshape(len(self.shape), self.width)
         codes.T[list(self.future)] = each.take(states, axis=1)
@@ -49,12 +49,6 @@ class Slice:
     @cached
     def backward(self) -> Plan:
         return self._plan(self.leaves.upward_goal(keep=self.past[0]), [self.future])
-
-    @cached
-    def best(self) -> Plan:
-        """As ``forward``, with maxima in place of sums."""
-        maximised = frozenset(self.forward.variables).difference(self.future)
-        return self._plan(self.forward.goal._replace(maximised=maximised), self.past)
 
     def _plan(self, goal: Goal, messages: list[Scope]) -> Plan:
         cards, limit = self.leaves.question.tables.cards, self.leaves.question.budget.memory

@@ -13,6 +13,7 @@ from pgmkit.circuit.one_tree import Batch
 from pgmkit.circuit.potentials import Potential
 from pgmkit.core.arrays import Floats, Ints, owners_of
 from pgmkit.core.memory import check_memory
+from pgmkit.core.rows import take_rows
 from pgmkit.sequences.cases import Sequences
 from pgmkit.sequences.slices import ADVICE, Slice
 
@@ -50,7 +51,7 @@ class Steps:
         limit = leaves.question.budget.memory
         check_memory(1.25 * held, limit, f"A pass over {len(times):,} steps", ADVICE)
 
-        rows = sequences.as_rows(names)[0].take(self.order).codes
+        rows = take_rows(sequences.as_rows(names)[0], self.order)
         # With a message of one entry, no step depends on another.
         ends = np.cumsum(np.bincount(times)) if self.width > 1 else np.arange(0)
         self._bare: list[Stretch] = []  # with no leaves, which are all that the entries change
