@@ -9,7 +9,6 @@ from pgmkit.adapters.from_pgmpy import read_latents, read_model
 from pgmkit.adapters.to_pgmpy import build_factor
 from pgmkit.core.arguments import one_of, random_generator, whole_number
 from pgmkit.core.arrays import Scope
-from pgmkit.core.cached import cached
 from pgmkit.core.labels import Label, find_nodes
 from pgmkit.core.memory import MAX_WORK, read_budget
 from pgmkit.core.model import Model
@@ -78,6 +77,7 @@ class CliqueTreeInference:
         self._model, self._latents = read_model(model), read_latents(model)
         self._limits = {"max_memory": max_memory, "max_work": max_work, "threads": threads}
         self._solver = Solver(self._model, read_budget(**self._limits))
+        self._predictors: dict[str, Predictor] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         # Plans are left behind, and the default limits follow the machine that unpickles.
@@ -610,18 +610,12 @@ class CliqueTreeInference:
         return sensitivity(self._solver, target, code, given, change)
 
     def _predictor(self, sequence: Label, time: Label) -> Predictor:
+        """Each is kept, with its plans."""
         from pgmkit.inference.scoring import predictor_of
 
-        if sequence is None and time is None:
-            return self._predictor_of_rows
-        return predictor_of(self._solver, self._latents, sequence, time)
-
-    @cached
-    def _predictor_of_rows(self) -> Predictor:
-        """It is kept, with its plans."""
-        from pgmkit.inference.scoring import predictor_of
-
-        return predictor_of(self._solver, self._latents, None, None)
+        if (columns := repr((sequence, time))) not in self._predictors:
+            self._predictors[columns] = predictor_of(self._solver, self._latents, sequence, time)
+        return self._predictors[columns]
 
     def _named_or_unobserved(self, variables: Any, given: Evidence) -> Scope:
         model = self._model
