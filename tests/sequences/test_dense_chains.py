@@ -143,3 +143,22 @@ def test_a_state_whose_chance_is_too_small_for_a_float(seen, leaving):
     moves = np.array([[1 - leaving, leaving], [0, 1]])
     emissions = np.array([[1 - 1e-9, 1e-9], [1e-9, 1 - 1e-9]])
     check_chain(np.array([0.3, 0.7]), moves, emissions, np.array(seen))
+
+
+@pytest.mark.filterwarnings("ignore::pgmkit.errors.PgmkitWarning")
+@pytest.mark.parametrize("middle", [100, 119, 120, 121, 300])
+def test_a_state_that_fades_from_both_ends_may_still_be_the_likelier(middle):
+    emissions = np.array([[1 - 1e-9, 1e-9], [1e-9, 1 - 1e-9]])
+    seen = np.array([0] * 60 + [1] * middle + [0] * 60)
+    check_chain(np.array([0.3, 0.7]), np.eye(2), emissions, seen)
+
+
+@pytest.mark.filterwarnings("ignore::pgmkit.errors.PgmkitWarning")
+@pytest.mark.usefixtures("no_other_route")
+def test_a_fit_stays_on_plain_numbers_when_a_state_fades_for_good():
+    moves, emissions = np.array([[0.99, 0.01], [0, 1]]), np.array([[0.9, 0.1], [0.1, 0.9]])
+    seen, start = np.array([0] * 1000 + [1] * 1000), np.array([1.0, 0])
+    frame, model = pd.DataFrame({"t": range(2000), "y": seen}), chain(start, moves, emissions)
+    fit = pk.fit_network(model, frame, hidden=["z"], time="t", restarts=1, max_iterations=1)
+    counts = in_logs(start, moves, np.log(emissions.T)[seen])[3].sum(axis=0)
+    assert fit.network.get_cpds(("z", 1)).values[:, 0] == pytest.approx(counts[0] / counts[0].sum())

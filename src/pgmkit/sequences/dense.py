@@ -90,16 +90,19 @@ class DenseChain:
         self.cost = Cost(0, on_the_engine + cost_of_recursions(steps, self.width))
 
     def gradient(self, entries: Floats) -> Gradient:
-        filtered, gradient = self._filtered(entries), np.zeros(len(entries))
+        filtered, gradient = self._filtered(entries, may_raise_shares=True), np.zeros(len(entries))
         chain, weights = filtered.chain, self.sequences.weights
+        unit = weights.max()  # so that no sum of slopes overflows
         of_moves, of_likelihoods = np.zeros(chain.moves.shape), np.zeros(chain.likelihoods.shape)
-        self._smooth(filtered, weights.repeat(self.sequences.lengths), of_moves, of_likelihoods)
+        self._smooth(
+            filtered, (weights / unit).repeat(self.sequences.lengths), of_moves, of_likelihoods
+        )
         of_arrivals, of_starts = np.split(of_likelihoods, [self.arrivals.rows])
         by_set = zip(self.sets, filtered.summed, (of_starts, of_moves, of_arrivals), strict=True)
         for own, summed, by_row in by_set:
             for positions, slopes in own.slopes(entries, summed, by_row):
                 np.add.at(gradient, positions.ravel(), slopes.ravel())
-        return Gradient(float((weights * self._log_masses(filtered)).sum()), gradient)
+        return Gradient(float((weights * self._log_masses(filtered)).sum()), unit * gradient)
 
     def scores(self, entries: Floats, filtered: bool) -> Scores:
         found, reported = self._filtered(entries), self.question.reported
@@ -111,7 +114,7 @@ class DenseChain:
             shares *= found.chain.likelihoods.take(self.likelihood_of, axis=0)
             shares /= np.maximum(found.masses, math.ulp(0))[:, None]
         else:
-            self._smooth(found, np.ones(len(shares)), np.empty((0, 0, 0)), np.empty((0, 0)))
+            self._smooth(found, np.empty(0), np.empty((0, 0, 0)), np.empty((0, 0)))
         if len(self.interface) == 1:
             return Scores(log_masses, shares)
         joint, axes = shares.reshape(-1, *self.starts.shape), list(enumerate(self.interface, 1))
@@ -160,7 +163,8 @@ class DenseChain:
         likelihoods = np.hstack([arrivals, starts]).T.copy()
         return _Chain(matrices, self.move_of, likelihoods, self.likelihood_of)
 
-    def _filtered(self, entries: Floats) -> _Filtered:
+    def _filtered(self, entries: Floats, may_raise_shares: bool = False) -> _Filtered:
+        """Shares may be raised for counts, whose smallest do not matter as a belief's may."""
         summed = [own.summed(entries, is_best=False) for own in self.sets]
         roots = [own.root for own in summed]
         # That is, each table is in plain numbers, and has been rescaled.
@@ -168,7 +172,9 @@ class DenseChain:
         chain, least = self._chain(*(root.values for root in roots)), _SMALLEST / roots[1].least
         predicted, masses = np.empty((len(self.move_of), self.width)), np.empty(len(self.move_of))
         arguments = *chain, least, predicted, masses, np.empty(self.width)
-        _require_range(recursions.run_forwards(*call, *arguments) for call in self.calls)
+        _require_range(
+            recursions.run_forwards(*call, *arguments) or may_raise_shares for call in self.calls
+        )
         return _Filtered(summed, chain, least, predicted, masses)
 
     def _smooth(self, filtered: _Filtered, weights: Floats, *slopes: Floats) -> None:

@@ -4,9 +4,11 @@ The steps of all the sequences lie end to end. Step t moves by the matrix ``move
 from by to, and is then weighed by ``likelihoods[likelihood_of[t]]``. A sequence's first step has
 the move −1, and its likelihoods hold the first state's distribution too.
 
-A call covers the steps from ``first`` up to ``end``, so that Ctrl-C is seen between calls. Sums are
-on plain numbers, rescaled at each step. They give up as soon as a state's share falls between 0 and
-``least``, below which its product with a move might be lost.
+A call covers the steps from ``first`` up to ``end``, so that Ctrl-C is seen between calls.
+
+Sums are on plain numbers, rescaled at each step. Below ``least``, a state's share might be lost in
+its product with a move. The forward pass raises such a share to ``least``, and so gives an upper
+bound. The backward pass finds the derivative by that share, and so how much the raising added.
 """
 
 import math
@@ -16,7 +18,7 @@ import numpy as np
 from pgmkit.core.arrays import Codes, Floats
 from pgmkit.core.jit import Kernel, helper
 
-_LARGEST = 1e280  # leaves room for a sum over states, and then over steps
+_NEGLIGIBLE = 1e-30  # of a sequence's mass, in one state at one step
 # From this many states, a matrix is quicker row by row, in vector instructions. Timed at 8 and 16.
 _MANY_STATES = 12
 
@@ -37,8 +39,9 @@ def run_forwards(
     """Write each state's chance given the earlier steps, and each step's mass given them.
 
     ``joint`` passes from call to call: the last step's chances times its likelihoods. False if some
-    number left the safe range.
+    share was raised.
     """
+    is_exact = True
     for t in range(first, end):
         scale, mass, line = 1.0, 0.0, likelihood_of[t]
         if move_of[t] < 0:
@@ -48,12 +51,13 @@ def run_forwards(
             scale = 1 / masses[t - 1] if masses[t - 1] > 0 else 0.0
         for j in range(len(joint)):
             predicted[t, j] = chance = predicted[t, j] * scale
-            joint[j] = product = chance * likelihoods[line, j]
-            mass += product
+            product = chance * likelihoods[line, j]
             if product < least and chance > 0 and likelihoods[line, j] > 0:
-                return False
+                product, is_exact = least, False
+            joint[j] = product
+            mass += product
         masses[t] = mass
-    return True
+    return is_exact
 
 
 @Kernel
@@ -72,33 +76,39 @@ def run_backwards(
     move_slopes: Floats,
     likelihood_slopes: Floats,
 ) -> bool:
-    """The chain rule for ``run_forwards``, whose ``predicted`` becomes each state's expected count.
+    """The chain rule for ``run_forwards``, whose ``predicted`` becomes each state's posterior.
 
-    ``reversed_moves`` are to by from, and ``weights`` by step. ``by_predicted`` passes from call to
-    call: the derivative by the later step's chances. The slopes of the weighted log mass are added
-    up, unless their arrays are empty.
+    ``reversed_moves`` are to by from. ``by_predicted`` passes from call to call: the derivative by
+    the later step's chances. With ``weights``, by step, the slopes of the weighted log mass are
+    added up. False if raising a share may have mattered, or without weights if any digit is lost.
     """
-    width = len(by_predicted)
+    width, largest = len(by_predicted), _NEGLIGIBLE / least
     message = np.empty(width)
     for t in range(end - 1, first - 1, -1):
         scale, line = 1 / masses[t] if masses[t] > 0 else 0.0, likelihood_of[t]
         move = move_of[t + 1] if t + 1 < len(move_of) else -1
         if move < 0:
-            message[:] = weights[t]
+            message[:] = 1
         else:
             _multiply(by_predicted, reversed_moves[move], message, False)
-        if len(likelihood_slopes):
+        if len(weights):
+            weighted = weights[t] * scale
             for i in range(width):
-                likelihood_slopes[line, i] += message[i] * scale * predicted[t, i]
+                likelihood_slopes[line, i] += message[i] * weighted * predicted[t, i]
             for i in range(width if move >= 0 else 0):
-                filtered = predicted[t, i] * likelihoods[line, i] * scale
+                filtered = predicted[t, i] * likelihoods[line, i] * weighted
                 for j in range(width):
                     move_slopes[move, i, j] += filtered * by_predicted[j]
         for i in range(width):
             slope = message[i] * scale
-            by_predicted[i] = product = slope * likelihoods[line, i]
-            if slope > _LARGEST or (product < least and slope > 0 and likelihoods[line, i] > 0):
+            product = slope * likelihoods[line, i]
+            if slope > largest:
                 return False
+            if product < least and slope > 0 and likelihoods[line, i] > 0:
+                if not len(weights):
+                    return False
+                product = 0.0  # it is multiplied only by chances, so no count can notice
+            by_predicted[i] = product
             predicted[t, i] *= product
     return True
 
