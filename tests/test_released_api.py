@@ -13,7 +13,7 @@ import pgmkit as pk
 LINES = sorted(
     {
         line
-        for listing in (Path(__file__).parent / "stored").glob("*/api.txt")
+        for listing in (Path(__file__).parent / "stored").glob("*/*api.txt")
         for line in listing.read_text(encoding="utf-8").splitlines()
         if re.search(r":(\w+)", line)[1] in [*pk.__all__, "Estimator", "Inference", "Score"]
     }

@@ -297,3 +297,32 @@ def test_posteriors_keep_experience_and_what_was_given(fourth):
 
 def test_a_calibration(fourth):
     assert fourth["calibration"].log_partition == pytest.approx(np.log(0.25 + 0.75 / 2))
+
+
+@pytest.fixture(scope="module")
+def more_of_the_fourth():
+    return pickle.loads((FOURTH / "more-results.pickle").read_bytes())
+
+
+def test_the_fourth_release_keeps_what_the_earlier_ones_did(more_of_the_fourth, four_cycle):
+    test_an_engine_and_its_marginals(more_of_the_fourth)
+    test_a_coin(more_of_the_fourth)
+    assert_same_distribution(more_of_the_fourth["tree"].to_pgmpy(), four_cycle)
+    assert more_of_the_fourth["triangulation"].fill_edges == (("B", "D"),)
+    test_answers_about_structure(more_of_the_fourth)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["joint", "discrete", "network", "reference"])
+def test_the_fourth_releases_reports_still_draw(more_of_the_fourth, kind):
+    page = more_of_the_fourth[f"{kind}_report"]
+    assert page.verdict == ("inconclusive" if kind == "network" else "disagree")
+    assert more_of_the_fourth["comparison"].verdict == "disagree"
+    assert "<img" in page._repr_html_()
+
+
+def test_a_chain_and_a_learned_network(more_of_the_fourth):
+    assert more_of_the_fourth["chain"].transitions(2).loc["a", "b"] == pytest.approx(0.75)
+    learned = more_of_the_fourth["learned_fit"]
+    beliefs = learned.predict_proba(pd.DataFrame({"a": ["x"]}), "b")
+    assert beliefs["b", "u"].item() == pytest.approx(10 / 11)

@@ -167,8 +167,10 @@ def time_sweep(steps, states, chains, sweeps):
     """The difference between a longer run and a shorter, which leaves out the set-up."""
     frame = long_frame(simulate(1, steps, states))
     with warnings.catch_warnings(action="ignore"):
-        # A sweep costs the same under any prior, and a heavy one keeps the search for peaks short.
-        options = {"hidden": {"state": states}, "prior": steps, **IN_TIME}
+        # A sweep costs the same under any prior. A firm one keeps the search for peaks short.
+        firm = steps * (1 + states * np.eye(states))
+        prior = {("state", 0): firm[0], ("state", 1): firm, "seen": firm}
+        options = {"hidden": {"state": states}, "prior": prior, **IN_TIME}
         posterior = pk.network_posterior(CHAIN, frame, **options)
         sample = functools.partial(pk.sample, posterior, method="gibbs", chains=chains, seed=0)
         _, short, long = (timed(sample, draws=4, tune=tune)[0] for tune in (0, 0, sweeps))
@@ -179,14 +181,15 @@ def gibbs_sweeps():
     if "PGMKIT_BASELINE" not in os.environ:
         print("Set PGMKIT_BASELINE to another checkout of pgmkit to compare with it.")
         return
-    steps = sized(10_000, 20)
-    header(f"A Gibbs sweep on {steps:,} steps", "Chains", "ms", "Baseline ms", "Times as fast")
+    # Before it samples, a posterior tries swapping each pair of states, so the last chain is short.
+    cases = [(10_000, 4, 1), (10_000, 4, 4), (10_000, 16, 4), (2000, 64, 4)]
+    header("A Gibbs sweep", "Steps", "Chains", "ms", "Baseline ms", "Ratio")
     with worker() as new, worker(os.environ["PGMKIT_BASELINE"]) as old:
-        for states, chains in sized([(4, 1), (4, 4), (16, 4), (64, 1)], [(2, 2)]):
+        for steps, states, chains in sized(cases, [(20, 2, 2)]):
             ours = new(time_sweep, steps, states, chains, sized(200, 5))
             theirs = old(time_sweep, steps, states, chains, sized(10, 5))
             times = f"{ours * 1e3:.1f}", f"{theirs * 1e3:.0f}", f"{theirs / ours:.0f}"
-            row(f"{states} states", chains, *times)
+            row(f"{states} states", f"{steps:,}", chains, *times)
 
 
 def growth():
