@@ -138,6 +138,8 @@ def test_what_the_tools_write(file, format, old, new):
             '{ property url = http://x.y/{z} ; property size = 5";\n type',
             "size, url",
         ),
+        ("bif", "{ type", "{ // a; b\n property note = {a}\n and//or /* b;\n type", "note"),
+        ("bif", ROWS, f"{ROWS} /* a */ property x = a//b; // c\n property y = /*;", "x, y"),
         ("bif", ROWS, f"property a = b;\n{ROWS} property table 1, 0;", "a, free text"),
         ("bif", ROWS, f'property "(lo, x) 1, 0;" ;\n{ROWS} property x = {{1}};', "free text, x"),
         (
@@ -207,10 +209,17 @@ def test_bif_nodes_without_quotes(file, name):
     assert network["c"] == ([name, "b"], ["no", "yes"], C)
 
 
-@pytest.mark.parametrize("name", ["soil_property", "property damage"])
+@pytest.mark.parametrize("name", ["soil_property", "property damage", "property"])
 def test_a_name_like_a_property_hides_no_comment(file, name):
     text = re.sub(r"\ba\b", name, BIF).replace("{ t", "{ // a remark\n t")
+    text = text.replace(") {", ") // one; two\n {")
     assert described(pk.load(file("m.bif", text)))[name] == NETWORK["a"]
+
+
+def test_a_state_like_a_property_hides_no_comment(file):
+    states = "{ property damage, /* or */ theft,\n property loss // last\n }"
+    text = f"variable x {{ type discrete [3] {states}; }} probability (x) {{ table .2 .3 .5; }}"
+    assert pk.load(file("m.bif", text)).states["x"] == ["property damage", "theft", "property loss"]
 
 
 @pytest.mark.parametrize(("format", "comment"), [("bif", b"//"), ("net", b"%"), ("uai", b"#")])

@@ -21,8 +21,6 @@ from pgmkit.formats.source import Scanner, Source, excerpt, without_comments
 
 _STRING = r'"[^"\n]*+"'
 _COMMENT = r"(?<!:)//[^\n]*+|/\*(?s:.*?)\*/"  # the slashes of a URL start no comment
-# A string, the free text of a property, and all that follows a "/*" that is never closed.
-_NO_COMMENT = rf'{_STRING}|\b(?i:property)[ \t](?:[^;{{"\n]++|{_STRING}|")*+|/\*(?s:.*)'
 
 
 def _up_to(stops: str) -> str:
@@ -31,6 +29,15 @@ def _up_to(stops: str) -> str:
 
 _HEADING, _STATES = _up_to("{};"), _up_to("{}")
 _PROPERTY = rf"property\b{_up_to(';')};"
+_NO_COMMENT = "|".join(
+    [
+        _STRING,
+        r"\]\s*+\{",  # opens a list of states, whose first may be called "property"
+        # The free text of a property. Comments just before it stay, and are passed over with it.
+        rf"[{{}};](?:\s++|{_COMMENT})*+(?i:property)\b{_up_to(';')}",
+        r"/\*(?s:.*)",  # never closed
+    ]
+)
 _STATEMENT = rf"(?=\(|table\b|default\b){_up_to(';}')}[;\s]*+"
 _CHILD_AND_PARENTS = re.compile(rf"\(({_up_to('|')})\|(.*)\)", re.DOTALL)
 # Ways to split a list: at commas outside brackets, as in (0,5]; at every comma; at white space.
@@ -120,7 +127,8 @@ def _split(text: str, fits: Callable[[list[str]], bool]) -> list[str]:
 
 def _read_properties(scanner: Scanner, draft: Draft, node: str | None = None) -> bool:
     """Whether there were any."""
-    found = [*iter(partial(scanner.accept, _PROPERTY), None)]
+    pieces = iter(partial(scanner.accept, f"{_PROPERTY}|{_COMMENT}"), None)
+    found = [text for text in pieces if not text.startswith("/")]
     draft.properties += [(node, *split_property(text[len("property") : -1])) for text in found]
     return bool(found)
 
