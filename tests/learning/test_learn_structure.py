@@ -262,3 +262,9 @@ def test_it_is_quiet_and_ignores_the_hash_seed():
         print(pk.learn_structure(frame.mask(rng.random(frame.shape) < 0.1)).network.edges)"""
     first, second = (python("-c", script, PYTHONHASHSEED=seed) for seed in "12")
     assert (first.stdout, first.stderr) == (second.stdout, "")
+
+
+def test_an_array_of_two_pairs_is_no_adjacency_matrix():
+    frame = pd.DataFrame(np.indices((2, 2, 2)).reshape(3, -1).T)  # independent columns
+    fit = pk.learn_structure(frame, required=np.array([[0, 2], [1, 2]]))
+    assert set(fit.network.edges) == {(0, 2), (1, 2)}

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import networkx as nx
+import numpy as np
 
 from pgmkit.adapters.frames import Frame
 from pgmkit.adapters.from_pgmpy import is_a, read_graph, read_pdag
@@ -157,6 +158,8 @@ def _read_arrows(
         return {(number(parent), number(child)) for parent, child in pairs}
 
     def read_edges(given: Any) -> set[tuple[int, int]]:
+        if isinstance(given, np.ndarray):  # networkx would take two pairs for an adjacency matrix
+            given = given.tolist()
         try:
             return numbered(nx.DiGraph(given).edges)
         except nx.NetworkXError:
