@@ -55,6 +55,32 @@ def test_the_bootstrap_finds_a_second_class():
     assert pk.compare_fits(fits, bootstrap=9, frame=frame)["p"][1] == pytest.approx(0.1)
 
 
+def test_the_bootstrap_leaves_out_frames_whose_likelihood_has_no_peak():
+    """A group with one case is fitted exactly, and a simulated frame often has such a group."""
+    frame = pd.DataFrame({"x": [0] * 10 + [1] * 2, "y": np.sin(np.arange(12))})
+
+    def fitted(data):
+        options = {"cpds": {"y": pk.Normal()}, "states": {"x": 2}}
+        return [pk.fit_network(graph, data, **options) for graph in (APART, EDGE)]
+
+    fits, rng = fitted(frame), np.random.default_rng(1)
+    frames = [fits[0].simulate(frame, seed=rng) for _ in range(15)]
+    kept = [fitted(data) for data in frames if data.x.sum() != 1]
+    real, *simulated = (
+        large.log_likelihood - small.log_likelihood for small, large in [fits, *kept]
+    )
+    with pytest.warns(pk.PgmkitWarning, match=f"leaves out {15 - len(kept)} of the 15"):
+        table = pk.compare_fits(fits, bootstrap=15, frame=frame, seed=1)
+    assert table["p"][1] == pytest.approx((1 + sum(np.array(simulated) >= real)) / (1 + len(kept)))
+
+
+def test_the_bootstrap_needs_the_covariates_of_the_larger_fit():
+    frame = ROWS.assign(u=np.sin(np.arange(200)))
+    fits = [pk.fit_network(APART, frame, cpds=cpds) for cpds in (None, {"y": pk.Logit("u")})]
+    with pytest.raises(pk.InvalidDataError, match="needs frame="):
+        pk.compare_fits(fits, bootstrap=3, frame=frame.assign(u=frame.x))
+
+
 def test_what_the_bootstrap_refuses():
     fits = [pk.fit_network(graph, TABLE, weights="n") for graph in (APART, EDGE)]
     for frame in None, TABLE, ROWS[1:]:
@@ -103,6 +129,17 @@ def test_rubins_rules():
     for bad in tables[0], tables[:1], [tables[0], tables[1][::-1]], [ROWS, ROWS], None:
         with pytest.raises(pk.InvalidDataError, match="two or more DataFrames"):
             pk.pool_estimates(bad)
+
+
+def test_an_entry_that_is_never_seen_is_not_pooled_to_certainty():
+    never, once = (
+        pk.fit_network(EDGE, TABLE.assign(n=[20, count, 10, 10]), weights="n").summary()
+        for count in (0, 1)
+    )
+    line = "P(y=1 | x=0)"
+    assert pk.pool_estimates([never, never]).loc[line].dropna().to_dict() == {"estimate": 0}
+    assert pk.pool_estimates([never, once]).notna().all(axis=None)
+    assert pk.pool_estimates([never, never[["estimate", "se"]]])["estimate"][line] == 0
 
 
 @pytest.mark.parametrize("learn", [pk.fit_network, pk.network_posterior])

@@ -36,7 +36,9 @@ def compare_fits(
     bootstrap : int
         If above 0, p is found by simulation, and so holds between numbers of classes too. That many
         frames are simulated from the smaller fit of each pair, and both models are fitted to each,
-        from as many starts as they had. The least p is 1 / (bootstrap + 1).
+        from as many starts as they had. If k of B statistics reach the real one, p is
+        (k + 1) / (B + 1). A frame that cannot be fitted is left out of B, with a warning. The empty
+        cells, times and covariates stay as they are, as in ``NetworkFit.simulate``.
     frame : DataFrame of pandas, polars or Arrow
         For the bootstrap: the fits' data, with a row for each case.
     seed : int or Generator
@@ -89,7 +91,7 @@ def compare_fits(
         df, p = large.parameters - small.parameters, math.nan
         if replicates:
             simulated = simulated_statistics(small, large, frame, replicates, rng)
-            p = np.mean([True, *(simulated > statistic - _ROUNDING)])
+            p = (np.sum(simulated > statistic - _ROUNDING) + 1) / (len(simulated) + 1)
         elif df > 0 and statistic > -_ROUNDING and _is_regular(small, large):
             p = chdtrc(df, max(statistic, 0))
         tests.append([statistic, df, p])

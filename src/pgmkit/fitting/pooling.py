@@ -27,7 +27,8 @@ def pool_estimates(tables: Any, *, prob: float = 0.94) -> pd.DataFrame:
     DataFrame
         estimate, se, lower, upper, p and missing, which is the share of the variance that the gaps
         cause. Intervals are Student's t, for large samples, and symmetric. So pool a ratio as its
-        log.
+        log. p tests whether the number is 0. An entry that is on the boundary in every table, or
+        has no se in one, gets only its estimate.
 
     Examples
     --------
@@ -38,10 +39,7 @@ def pool_estimates(tables: Any, *, prob: float = 0.94) -> pd.DataFrame:
 
     Cost: the size of the tables. Reference: Rubin (1987), section 3.1.
     """
-    tail, tables = (
-        (1 + probability(prob, "prob")) / 2,
-        list(tables if is_collection(tables) else ()),
-    )
+    prob, tables = probability(prob, "prob"), list(tables if is_collection(tables) else ())
     if len(tables) < 2 or not all(
         isinstance(own, pd.DataFrame)
         and {"estimate", "se"} <= {*own}
@@ -53,14 +51,19 @@ def pool_estimates(tables: Any, *, prob: float = 0.94) -> pd.DataFrame:
             "same order, and the columns estimate and se. If a state occurs in only some frames, "
             "declare the states with states=."
         )
-    estimates, errors = np.array([own[["estimate", "se"]].T for own in tables], float).swapaxes(
-        0, 1
+    estimates, errors = (
+        np.array([own[key] for own in tables], float) for key in ("estimate", "se")
     )
-    mean, between = estimates.mean(axis=0), (1 + 1 / len(tables)) * estimates.var(axis=0, ddof=1)
-    error = np.sqrt((errors**2).mean(axis=0) + between)
+    m, mean, within = len(tables), estimates.mean(axis=0), np.mean(errors**2, axis=0)
+    # At 0 or 1 the standard error is 0, however few cases the estimate rests on.
+    if all("on_boundary" in own for own in tables):
+        within[np.all([own["on_boundary"] for own in tables], axis=0)] = np.nan
+    between = (1 + 1 / m) * estimates.var(axis=0, ddof=1)
+    error = np.sqrt(within + between)
+    # The floors are for a fixed number, and for one that no gap bears on, whose t is normal.
     missing = between / error.clip(1e-150) ** 2
-    freedom = (len(tables) - 1) / missing.clip(1e-6) ** 2
-    reach = special.stdtrit(freedom, tail) * error
-    p = 2 * special.stdtr(freedom, -np.abs(mean) / error.clip(1e-150))
+    degrees_of_freedom = (m - 1) / missing.clip(1e-6) ** 2
+    reach = special.stdtrit(degrees_of_freedom, (1 + prob) / 2) * error
+    p = 2 * special.stdtr(degrees_of_freedom, -np.abs(mean) / error.clip(1e-150))
     columns = {"estimate": mean, "se": error, "lower": mean - reach, "upper": mean + reach}
     return pd.DataFrame(columns | {"p": p, "missing": missing}, tables[0].index)
