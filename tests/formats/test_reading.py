@@ -216,6 +216,14 @@ def test_a_name_like_a_property_hides_no_comment(file, name):
     assert described(pk.load(file("m.bif", text)))[name] == NETWORK["a"]
 
 
+def test_a_name_with_an_index_may_have_free_text(file):
+    text = (
+        "variable x[1] { property a = b//c; type discrete [1] {y}; } probability (x[1]) {table 1}"
+    )
+    with pytest.warns(pk.PgmkitWarning):
+        assert pk.load(file("m.bif", text)).states == {"x[1]": ["y"]}
+
+
 def test_a_state_like_a_property_hides_no_comment(file):
     states = "{ property damage, /* or */ theft,\n property loss // last\n }"
     text = f"variable x {{ type discrete [3] {states}; }} probability (x) {{ table .2 .3 .5; }}"

@@ -32,7 +32,7 @@ _PROPERTY = rf"property\b{_up_to(';')};"
 _NO_COMMENT = "|".join(
     [
         _STRING,
-        r"\]\s*+\{",  # opens a list of states, whose first may be called "property"
+        r"(?i:discrete)\s*+\[[\s0-9]*+\]\s*+\{",  # the first state may be called "property"
         # The free text of a property. Comments just before it stay, and are passed over with it.
         rf"[{{}};](?:\s++|{_COMMENT})*+(?i:property)\b{_up_to(';')}",
         r"/\*(?s:.*)",  # never closed
