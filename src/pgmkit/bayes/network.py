@@ -193,9 +193,8 @@ class NetworkPosterior(Versioned):
             numbers = self.conjugate.summary(prob)
         else:
             draws, sizes = self.sampler.default_draws
-            numbers = queries.summarize_draws(draws.reshape(-1, len(sizes)), sizes, prob) | {
-                "ess": sizes
-            }
+            numbers = queries.summarize_draws(draws.reshape(-1, len(sizes)), sizes, prob)
+            numbers["ess"] = sizes
         return self._space.specification.by_line(numbers)
 
     def query(

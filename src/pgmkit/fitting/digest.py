@@ -18,9 +18,8 @@ def digest_of(problem: Problem, cases: Cases) -> float:
     model, steps = problem.specification, np.zeros(len(cases.codes), np.uint64)
     for name, codes in zip(model.names, cases.codes.T, strict=False):
         if name not in model.given and name not in model.numeric:
-            steps += _hashes(name, np.array(state_names(model.states[name]), object))[codes] * (
-                codes >= 0
-            )
+            hashes = _hashes(name, np.array(state_names(model.states[name]), object))
+            steps += hashes[codes] * (codes >= 0)
     for table in {table.column: table for table in problem.varying}.values():
         _, values, is_exact = problem.patterns[table.tie]
         # A time of entry is one more thing observed.

@@ -15,7 +15,7 @@ import numpy as np
 from pandas.util import hash_array
 from scipy.sparse import csr_array
 
-from pgmkit.core.arrays import Ints
+from pgmkit.core.arrays import Ints, owners_of
 from pgmkit.core.rows import Rows
 from pgmkit.learning.scores import resolution, rounded
 
@@ -29,10 +29,8 @@ def canonical_form(rows: Rows, cards: Sequence[int]) -> tuple[Ints, Rows]:
     """
     unit, codes = resolution(rows.weights), rows.codes.copy("F")
     weights = rounded(rows.weights, unit).clip(unit)
-    owners, firsts = (
-        np.arange(len(cards)).repeat(cards),
-        np.cumsum([0, *cards[:-1]], dtype=np.int32),
-    )
+    # All states are numbered end to end: each one's column, and each column's first.
+    owners, firsts = owners_of(np.array(cards)), np.cumsum([0, *cards[:-1]], dtype=np.int32)
     is_filled = codes >= 0
     states = (codes + firsts)[is_filled]
     ends = np.append(0, is_filled.sum(axis=1).cumsum())

@@ -66,11 +66,14 @@ class Criterion:
     def price_and_prior(self, cells: Any, merged: int) -> tuple[Any, Any]:
         """What a table of so many ``cells`` is charged, and each one's pseudo-count, if any.
 
-        Each cell is the sum of ``merged`` cells of the family's table.
+        Each cell is the sum of ``merged`` cells of the family's table. ``cells`` may be an array,
+        and the pseudo-count has its shape.
         """
         if self.name in ("bic", "aic"):
             return self.penalty * cells, 0 * cells
-        return 0, merged + 0 * cells if self.name == "k2" else self.sample_size / cells
+        if self.name == "k2":
+            return 0, merged + 0 * cells
+        return 0, self.sample_size / cells
 
     def term(self, counts: np.ndarray, cells: float, merged: int) -> float:
         counts, (price, prior) = counts[counts > 0], self.price_and_prior(cells, merged)

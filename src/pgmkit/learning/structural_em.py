@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgmkit.core.arrays import Floats
+from pgmkit.core.arrays import Floats, owners_of
 from pgmkit.core.cached import cached
 from pgmkit.core.memory import Budget, check_memory
 from pgmkit.core.rows import Rows
@@ -165,7 +165,7 @@ class StructuralEM:
         due = np.ceil(_DRAWS_PER_CASE * cases / total * weights)
         ways = np.where(codes < 0, self.cards, 1).prod(axis=1, dtype=float)
         copies = np.minimum(ways, due).astype(int)
-        origins = np.arange(len(codes)).repeat(copies)
+        origins = owners_of(copies)
         (codes, weights), is_listed = self.rows.take(origins), (ways <= due)[origins]
         # The digits of a copy's number are the states of its gaps. Any run of as many numbers as a
         # row has completions gives each of them once.
