@@ -97,9 +97,9 @@ def test_the_data_are_never_overwritten(run):
         "fit m.bif d.csv m.bif",
         "fit m.bif d.csv link.bif",
         "fit m.bif d.csv other.CSV --to bif",
-        "learn d.csv other.CSV --to bif",
-        "learn d.csv other.tsv.gz --to bif",
-        "learn d.csv other.xlsx --to bif",
+        "learn --prior 0 d.csv other.CSV --to bif",
+        "learn --prior 0 d.csv other.tsv.gz --to bif",
+        "learn --prior 0 d.csv other.xlsx --to bif",
     ],
 )
 def test_an_input_or_a_table_is_replaced_only_by_force(run, command):
