@@ -152,3 +152,12 @@ def test_a_number_of_states_does_not_hide_a_misspelt_column(learn):
 def test_one_node_is_no_plural():
     fit = pk.fit_network(nx.empty_graph("y", nx.DiGraph), ROWS)
     assert "of 1 node and 1 parameter, fitted to 200 rows" in repr(fit)
+
+
+def test_pooled_intervals_allow_for_few_clusters():
+    """With no gaps, Barnard and Rubin turn the design's 3 degrees of freedom into 3 × 4 / 6."""
+    frame = pd.DataFrame({"y": [0, 0, 0, 1, 0, 1, 1, 1], "school": list("aabbccdd")})
+    fit = pk.fit_network(nx.DiGraph({"y": []}), frame, weights=pk.Survey(cluster="school"))
+    for table in fit.summary(), fit.estimate(lambda own: own.network.get_cpds("y").values):
+        pooled = pk.pool_estimates([table.iloc[:1]] * 5, prob=0.95).iloc[0]
+        assert (pooled["upper"] - 0.5) / pooled["se"] == pytest.approx(4.302653)

@@ -18,6 +18,7 @@ from pgmkit.core.arrays import Floats
 from pgmkit.core.progress import progress_bar
 from pgmkit.errors import InvalidDataError
 from pgmkit.fitting.covariance import Covariance, each_of
+from pgmkit.fitting.pooling import with_freedom
 
 _STEP = 1e-4  # of a direction, which is about a standard error long
 # Past so many numbers, those whose axes are within this cosine of each other share a point.
@@ -56,9 +57,8 @@ def estimate(
     if isinstance(first, pd.DataFrame):
         first = first.stack(list(range(first.columns.nlevels)), future_stack=True)
     lower, upper = here + reaches.min(axis=0, initial=0), here + reaches.max(axis=0, initial=0)
-    return pd.DataFrame(
-        {"estimate": here, "se": errors, "lower": lower, "upper": upper}, first.index
-    )
+    columns = {"estimate": here, "se": errors, "lower": lower, "upper": upper}
+    return with_freedom(pd.DataFrame(columns, first.index), covariance.degrees_of_freedom)
 
 
 def _loadings(covariance: Covariance, changes: Changes, noise: Floats) -> tuple[Floats, Any]:

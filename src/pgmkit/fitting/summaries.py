@@ -11,6 +11,7 @@ from scipy import linalg, sparse, special
 from pgmkit.core.arrays import Floats
 from pgmkit.core.memory import check_memory
 from pgmkit.fitting.covariance import Covariance, wilson_bound
+from pgmkit.fitting.pooling import with_freedom
 from pgmkit.problem.forms import MEASURED
 from pgmkit.problem.patterns import title_of
 from pgmkit.problem.regression import Regression
@@ -22,9 +23,8 @@ def entry_summary(covariance: Covariance, values: Floats, prob: float) -> pd.Dat
     entries, trials = values[: space.tables.size], np.where(is_unknown, np.nan, covariance.trials)
     lower, upper = (wilson_bound(entries, trials, end, space.directed) for end in (-z, z))
     numbers = {"estimate": entries, "se": np.where(is_unknown, np.nan, covariance.errors)}
-    return space.specification.by_line(
-        numbers | {"lower": lower, "upper": upper, "on_boundary": covariance.on_boundary}
-    )
+    numbers |= {"lower": lower, "upper": upper, "on_boundary": covariance.on_boundary}
+    return with_freedom(space.specification.by_line(numbers), covariance.degrees_of_freedom)
 
 
 def point_estimates(space: ParameterSpace, values: Floats) -> pd.DataFrame:
@@ -56,13 +56,14 @@ def coefficient_summary(covariance: Covariance, values: Floats, prob: float) -> 
         reaches = np.where(is_sd & is_normal, of_an_sd, special.stdtrit(freedom, tails) * unbiased)
         ends = np.vstack([estimates, estimates + reaches])
         np.exp(ends, out=ends, where=is_log)
-    return lines.assign(
+    table = lines.assign(
         estimate=ends[0],
         se=errors * np.where(is_log, ends[0], 1),
         lower=ends[1],
         upper=ends[2],
         p=np.where(is_log, np.nan, 2 * special.stdtr(freedom, -np.abs(estimates / unbiased))),
     )
+    return with_freedom(table, freedom.min(initial=np.inf))
 
 
 def _residual_freedom(lines: pd.DataFrame, errors_of_log_sds: Floats) -> tuple[Floats, Floats]:
