@@ -114,7 +114,9 @@ def distinct_rows(codes: Codes) -> tuple[Ints, Ints]:
     if bound == 1:
         return keys[:1], keys
     copies, seen = factorize(keys, size_hint=min(bound, len(keys)))
-    return np.maximum.accumulate(copies, out=keys).searchsorted(np.arange(len(seen))), copies
+    # Rows are numbered as they appear, and the last number often appears early.
+    newest = np.maximum.accumulate(copies[: copies.argmax() + 1])
+    return newest.searchsorted(np.arange(len(seen))), copies
 
 
 def blank_codes(rows: int, cards: Sequence[int]) -> Codes:

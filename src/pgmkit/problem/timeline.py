@@ -108,7 +108,7 @@ def read_timeline(
     order: Any = slice(None) if is_sorted else np.lexsort((times, sequences))
     times, firsts = times[order], sequences[order].searchsorted(np.arange(len(labels)))
     # The steps from each row's predecessor, which for a first row is another sequence's last.
-    gaps = np.diff(times, prepend=0)
+    gaps = np.ediff1d(times, to_begin=0)[: len(times)]
     gaps = (gaps > 0).astype(np.int64) if is_continuous else gaps
     gaps[firsts] = 1
     if gaps.max(initial=0) > 1:
@@ -203,7 +203,8 @@ def _read_times(frame: Frame, name: Label, is_continuous: bool) -> np.ndarray:
         times = np.array(list(map(_number, column.values)))[column.codes]
     if is_continuous:
         return times.astype(float)
-    is_whole = np.abs(times, dtype=float) < 2**53
+    limit = np.int64(2**53)  # past which a float is not exact
+    is_whole = (times > -limit) & (times < limit)
     if times.dtype.kind == "f":
         is_whole &= times == times.round()
     if not is_whole.all():
