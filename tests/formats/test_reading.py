@@ -396,3 +396,13 @@ def test_competition_models_fit_their_answers_and_evidence(data):
         assert load_snapshot(path).cards == tuple(map(len, marginals)), path.name
         for node, state in pk.load_evidence(f"{path}.evid").items():
             assert marginals[node][state] == 1, path.name
+
+
+@pytest.mark.parametrize("before", ["", "/* two */", "// two\n"])
+def test_a_list_of_states_is_not_taken_for_a_property(tmp_path, before):
+    (path := tmp_path / "house.bif").write_text(
+        f"variable owns {{ type discrete [ 2 ] {before} {{ property /* a house */, cash }}; }}\n"
+        "probability ( owns ) { table 0.25, 0.75; }",
+        encoding="utf-8",
+    )
+    assert pk.load(path).states == {"owns": ["property", "cash"]}

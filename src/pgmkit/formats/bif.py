@@ -32,9 +32,9 @@ _PROPERTY = rf"property\b{_up_to(';')};"
 _NO_COMMENT = "|".join(
     [
         _STRING,
-        r"(?i:discrete)\s*+\[[\s0-9]*+\]\s*+\{",  # the first state may be called "property"
-        # The free text of a property. Comments just before it stay, and are passed over with it.
-        rf"[{{}};](?:\s++|{_COMMENT})*+(?i:property)\b{_up_to(';')}",
+        # The free text of a property. Comments just before it stay, and are passed over with it. A
+        # list whose first state is called "property" is told apart by the brace that closes it.
+        rf"[{{}};](?:\s++|{_COMMENT})*+(?i:property)\b(?!{_up_to(';{}')}\}}){_up_to(';')}",
         r"/\*(?s:.*)",  # never closed
     ]
 )
