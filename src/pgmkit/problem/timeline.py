@@ -108,7 +108,7 @@ def read_timeline(
     order: Any = slice(None) if is_sorted else np.lexsort((times, sequences))
     times, firsts = times[order], sequences[order].searchsorted(np.arange(len(labels)))
     # The steps from each row's predecessor, which for a first row is another sequence's last.
-    gaps = np.ediff1d(times, to_begin=0)[: len(times)]
+    gaps = np.ediff1d(times, to_begin=0)[: len(times)]  # an empty frame has no first row
     gaps = (gaps > 0).astype(np.int64) if is_continuous else gaps
     gaps[firsts] = 1
     if gaps.max(initial=0) > 1:

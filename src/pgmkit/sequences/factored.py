@@ -37,8 +37,9 @@ class FactoredChain:
         self.steps = Steps(first, later, names, sequences)
         plans = (later.forward, later.backward) if is_listed else ()
         self._listings = {plan: later.leaves.listing(plan) for plan in plans}
-        # The steps as rows are matrix products, which only small tables leave to Python.
-        if is_listed and later.beliefs.work <= _MOST_WORK_LISTED:
+        # A gradient's steps as rows are matrix products, which only small tables leave to Python.
+        is_differentiated = bool(later.leaves.goal.differentiated)
+        if is_listed and is_differentiated and later.beliefs.work <= _MOST_WORK_LISTED:
             self._listings |= {
                 own.beliefs: own.leaves.listing(own.beliefs) for own in (first, later)
             }
