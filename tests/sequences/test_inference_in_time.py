@@ -70,6 +70,13 @@ class Case(EveryPath):
         frame = pd.DataFrame(shuffled(rng, rows), columns=["id", "t", "step", *names])
         self.steps, self.frame = frame["step"], frame.drop(columns="step")
 
+    def in_numbers(self):
+        """The nodes, the layout of their tables, and the entries."""
+        nodes = [(name, s) for s in (0, 1) for name in self.names]
+        scopes = [tuple(map(nodes.index, [*self.parents[node], node])) for node in nodes]
+        tables = Tables([self.cards[name] for name, _ in nodes], scopes)
+        return nodes, tables, tables.join([self.tables[node] for node in nodes])
+
 
 @pytest.mark.filterwarnings("ignore:Every gap")
 @pytest.mark.usefixtures("either_route")
@@ -130,9 +137,7 @@ class TestAgainstEveryPath:
     def test_slopes_at_zeros_too(self, orders, rng):
         """By the product rule, a pick's slope is the product of the path's other picks."""
         case = Case(rng, orders)
-        nodes = [(name, s) for s in (0, 1) for name in case.names]
-        scopes = [tuple(map(nodes.index, [*case.parents[node], node])) for node in nodes]
-        tables = Tables([case.cards[name] for name, _ in nodes], scopes)
+        nodes, tables, entries = case.in_numbers()
         planner = RowPlanner(tables, Budget(2**30), differentiated=range(len(nodes)))
         steps = max(case.sequences.values(), key=len)
         paths, exact = list(case.paths(steps)), np.zeros(tables.size, object)
@@ -146,7 +151,7 @@ class TestAgainstEveryPath:
         codes = np.array([[seen.get(name, -1) for name in case.names] for seen in steps])
         data = Sequences(codes, np.array([len(steps)]), np.array([3.0]))
         laid = likelihood.SequenceLikelihood(planner, len(case.names), data)
-        found = laid.gradient(tables.join([case.tables[node] for node in nodes])).values
+        found = laid.gradient(entries).values
         is_a_float = exact < 1e300
         expected = exact[is_a_float].astype(float)
         assert found[is_a_float] == pytest.approx(expected, rel=1e-9, abs=1e-200)
@@ -155,13 +160,8 @@ class TestAgainstEveryPath:
     @given(randoms)
     def test_expected_and_drawn_counts(self, orders, rng):
         case = Case(rng, orders)
-        nodes = [(name, s) for s in (0, 1) for name in case.names]
-        scopes = [tuple(map(nodes.index, [*case.parents[node], node])) for node in nodes]
-        tables = Tables([case.cards[name] for name, _ in nodes], scopes)
-        entries, expected = (
-            tables.join([case.tables[node] for node in nodes]),
-            np.zeros(tables.size),
-        )
+        nodes, tables, entries = case.in_numbers()
+        expected = np.zeros(tables.size)
         by_node, kept, weights = dict(zip(nodes, tables.split(expected), strict=True)), [], []
         for steps in case.sequences.values():
             paths = list(case.paths(steps))
